@@ -1,0 +1,181 @@
+/* A bump allocator with a list of deferred releases. */
+#include "base/arena.h"
+
+#include <limits.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+/* Every allocation gets a block of its own, so that the sanitizer sees each one's bounds. */
+enum { BLOCK_SIZE = 0 };
+static const size_t MAP_THRESHOLD = (size_t)1 << 30;
+#else
+enum { BLOCK_SIZE = 32 << 10 };
+static const size_t MAP_THRESHOLD = 1 << 20;
+#endif
+
+enum { HUGE_PAGE = 2 << 20 };
+
+typedef struct Block {
+    struct Block *next;
+    max_align_t data[];
+} Block;
+
+typedef struct Deferred {
+    struct Deferred *next;
+    void (*release)(void *);
+    void *resource;
+} Deferred;
+
+typedef struct {
+    void *start;
+    size_t size;
+} Mapping;
+
+struct Arena {
+    Block *blocks;
+    Deferred *deferred;
+    char *free;
+    size_t room;
+};
+
+static void (*on_exhaustion)(void) = abort;
+
+void arena_on_exhaustion(void (*handler)(void))
+{
+    on_exhaustion = handler;
+}
+
+static _Noreturn void exhausted(void)
+{
+    on_exhaustion();
+    abort();
+}
+
+Arena *arena_new(void)
+{
+    Arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        exhausted();
+    return arena;
+}
+
+static void release_child(void *child)
+{
+    arena_free(child);
+}
+
+Arena *arena_adopt(Arena *parent, Arena *child)
+{
+    arena_defer(parent, release_child, child);
+    return child;
+}
+
+void arena_clear(Arena *arena)
+{
+    for (Deferred *call = arena->deferred; call; call = call->next)
+        call->release(call->resource);
+    while (arena->blocks) {
+        Block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    *arena = (Arena){0};
+}
+
+void arena_free(Arena *arena)
+{
+    if (arena)
+        arena_clear(arena);
+    free(arena);
+}
+
+void arena_defer(Arena *arena, void (*release)(void *), void *resource)
+{
+    Deferred *call = NEW(arena, Deferred);
+    *call = (Deferred){arena->deferred, release, resource};
+    arena->deferred = call;
+}
+
+static char *add_block(Arena *arena, size_t size)
+{
+    Block *block = size < PTRDIFF_MAX ? malloc(sizeof *block + size) : NULL;
+    if (!block)
+        exhausted();
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return (char *)block->data;
+}
+
+void *arena_alloc(Arena *arena, size_t size)
+{
+    if (size >= BLOCK_SIZE / 4)
+        return memset(add_block(arena, size), 0, size);
+    size = (size_t)round_up((int64_t)size, alignof(max_align_t));
+    if (size >= arena->room) {
+        arena->free = add_block(arena, BLOCK_SIZE);
+        arena->room = BLOCK_SIZE;
+    }
+    void *memory = arena->free;
+    arena->free += size;
+    arena->room -= size;
+    return memset(memory, 0, size);
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+static void release_mapping(void *resource)
+{
+    Mapping *mapping = resource;
+    munmap(mapping->start, mapping->size);
+}
+
+static void *map_huge(Arena *arena, size_t size)
+{
+    if (size > PTRDIFF_MAX / 2)
+        return NULL;
+    Mapping *mapping = NEW(arena, Mapping);
+    mapping->size = size + HUGE_PAGE;
+    mapping->start =
+        mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping->start == MAP_FAILED)
+        return NULL;
+    arena_defer(arena, release_mapping, mapping);
+    char *aligned = (char *)mapping->start + -(uintptr_t)mapping->start % HUGE_PAGE;
+    madvise(aligned, size, MADV_HUGEPAGE);
+    return aligned;
+}
+
+static void *allocate_aligned(Arena *arena, size_t size)
+{
+    void *memory;
+    if (posix_memalign(&memory, BUFFER_ALIGNMENT, size ? size : 1))
+        return NULL;
+    arena_defer(arena, free, memory);
+    return memset(memory, 0, size);
+}
+
+void *arena_buffer(Arena *arena, size_t size, Error *error)
+{
+    void *memory = size >= MAP_THRESHOLD ? map_huge(arena, size) : allocate_aligned(arena, size);
+    if (!memory)
+        fail(error, "out of memory: cannot allocate %.1f MB", (double)size / 1e6);
+    return memory;
+}
+
+void *list_grow(Arena *arena, void *items, int count, int *capacity, size_t item_size)
+{
+    if (count < *capacity)
+        return items;
+    if (count > INT_MAX / 2)
+        exhausted();
+    *capacity = count < 4 ? 8 : 2 * count;
+    void *grown = arena_alloc(arena, (size_t)*capacity * item_size);
+    return count ? memcpy(grown, items, (size_t)count * item_size) : grown;
+}

@@ -1,0 +1,92 @@
+/* Formats error messages. */
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static void append_list(Error *error, const char *format, va_list arguments)
+{
+    size_t used = strlen(error->message);
+    vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
+}
+
+PRINTF_LIKE(2) static void append(Error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(error, format, arguments);
+    va_end(arguments);
+}
+
+bool fail_with(Error *error, ErrorKind kind, Place place, const char *format, va_list arguments)
+{
+    if (failed(error))
+        return false;
+    error->kind = kind;
+    error->message[0] = '\0';
+    if (place.file) {
+        append(error, "%s:", place.file);
+        if (place.line)
+            append(error, "%d:", place.line);
+        if (place.line && place.column)
+            append(error, "%d:", place.column);
+        append(error, " ");
+    }
+    append_list(error, format, arguments);
+    return false;
+}
+
+bool fail(Error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail_with(error, ERROR_FAILED, (Place){0}, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool fail_usage(Error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail_with(error, ERROR_USAGE, (Place){0}, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool fail_at(Error *error, Place place, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail_with(error, ERROR_USAGE, place, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool fail_errno(Error *error, const char *format, ...)
+{
+    if (failed(error))
+        return false;
+    const char *cause = strerror(errno);
+    va_list arguments;
+    va_start(arguments, format);
+    fail_with(error, ERROR_FAILED, (Place){0}, format, arguments);
+    va_end(arguments);
+    append(error, ": %s", cause);
+    return false;
+}
+
+bool error_prefix(Error *error, const char *format, ...)
+{
+    if (!failed(error))
+        return false;
+    Error cause = *error;
+    error->message[0] = '\0';
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(error, format, arguments);
+    va_end(arguments);
+    append(error, ": %s", cause.message);
+    return false;
+}

@@ -1,0 +1,45 @@
+/* Errors as values. The library never prints or exits: a function that can fail takes an Error,
+ * fills it, and returns false or NULL. The first error stands and later ones are dropped, so a run
+ * of calls may be checked once, at its end.
+ *
+ * A message is one lower-case sentence that names the place, the cause and the cure. */
+#pragma once
+
+#include "base/common.h"
+
+#include <stdarg.h>
+
+typedef enum {
+    ERROR_NONE,
+    ERROR_FAILED, /* the work could not be done: a damaged file, a full disk */
+    ERROR_USAGE,  /* the command line or the config is wrong */
+} ErrorKind;
+
+/* Starts as {0}. */
+typedef struct {
+    ErrorKind kind;
+    char message[2048];
+} Error;
+
+/* A position in a text file, counted from 1. Zero or NULL parts are unknown. */
+typedef struct {
+    const char *file;
+    int line, column;
+} Place;
+
+static inline bool failed(const Error *error)
+{
+    return error->kind != ERROR_NONE;
+}
+
+/* Each of these records an error and returns false. */
+bool fail(Error *error, const char *format, ...) PRINTF_LIKE(2);
+bool fail_usage(Error *error, const char *format, ...) PRINTF_LIKE(2);
+/* Appends ": " and the text of errno. */
+bool fail_errno(Error *error, const char *format, ...) PRINTF_LIKE(2);
+/* A usage error that begins "file:line:column: ". */
+bool fail_at(Error *error, Place place, const char *format, ...) PRINTF_LIKE(3);
+bool fail_with(Error *error, ErrorKind kind, Place place, const char *format, va_list arguments);
+
+/* Puts context, and ": ", before the message of a failed error. Returns false. */
+bool error_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,185 @@
+/* Maps files, and replaces them atomically. */
+#include "base/file.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *_Atomic temporaries[16];
+
+static void unmap(void *resource)
+{
+    File *file = resource;
+    munmap((void *)file->data, file->size);
+}
+
+static bool read_to_end(Arena *arena, int descriptor, File *file, Error *error)
+{
+    uint8_t *data = NULL;
+    Arena *owner = NULL;
+    size_t capacity = 0;
+    for (ssize_t got = 1; got != 0;) {
+        if (file->size == capacity) {
+            Arena *next = arena_new();
+            capacity = capacity ? 2 * capacity : 64 << 10;
+            uint8_t *grown = arena_buffer(next, capacity, error);
+            if (grown && data)
+                memcpy(grown, data, file->size);
+            arena_free(owner);
+            owner = next;
+            data = grown;
+            if (!data)
+                break;
+        }
+        got = read(descriptor, data + file->size, capacity - file->size);
+        if (got < 0 && errno != EINTR) {
+            fail_errno(error, "cannot read %s", file->name);
+            break;
+        }
+        file->size += (size_t)max_i64(got, 0);
+    }
+    arena_adopt(arena, owner);
+    file->data = data;
+    return !failed(error);
+}
+
+static bool read_descriptor(Arena *arena, int descriptor, File *file, Error *error)
+{
+    struct stat status;
+    bool mappable = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                    status.st_size > 0 && lseek(descriptor, 0, SEEK_CUR) == 0;
+    void *data = mappable
+                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+                     : MAP_FAILED;
+    if (data == MAP_FAILED)
+        return read_to_end(arena, descriptor, file, error);
+    file->data = data;
+    file->size = (size_t)status.st_size;
+    arena_defer(arena, unmap, arena_copy(arena, file, sizeof *file));
+    return true;
+}
+
+bool file_read(Arena *arena, const char *path, File *file, Error *error)
+{
+    if (text_equal(path, "-")) {
+        *file = (File){.name = "standard input"};
+        return read_descriptor(arena, STDIN_FILENO, file, error);
+    }
+    *file = (File){.name = text_copy(arena, path)};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return fail_errno(error, "cannot open %s", path);
+    bool done = read_descriptor(arena, descriptor, file, error);
+    close(descriptor);
+    return done;
+}
+
+/* Swaps one entry of the list of temporary files; NULL is a vacant entry. */
+static void relist(const char *old, const char *new)
+{
+    for (int i = 0; i < COUNT_OF(temporaries); i++) {
+        const char *expected = old;
+        if (atomic_compare_exchange_strong(&temporaries[i], &expected, new))
+            return;
+    }
+}
+
+void outputs_abandon(void)
+{
+    for (int i = 0; i < COUNT_OF(temporaries); i++) {
+        const char *path = temporaries[i];
+        if (path)
+            unlink(path);
+    }
+}
+
+static void discard(void *resource)
+{
+    Output *output = resource;
+    if (output->stream && output->stream != stdout)
+        fclose(output->stream);
+    if (output->temporary) {
+        unlink(output->temporary);
+        relist(output->temporary, NULL);
+    }
+}
+
+static void open_temporary(Arena *arena, Output *output)
+{
+    /* Replace what a symbolic link points to, not the link. */
+    const char *destination = path_absolute(arena, output->path);
+    const char *temporary =
+        text_format(arena, "%s/.%.200s.%d.part", path_folder(arena, destination),
+                    path_name(destination), (int)getpid());
+    unlink(temporary); /* a dead process with our id may have left it */
+    output->stream = fopen(temporary, "w+xe");
+    if (output->stream) {
+        output->destination = destination;
+        output->temporary = temporary;
+        relist(NULL, temporary);
+    }
+}
+
+Output *output_open(Arena *arena, const char *path, Error *error)
+{
+    Output *output = NEW(arena, Output);
+    output->path = text_copy(arena, path);
+    struct stat status;
+    if (text_equal(path, "-"))
+        output->stream = stdout;
+    else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        output->stream = fopen(path, "we");
+    else
+        open_temporary(arena, output);
+    if (!output->stream) {
+        fail_errno(error, "cannot write %s", path);
+        return NULL;
+    }
+    arena_defer(arena, discard, output);
+    return output;
+}
+
+/* Makes a rename durable. Some file systems cannot sync a folder, and need not. */
+static void sync_folder_of(const char *path)
+{
+    Arena *arena = arena_new();
+    int folder = open(path_folder(arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    arena_free(arena);
+}
+
+bool output_commit(Output *output, Error *error)
+{
+    if (fflush(output->stream) || ferror(output->stream))
+        return fail_errno(error, "cannot write %s", output->path);
+    if (!output->temporary)
+        return true;
+    if (fsync(fileno(output->stream)) || rename(output->temporary, output->destination))
+        return fail_errno(error, "cannot write %s", output->path);
+    relist(output->temporary, NULL);
+    output->temporary = NULL;
+    sync_folder_of(output->destination);
+    return true;
+}
+
+bool file_write(const char *path, const void *data, size_t size, Error *error)
+{
+    Arena *arena = arena_new();
+    Output *output = output_open(arena, path, error);
+    if (output && size)
+        fwrite(data, 1, size, output->stream);
+    bool done = output && output_commit(output, error);
+    arena_free(arena);
+    return done;
+}

@@ -1,0 +1,35 @@
+/* Reading whole files, and writing files that appear whole or not at all. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdio.h>
+
+/* A file's contents, with the name to give it in messages. */
+typedef struct {
+    const char *name;
+    const uint8_t *data;
+    size_t size;
+} File;
+
+/* Maps a file read-only for the life of `arena`; a pipe, or "-" for standard input, is read to its
+ * end instead. Either way the data is aligned to BUFFER_ALIGNMENT. */
+bool file_read(Arena *arena, const char *path, File *file, Error *error);
+
+/* A file being written under a temporary name beside its destination. */
+typedef struct {
+    const char *path;
+    FILE *stream; /* seekable, unless `path` is "-" (standard output), a pipe or a device */
+    const char *temporary, *destination;
+} Output;
+
+/* An output that is not committed is removed when `arena` is freed, or on a fatal signal if the
+ * program calls outputs_abandon. */
+Output *output_open(Arena *arena, const char *path, Error *error);
+/* Checks every write so far, syncs, and renames the file into place. */
+bool output_commit(Output *output, Error *error);
+/* Removes the temporary files of all open outputs. A signal handler may call it. */
+void outputs_abandon(void);
+
+/* Opens, writes and commits. */
+bool file_write(const char *path, const void *data, size_t size, Error *error);

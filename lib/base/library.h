@@ -1,0 +1,31 @@
+/* Shared libraries that are opened on first use, so that they cost nothing at start-up.
+ *
+ *     #define FUNCTIONS(X) X(zip_open) X(zip_close)
+ *     LIBRARY(zip, FUNCTIONS, "libzip", "libzip.so.5", "libzip.so.4");
+ *
+ *     if (library_open(&zip_library, error))
+ *         zip.zip_open(...);
+ */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    const char *title;
+    const char *const *files;     /* tried in order; ended by NULL */
+    const char *const *functions; /* ended by NULL */
+    void *pointers;               /* one for each function */
+    bool opened;
+} Library;
+
+#define LIBRARY_POINTER(function) __typeof__(function) *(function);
+#define LIBRARY_NAME(function) #function,
+#define LIBRARY(name, FUNCTIONS, title, ...)                                          \
+    static struct {                                                                   \
+        FUNCTIONS(LIBRARY_POINTER)                                                    \
+    }(name);                                                                          \
+    static Library name##_library = {title, (const char *const[]){__VA_ARGS__, NULL}, \
+                                     (const char *const[]){FUNCTIONS(LIBRARY_NAME) NULL}, &(name)}
+
+/* Fills the library's pointers, once, for the life of the process. Any thread may call it. */
+bool library_open(Library *library, Error *error);

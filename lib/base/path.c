@@ -1,0 +1,70 @@
+/* Takes file names apart and puts them together. */
+#include "base/path.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *path_join(Arena *arena, const char *folder, const char *name)
+{
+    if (name[0] == '/' || text_equal(folder, "."))
+        return text_copy(arena, name);
+    return text_format(arena, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+}
+
+const char *path_folder(Arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? text_slice(arena, path, (size_t)max_i64(slash - path, 1)) : ".";
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_stem(Arena *arena, const char *path)
+{
+    const char *name = path_name(path), *dot = strrchr(name, '.');
+    return dot && dot != name ? text_slice(arena, name, (size_t)(dot - name)) : name;
+}
+
+const char *path_absolute(Arena *arena, const char *path)
+{
+    char buffer[PATH_MAX];
+    if (realpath(path, buffer))
+        return text_copy(arena, buffer);
+    return path_join(arena, getcwd(buffer, sizeof buffer) ? buffer : ".", path);
+}
+
+bool path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool path_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool path_make_folders(const char *path, Error *error)
+{
+    if (path_is_folder(path))
+        return true;
+    Arena *arena = arena_new();
+    const char *parent = path_folder(arena, path);
+    bool has_parent = text_equal(parent, path) || path_make_folders(parent, error);
+    arena_free(arena);
+    if (!has_parent)
+        return false;
+    if (mkdir(path, 0777) == 0 || (errno == EEXIST && path_is_folder(path)))
+        return true;
+    return fail_errno(error, "cannot create the folder %s", path);
+}

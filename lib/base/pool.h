@@ -1,0 +1,26 @@
+/* The thread pool. The caller's thread is worker 0, so a pool of one starts no thread. */
+#pragma once
+
+#include "base/arena.h"
+
+typedef struct Pool Pool;
+
+enum { WORKER_SCRATCH_SIZE = 1 << 20, MAX_THREADS = 1024 };
+
+typedef struct {
+    int index;
+    void *scratch; /* WORKER_SCRATCH_SIZE aligned bytes at a fixed address, so they stay cached */
+} Worker;
+
+typedef void Task(const void *job, int64_t task, const Worker *worker);
+
+/* A pool of `threads` workers, or of one a processor for 0. It stops when `arena` is freed. */
+Pool *pool_new(Arena *arena, int threads, Error *error);
+int pool_size(const Pool *pool);
+
+/* Runs tasks 0 to count - 1 and returns when all are done, with denormals flushed to zero.
+ *
+ * Each worker starts on its own even share of the tasks, in order, and then helps the others. So
+ * neighbouring tasks, and the same task of successive jobs, tend to meet the same cache. One
+ * thread at a time may call this, and a task may not. */
+void pool_run(Pool *pool, int64_t count, Task *task, const void *job);

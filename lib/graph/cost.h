@@ -1,0 +1,8 @@
+/* The arithmetic that a node stands for. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Two for each multiply-add of the products (matmul, convolution, attention, recurrence), as
+ * PyTorch's FlopCounterMode counts; 0 for other ops. Every free dimension must be bound. */
+double node_flops(const Node *node, const Bindings *bindings);

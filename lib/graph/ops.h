@@ -1,0 +1,116 @@
+/* The builder's vocabulary: PyTorch's semantics, spelt in primitive ops.
+ *
+ * Operands are promoted and broadcast as PyTorch does it. An axis counts from the end when it is
+ * negative. An argument marked "optional" may be NULL. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* ---- ops/create.c ---- */
+
+/* Python numbers: weak scalars. */
+Value *graph_scalar(Graph *g, double number);
+Value *graph_integer(Graph *g, int64_t number);
+Value *graph_size(Graph *g, Dim size);
+
+Value *graph_full(Graph *g, Shape shape, DType dtype, double number);
+Value *graph_full_like(Graph *g, const Value *like, double number);
+/* 0, 1, ..., count - 1 as int64. */
+Value *graph_arange(Graph *g, Dim count);
+
+/* Fresh numbers at each step, keyed by the store's random key: in [0, 1), or standard normal. */
+Value *graph_random(Graph *g, Store *store, Shape shape, DType dtype, Distribution distribution);
+/* The state of PyTorch's generator after torch.manual_seed(seed). */
+Value *graph_generator(Graph *g, uint64_t seed);
+/* The numbers that PyTorch would draw next; it advances `*generator`. Any float dtype will do. */
+Value *graph_draw(Graph *g, Value **generator, DrawAttributes draw);
+
+/* ---- ops/elementwise.c ---- */
+
+Value *graph_cast(Graph *g, Value *x, DType dtype);
+Value *graph_detach(Graph *g, Value *x);
+/* torch.result_type */
+DType graph_result_dtype(int count, Value *const *operands);
+/* Any scalar function: graph_map(g, SCALAR_POW, VALUES(x, y)) */
+Value *graph_map(Graph *g, Scalar function, int count, Value *const *operands);
+Value *graph_unary(Graph *g, Scalar function, Value *x);
+Value *graph_binary(Graph *g, Scalar function, Value *a, Value *b);
+
+Value *graph_add(Graph *g, Value *a, Value *b);
+Value *graph_sub(Graph *g, Value *a, Value *b);
+Value *graph_mul(Graph *g, Value *a, Value *b);
+Value *graph_div(Graph *g, Value *a, Value *b);
+/* a * b + c */
+Value *graph_multiply_add(Graph *g, Value *a, Value *b, Value *c);
+Value *graph_where(Graph *g, Value *condition, Value *a, Value *b);
+Value *graph_less(Graph *g, Value *a, Value *b);
+/* x * factor and x + term, for a plain number. */
+Value *graph_scale(Graph *g, Value *x, double factor);
+Value *graph_shift(Graph *g, Value *x, double term);
+
+/* ---- ops/shape.c ---- */
+
+/* The axis counted from 0, for a tensor of `rank` dimensions. Out of range, it fails and gives 0.
+ */
+int graph_axis(Graph *g, int64_t axis, int rank);
+
+/* One dimension may be -1. */
+Value *graph_reshape(Graph *g, Value *x, Shape shape);
+/* Merges the axes from `first` to `last`, both included. */
+Value *graph_flatten(Graph *g, Value *x, int64_t first, int64_t last);
+/* Splits an axis; one of the sizes may be -1. */
+Value *graph_unflatten(Graph *g, Value *x, int64_t axis, Shape sizes);
+Value *graph_unsqueeze(Graph *g, Value *x, int64_t axis);
+/* Removes an axis of size 1. */
+Value *graph_squeeze(Graph *g, Value *x, int64_t axis);
+/* Tensor.expand: it may add leading axes, and -1 keeps a size. */
+Value *graph_expand(Graph *g, Value *x, Shape shape);
+Value *graph_permute(Graph *g, Value *x, Ints order);
+Value *graph_transpose(Graph *g, Value *x, int64_t a, int64_t b);
+Value *graph_move_axis(Graph *g, Value *x, int64_t from, int64_t to);
+/* A vector [c] as [c, 1, ...], to broadcast along axis 1 of a tensor of `rank` dimensions. */
+Value *graph_along_channels(Graph *g, Value *vector, int rank);
+
+/* The positions must be in range: Python's clamping is the caller's job. */
+Value *graph_slice(Graph *g, Value *x, SliceAttributes slice);
+Value *graph_narrow(Graph *g, Value *x, int64_t axis, Dim start, Dim length);
+/* Drops the axis. The index counts from 0. */
+Value *graph_select(Graph *g, Value *x, int64_t axis, Dim index);
+Value *graph_flip(Graph *g, Value *x, int64_t axis);
+Value *graph_concat(Graph *g, int64_t axis, int count, Value *const *parts);
+Value *graph_stack(Graph *g, int64_t axis, int count, Value *const *parts);
+/* Adds `before` and `after` copies of a number along an axis. */
+Value *graph_pad(Graph *g, Value *x, int64_t axis, Dim before, Dim after, double number);
+/* Integer indices of any shape take the place of the axis. */
+Value *graph_index_select(Graph *g, Value *x, int64_t axis, Value *indices);
+
+/* ---- ops/reduce.c. An empty list of axes means all of them. ---- */
+
+typedef enum { DROP_DIMS, KEEP_DIMS } KeepDims;
+
+/* By SCALAR_ADD, SCALAR_MUL, SCALAR_MAXIMUM or SCALAR_MINIMUM. */
+Value *graph_reduce(Graph *g, Scalar function, Value *x, Ints axes, KeepDims keep);
+Value *graph_sum(Graph *g, Value *x, Ints axes, KeepDims keep);
+Value *graph_mean(Graph *g, Value *x, Ints axes, KeepDims keep);
+Value *graph_variance(Graph *g, Value *x, Ints axes, double correction, KeepDims keep);
+/* Undoes broadcasting: sums `x` down to `shape`. */
+Value *graph_sum_to(Graph *g, Value *x, const Shape *shape);
+
+/* ---- ops/network.c ---- */
+
+/* torch.matmul */
+Value *graph_matmul(Graph *g, Value *a, Value *b);
+/* F.linear; `bias` is optional. */
+Value *graph_linear(Graph *g, Value *x, Value *weight, Value *bias);
+/* For batched x; `bias` is optional, and the window's size is taken from the weight. */
+Value *graph_conv(Graph *g, Value *x, Value *weight, Value *bias, Window window, int64_t groups);
+/* Averages batched x down to these spatial sizes, as the adaptive pools do. */
+Value *graph_adaptive_avg_pool(Graph *g, Value *x, Shape sizes);
+Value *graph_softmax(Graph *g, Value *x, int64_t axis);
+Value *graph_log_softmax(Graph *g, Value *x, int64_t axis);
+/* Normalises over the last `axes` axes; `weight` and `bias` are optional, and have their shape. */
+Value *graph_layer_norm(Graph *g, Value *x, int axes, Value *weight, Value *bias, double eps);
+/* softmax(q k^T * scale + mask) v, spelt out, with `dropout` (optional) multiplying the weights.
+ * The other arguments are op_attention's, of any rank. */
+Value *graph_attention_spelt_out(Graph *g, Value *const qkv[3], Value *mask, Value *dropout,
+                                 AttentionAttributes attention);

@@ -1,0 +1,32 @@
+/* Makes a graph from a graph, node by node. Every pass and exporter is built on this. */
+#pragma once
+
+#include "graph/graph.h"
+
+typedef struct {
+    const Graph *source;
+    Graph *target;
+    Value **images; /* by a source value's id */
+    int *uses;      /* by a source value's id: how many live nodes, outputs and updates read it */
+    void *state;    /* the visitor's own */
+} Rewrite;
+
+/* Builds in `target` what stands for a node of `source`, and tells rewrite_replace its results. */
+typedef void Visitor(Rewrite *rewrite, const Node *node);
+
+/* Visits, in order, each node that an output or an update needs. The new graph, in `arena`, has the
+ * same inputs, outputs and updates. Returns NULL on error. */
+Graph *graph_rewrite(Arena *arena, const Graph *source, Visitor *visit, void *state, Error *error);
+
+/* The visitor that keeps a node as it is. */
+void rewrite_keep(Rewrite *rewrite, const Node *node);
+/* What stands for a source value in the target; NULL for NULL. */
+Value *rewrite_image(Rewrite *rewrite, const Value *value);
+/* The images of all the node's inputs. */
+Value **rewrite_inputs(Rewrite *rewrite, const Node *node);
+void rewrite_replace(Rewrite *rewrite, const Value *value, Value *image);
+
+/* Counts the live readers of each value, by id. */
+int *graph_count_uses(Arena *arena, const Graph *g);
+/* Whether any of the node's outputs is read. */
+bool node_is_live(const Node *node, const int *uses);

@@ -1,0 +1,39 @@
+/* Element types, under PyTorch's names. */
+#pragma once
+
+#include "base/common.h"
+
+/* X(constant, name, C type of the stored bits), in order of promotion. */
+#define DTYPES(X)                         \
+    X(DTYPE_BOOL, bool, uint8_t)          \
+    X(DTYPE_UINT8, uint8, uint8_t)        \
+    X(DTYPE_INT8, int8, int8_t)           \
+    X(DTYPE_INT16, int16, int16_t)        \
+    X(DTYPE_INT32, int32, int32_t)        \
+    X(DTYPE_INT64, int64, int64_t)        \
+    X(DTYPE_FLOAT16, float16, uint16_t)   \
+    X(DTYPE_BFLOAT16, bfloat16, uint16_t) \
+    X(DTYPE_FLOAT32, float32, float)      \
+    X(DTYPE_FLOAT64, float64, double)
+
+#define X(constant, name, type) constant,
+typedef enum { DTYPES(X) DTYPE_COUNT } DType;
+#undef X
+
+/* Indexed by DType, and ended by NULL. */
+extern const char *const dtype_names[DTYPE_COUNT + 1];
+
+int64_t dtype_size(DType dtype);
+bool dtype_parse(const char *name, DType *dtype);
+
+static inline bool dtype_is_float(DType dtype)
+{
+    return dtype >= DTYPE_FLOAT16;
+}
+
+/* torch.promote_types */
+DType dtype_promote(DType a, DType b);
+
+/* Converts `count` elements as PyTorch does. Steps are in elements, and may be zero or negative. */
+void dtype_convert(void *target, DType target_dtype, int64_t target_step, const void *source,
+                   DType source_dtype, int64_t source_step, int64_t count);

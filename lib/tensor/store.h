@@ -1,0 +1,56 @@
+/* The store: named slots for everything that outlives a graph. Graphs read slots and update them.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "tensor/tensor.h"
+
+typedef enum {
+    SLOT_PARAMETER,
+    SLOT_BUFFER,   /* in the state_dict, but not trained */
+    SLOT_CONSTANT, /* part of a model but not of its state_dict, such as a mask */
+    SLOT_STATE,    /* the machinery's own: gradients, optimiser moments, the random key */
+} SlotKind;
+
+typedef struct Store Store;
+
+typedef struct {
+    Store *store;
+    const char *name; /* for parameters and buffers, the first name in the state_dict */
+    SlotKind kind;
+    Tensor tensor;    /* row-major; `data` is NULL until the slot is filled or allocated */
+    bool borrowed;    /* `data` is someone else's, such as a mapped file's, and is read-only */
+    uint64_t version; /* grows with every write */
+} Slot;
+
+/* One row of a state_dict. Tied parameters are several rows with one slot. */
+typedef struct {
+    const char *name;
+    Slot *slot;
+} StateEntry;
+
+typedef LIST(StateEntry) StateDict;
+
+struct Store {
+    Arena *arena;
+    LIST(Slot *) slots;
+    Slot *random_key;
+};
+
+Store *store_new(Arena *arena);
+/* A slot with no memory yet, for sizes that are known to be sound. */
+Slot *store_add(Store *store, const char *name, SlotKind kind, DType dtype, int rank,
+                const int64_t *sizes);
+/* Gives zeroed memory to these empty slots, side by side in one flat bucket. */
+bool store_allocate(Store *store, Slot *const *slots, int count, Error *error);
+
+/* The int64[3] slot that random ops read: seed, step, and the global number of the batch's first
+ * sample. It starts as zeros. */
+Slot *store_random_key(Store *store);
+void store_set_random_key(Store *store, int64_t seed, int64_t step, int64_t first_sample);
+
+/* Fills a slot from a host tensor of its sizes. A contiguous, aligned one of the slot's dtype is
+ * borrowed, not copied, so it must outlive the store. */
+bool slot_fill(Slot *slot, const Tensor *source, Error *error);
+/* Makes the slot writable, with its contents kept (zeros, if it had none), and counts a write. */
+bool slot_prepare_write(Slot *slot, Error *error);
