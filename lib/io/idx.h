@@ -1,0 +1,9 @@
+/* IDX files, the format of MNIST. */
+#pragma once
+
+#include "base/file.h"
+#include "tensor/tensor.h"
+
+/* Reads a plain or gzipped file as a row-major, read-only tensor, which may point into `file`. Any
+ * thread may call it, with an arena of its own. */
+bool idx_read(Arena *arena, const File *file, Tensor *tensor, Error *error);

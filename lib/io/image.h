@@ -1,0 +1,22 @@
+/* Images as 8-bit pixels, from PNG and JPEG files. */
+#pragma once
+
+#include "base/file.h"
+
+/* Larger images are refused, as they are by Pillow. */
+enum { MAX_IMAGE_PIXELS = 178956970 };
+
+typedef struct {
+    int height, width;
+    int channels;    /* 1 is grey, 3 is RGB and 4 is RGBA */
+    uint8_t *pixels; /* [height, width, channels] */
+} Image;
+
+/* Decodes to 1, 3 or 4 channels; or, for 0, to the fewest of these that hold the file's colours.
+ * The pixels are those of Pillow's exif_transpose and then convert("L"), "RGB" or "RGBA", except
+ * that 16-bit grey is scaled, as 16-bit colour is, where Pillow clips it to white.
+ *
+ * Any thread may call it, with an arena of its own. */
+bool image_read(Arena *arena, const File *file, int channels, Image *image, Error *error);
+
+bool image_write_png(const char *path, const Image *image, Error *error);
