@@ -1,0 +1,44 @@
+/* Optimisers, as torch.optim has them. An optimiser writes its step into a graph once; whatever
+ * changes from step to step is worked out on the host, and enters that graph as inputs. */
+#pragma once
+
+#include "graph/graph.h"
+#include "io/document.h"
+
+/* What `AdamW(lr=3e-3)` evaluates to: a class and its options. */
+typedef struct OptimizerSpec OptimizerSpec;
+
+typedef struct {
+    Slot *parameter;
+    Slot *gradient; /* NULL for a parameter that gets none, and so is left alone */
+} Trainable;
+
+/* Parameters that share their options. The groups of one optimiser have one class. */
+typedef struct {
+    const OptimizerSpec *spec;
+    int count;
+    const Trainable *members; /* in the order of Module.parameters(), tied ones once */
+} ParameterGroup;
+
+typedef struct Optimizer Optimizer;
+
+/* Copies the groups, of which there is at least one. The state will be slots of `store`. */
+Optimizer *optimizer_new(Arena *arena, Store *store, int group_count, const ParameterGroup *groups);
+
+/* Adds one step to the graph: it reads the gradients and updates the parameters and the state. It
+ * also adds the inputs that optimizer_advance fills, after any that the graph has. Call it once,
+ * after scheduler_start. Errors go to the graph. */
+void optimizer_build(Optimizer *optimizer, Graph *g);
+
+/* Counts one step, and gives the tensors to run it with: one for each input that optimizer_build
+ * added. They are valid until the next call. */
+const Tensor *optimizer_advance(Optimizer *optimizer);
+
+/* The first group's learning rate, as the next step will use it. */
+double optimizer_lr(const Optimizer *optimizer);
+
+/* These two come after optimizer_build. The state_dict is that of the torch.optim class; its
+ * tensors are views of the slots. Loading restores the state and the count of steps but keeps the
+ * options, and may borrow the document's tensors, as slot_fill does. */
+Document *optimizer_save(Arena *arena, const Optimizer *optimizer);
+bool optimizer_load(Optimizer *optimizer, const Document *state_dict, Error *error);
