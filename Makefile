@@ -1,6 +1,19 @@
 # Builds tch. Everything made goes under $(BUILD).
+#
+#   make             the program, build/tch; it installs nothing
+#   make demo        trains on Fashion-MNIST, classifies a few images and exports ONNX
+#   make test        the unit tests, again under sanitizers, and the tests of the commands
+#   make parity      holds tch against PyTorch and ONNX Runtime
+#   make bench       times tch beside them
+#   make lint        layout, static analysis, warnings and the floors; `make format` mends layout
+#   make install     under $(DESTDIR)$(PREFIX); `make uninstall` undoes it
+#
+# All of demo, test, parity, bench and lint first install the packages that they lack.
 
 BUILD    ?= build
+PREFIX   ?= /usr/local
+PEERS    ?= $(HOME)/.cache/tch/peers
+JOBS     ?= $(shell nproc)
 CFLAGS   ?= -O2 -g
 PACKAGES := zlib jansson libprotobuf-c
 # These are opened on first use, so only their headers are needed here.
@@ -9,15 +22,15 @@ OPENED   := libzip libpng libjpeg openblas
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             -Wno-unused-parameter -Wno-missing-field-initializers
 INCLUDES := -Ilib -I$(BUILD)/generated \
-            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(OPENED)))
+            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(OPENED) 2>/dev/null))
 # No contraction: a result must not depend on where the compiler chose to fuse a multiply-add.
 COMPILE   = $(CC) -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -fno-math-errno \
             $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK      = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
-LIBS     := $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
+LIBS     := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -ldl -lm
 
 # The kernels are compiled once for each instruction set, and once more for float64.
-ARCH             := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH             := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 VARIANTS_x86_64  := avx512 avx2
 VARIANTS_aarch64 := neon
 VARIANTS         := $(VARIANTS_$(ARCH)) plain float64
@@ -33,7 +46,7 @@ COMMANDS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard cmd/*.c))
 SUPPORT  := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 UNITS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
-.PHONY: all units clean
+.PHONY: all units demo test parity bench lint format tidy install uninstall clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -57,6 +70,12 @@ $$(BUILD)/objects/%.$(1).o: %.c
 endef
 $(foreach variant,$(VARIANTS),$(eval $(call KERNEL_RULE,$(variant))))
 
+# Names what is missing before the compiler stumbles on it.
+$(OBJECTS) $(PROTOS): | $(BUILD)/equipped
+$(BUILD)/equipped:
+	@CC='$(CC)' scripts/packages.sh build
+	@mkdir -p $(@D) && touch $@
+
 $(BUILD)/generated/%.pb-c.c: lib/%.proto
 	@mkdir -p $(BUILD)/generated
 	protoc-c --proto_path=lib --c_out=$(BUILD)/generated $<
@@ -76,6 +95,86 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a 
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 units: $(UNITS)
+
+# ---- Jobs. Each builds in a second make, which sees the packages that were just installed. ----
+
+EQUIP      = CC='$(CC)' scripts/packages.sh --install build
+QUIETLY    = --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+SANITIZE  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+RUN_TESTS  = TCH=$(BUILD)/tch PYTHON=$(PEERS)/bin/python scripts/run-tests.sh
+PYTHONS   := $(wildcard scripts/*.py tests/parity/*.py)
+
+demo:
+	@$(EQUIP) demo
+	@echo "Building $(BUILD)/tch"
+	@$(MAKE) $(QUIETLY) all
+	@scripts/demo.sh $(BUILD)/tch
+
+test:
+	@$(EQUIP) test
+	@echo "Building the tests, plain and with sanitizers"
+	@$(MAKE) $(QUIETLY) all units
+	@$(MAKE) $(QUIETLY) units BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
+	@$(RUN_TESTS) $(UNITS) $(wildcard tests/cli/*.bats) $(UNITS:$(BUILD)/%=$(BUILD)/sanitized/%)
+
+# A check is a script that can be run; the other files there are modules.
+parity:
+	@$(EQUIP) && scripts/peers.sh $(PEERS)
+	@$(MAKE) $(QUIETLY) all
+	@$(RUN_TESTS) $$(grep -l __main__ tests/parity/*.py)
+
+bench:
+	@$(EQUIP) && scripts/peers.sh $(PEERS)
+	@$(MAKE) $(QUIETLY) all
+	$(PEERS)/bin/python scripts/race.py $(BUILD)/tch train
+	$(PEERS)/bin/python scripts/race.py $(BUILD)/tch infer
+
+# ---- Lint ----
+
+C_FILES = $(sort $(shell find cmd lib tests -name '*.[ch]'))
+SHELLS  = .ci/run scripts/check-floors $(wildcard scripts/*.sh tests/cli/*.bats tests/cli/*.bash)
+MANUAL := $(wildcard man/*.[1-9])
+
+lint:
+	@$(EQUIP) test lint && scripts/peers.sh $(PEERS)
+	scripts/check-floors
+	@echo "clang-format --dry-run --Werror" && clang-format --dry-run --Werror $(C_FILES)
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELLS)
+	mandoc -Tlint -Wwarning $(MANUAL)
+	$(PEERS)/bin/ruff check --quiet $(PYTHONS)
+	$(PEERS)/bin/ruff format --quiet --diff $(PYTHONS)
+	$(PEERS)/bin/mypy --no-error-summary $(PYTHONS)
+	$(MAKE) $(QUIETLY) --keep-going all units tidy BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror'
+
+format:
+	clang-format -i $(C_FILES)
+	$(PEERS)/bin/ruff format --quiet $(PYTHONS)
+
+# A file is analysed again whenever its object is rebuilt. The kernels are read in their plain form.
+tidy: $(patsubst %.o,%.tidy,$(SOURCES:%.c=$(BUILD)/objects/%.o) $(COMMANDS) $(SUPPORT) \
+        $(KERNELS:%.c=$(BUILD)/objects/%.plain.o) $(UNITS:$(BUILD)/%=$(BUILD)/objects/%.o))
+
+$(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
+	clang-tidy --quiet $(*:.plain=).c -- -std=c11 -D_GNU_SOURCE -DVARIANT=plain -Itests \
+	    $(INCLUDES) -fno-caret-diagnostics
+	@touch $@
+
+# ---- Installing ----
+
+ROOT       = $(DESTDIR)$(PREFIX)
+SHARED    := $(wildcard models/*.ini configs/*.ini) LICENSE
+# man/tch.1 goes to share/man/man1/tch.1.
+page_place = $(ROOT)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+
+install: all
+	install -D $(BUILD)/tch "$(ROOT)/bin/tch"
+	@$(foreach page,$(MANUAL),install -D -m 644 $(page) "$(call page_place,$(page))" &&) true
+	@$(foreach file,$(SHARED),install -D -m 644 $(file) "$(ROOT)/share/tch/$(file)" &&) true
+
+uninstall:
+	rm -f "$(ROOT)/bin/tch" $(foreach page,$(MANUAL),"$(call page_place,$(page))")
+	@rm -f $(foreach file,$(SHARED),"$(ROOT)/share/tch/$(file)")
+	@[ ! -d "$(ROOT)/share/tch" ] || find "$(ROOT)/share/tch" -type d -empty -delete
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Makes sure that this machine has what some jobs need.
+#
+#     scripts/packages.sh [--install] JOB...
+#
+# With --install, on Debian and Ubuntu, it installs what is missing. Otherwise it lists what is
+# missing and fails. It prints nothing when all is there.
+set -euo pipefail
+
+# A need is a program, a pkg-config module (NAME.pc), or a path. The last can also be had without
+# its package, so it is installed where that is possible and never missed.
+readonly NEEDS="
+make   make                               make
+build  ${CC:-cc}                          gcc
+build  libc                               libc6-dev
+build  pkg-config                         pkg-config
+build  protoc-c                           protobuf-c-compiler
+build  libprotobuf-c.pc                   libprotobuf-c-dev
+build  zlib.pc                            zlib1g-dev
+build  jansson.pc                         libjansson-dev
+build  libzip.pc                          libzip-dev
+build  libpng.pc                          libpng-dev
+build  libjpeg.pc                         libjpeg-dev
+build  openblas.pc                        libopenblas-dev
+test   cmocka.pc                          libcmocka-dev
+test   bats                               bats
+lint   clang-format                       clang-format
+lint   clang-tidy                         clang-tidy
+lint   shellcheck                         shellcheck
+lint   mandoc                             mandoc
+demo   pnmtopng                           netpbm
+demo   /usr/share/datasets/fashion-mnist  dataset-fashion-mnist
+fetch  curl                               curl
+fetch  /etc/ssl/certs/ca-certificates.crt ca-certificates
+"
+
+have() {
+    case $1 in
+    libc) "${CC:-cc}" -E - <<<'#include <stdio.h>' ;;
+    *.pc) pkg-config --exists "${1%.pc}" ;;
+    /*) [[ -e $1 ]] ;;
+    *) command -v "$1" ;;
+    esac &>/dev/null
+}
+
+# Prints "need package" for each need of these jobs that is not met.
+missing() {
+    local row job need package
+    while read -ra row; do
+        ((${#row[@]})) || continue
+        job=${row[0]} need=${row[1]} package=${row[-1]}
+        if [[ " $* " == *" $job "* ]] && ! have "$need"; then
+            echo "$need $package"
+        fi
+    done <<<"$NEEDS"
+}
+
+install_packages() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq) known=() package
+    if ((EUID)); then
+        have sudo || return 1
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "Installing the missing packages with apt-get: $*"
+    "${apt[@]}" update || true # one dead source must not hold up the others
+    for package; do
+        if apt-cache show "$package" &>/dev/null; then
+            known+=("$package")
+        fi
+    done
+    "${apt[@]}" install -y --no-install-recommends "${known[@]}" >/dev/null
+}
+
+if [[ ${1-} == --install ]]; then
+    shift
+    mapfile -t packages < <(missing "$@" | cut -d' ' -f2)
+    if ((${#packages[@]})) && have apt-get; then
+        install_packages "${packages[@]}" >&2 || true # what it could not install is listed below
+    fi
+fi
+
+lacking=$(missing "$@" | grep -v '^/' || true)
+[[ $lacking ]] || exit 0
+{
+    echo "This machine lacks the following. Install them, then try again."
+    while read -r need package; do
+        printf '    %-16s (on Debian and Ubuntu: %s)\n' "${need%.pc}" "$package"
+    done <<<"$lacking"
+} >&2
+exit 1

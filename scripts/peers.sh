@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Makes the Python environment that `make parity`, `make bench` and `make lint` use: PyTorch, ONNX
+# Runtime and the Python linters, from conda-forge. It does nothing when that is up to date.
+#
+#     scripts/peers.sh [FOLDER]
+set -euo pipefail
+
+readonly PACKAGES=(
+    python=3.12 pytorch-cpu=2.10 'torchvision=*=cpu*' 'onnxruntime=1.24=*cpu' onnx onnxscript
+    safetensors pillow ruff=0.16 mypy=1.20
+)
+readonly RELEASES=https://github.com/mamba-org/micromamba-releases/releases/latest/download
+
+peers=${1:-$HOME/.cache/tch/peers}
+stamp=$peers/tch-packages
+tools=$(dirname "$peers")/bin
+PATH=$PATH:$tools
+
+fetch_micromamba() {
+    local platform url expected
+    platform=$(uname -m)
+    url=$RELEASES/micromamba-linux-${platform/x86_64/64}
+    "$(dirname "$0")/packages.sh" --install fetch
+    echo "Fetching $url into $tools" >&2
+    mkdir -p "$tools"
+    curl -fsSL -o "$tools/micromamba.part" "$url"
+    expected=$(curl -fsSL "$url.sha256")
+    sha256sum --check --quiet <<<"${expected:0:64}  $tools/micromamba.part"
+    chmod +x "$tools/micromamba.part"
+    mv "$tools/micromamba.part" "$tools/micromamba"
+}
+
+[[ -f $stamp && $(<"$stamp") == "${PACKAGES[*]}" ]] && exit 0
+command -v micromamba >/dev/null || fetch_micromamba
+echo "Installing PyTorch and ONNX Runtime in $peers" >&2
+[[ -d $peers/conda-meta ]] && verb=install || verb=create
+micromamba "$verb" --yes --quiet --prefix "$peers" --override-channels --channel conda-forge \
+    "${PACKAGES[@]}"
+echo "${PACKAGES[*]}" >"$stamp"
