@@ -1,0 +1,100 @@
+/* Evaluates a config. No tensor is computed here: evaluation builds graphs.
+ *
+ * Outside a trace the interpreter is constructing. Tensors are then values of its own graph, which
+ * gives slots their first contents. Inside a trace they are values of the caller's graph, and any
+ * tensor made while constructing is read from a slot:
+ *
+ *     Module *model = interpreter_build(in);
+ *     interpreter_begin_trace(in, g, MODE_EVALUATION);
+ *     interpreter_output(in, interpreter_call(in, object_module(model), count, inputs));
+ *     interpreter_end_trace(in);
+ *     ... fill slots from a file, if there is one ...
+ *     Graph *initializer = interpreter_initializer(in, arena);
+ *
+ * The first error stands, and every call after it does nothing and returns None, false or NULL. */
+#pragma once
+
+#include "lang/module.h"
+
+/* `config` may be NULL. It and `store` must outlive the interpreter, which ends with `arena`. The
+ * places in traced graphs point into the config. */
+Interpreter *interpreter_new(Arena *arena, const Config *config, Store *store, Error *error);
+
+/* torch.manual_seed; it starts at 0. */
+void interpreter_seed(Interpreter *in, uint64_t seed);
+/* Adds or replaces a bare name, such as total_steps. An arg of that name hides it. */
+void interpreter_define(Interpreter *in, const char *name, Object value);
+
+/* Records a usage error at the current place, and returns None. */
+Object interpreter_fail(Interpreter *in, const char *format, ...) PRINTF_LIKE(2);
+
+/* ---- Evaluating ---- */
+
+/* An entry's value; a function, if its key has parameters. The current place is then the value's,
+ * so that errors from object_as_int and its kin point at it. */
+Object interpreter_evaluate(Interpreter *in, const Entry *entry);
+/* One expression, such as an operand of the command line. `name` is the file's, in errors. */
+Object interpreter_evaluate_text(Interpreter *in, const char *name, const char *text);
+
+typedef struct {
+    const char *name;
+    Type type;
+} Input;
+
+typedef LIST(Input) Inputs;
+
+/* The [inputs] section, which must have at least one. */
+bool interpreter_inputs(Interpreter *in, Inputs *inputs);
+/* Evaluates every arg, and constructs and names [model]. */
+Module *interpreter_build(Interpreter *in);
+
+/* ---- Calling functions and modules ---- */
+
+typedef struct {
+    const char *name;
+    Object value;
+} Keyword;
+
+Object interpreter_call(Interpreter *in, Object callee, int count, const Object *arguments);
+/* Gives each of a function's parameters the offer of its name. It is an error if a parameter has
+ * neither an offer nor a default. */
+Object interpreter_call_by_name(Interpreter *in, Object function, int count, const Keyword *offers);
+/* Whether a function has a parameter of this name. */
+bool function_takes(Interpreter *in, Object function, const char *name);
+/* What a dotted name such as "torch.nn.Linear" or "F.relu" stands for. */
+Object interpreter_find(Interpreter *in, const char *name);
+
+/* ---- Tracing ---- */
+
+typedef enum { MODE_EVALUATION, MODE_TRAINING } Mode;
+
+/* Until interpreter_end_trace, tensors are values of `g`, and errors go to its Error. The caller
+ * may build in `g` meanwhile. Tensors made in one trace cannot be used in another. */
+void interpreter_begin_trace(Interpreter *in, Graph *g, Mode mode);
+/* Whether the trace went without error. */
+bool interpreter_end_trace(Interpreter *in);
+
+typedef LIST(NamedValue) NamedValues;
+
+/* The tensors of a result, in order, less any Nones. A lone tensor is called `name`, a tuple's are
+ * NAME_0, NAME_1, ..., and a dict's are called by their keys. Anything else is an error. */
+NamedValues interpreter_flatten(Interpreter *in, Object result, const char *name);
+/* Makes them the graph's outputs, with "output" for `name`. */
+void interpreter_output(Interpreter *in, Object result);
+
+typedef struct {
+    Module *module;
+    int depth;      /* 0 for a module that no other module called */
+    int first_node; /* the call made the graph's nodes from this one on */
+    Object result;  /* read it now: an in-place method may change it later */
+} ModuleCall;
+
+typedef void ModuleHook(Interpreter *in, const ModuleCall *call, void *context);
+
+/* Has `hook` called as each module returns, until the current trace ends. */
+void interpreter_watch(Interpreter *in, ModuleHook *hook, void *context);
+
+/* A graph with no inputs or outputs that gives their first contents to the slots that nothing has
+ * written yet; NULL when there are none. A trace can add constant slots, so ask after tracing, and
+ * run it before the traced graph. */
+Graph *interpreter_initializer(Interpreter *in, Arena *arena);
