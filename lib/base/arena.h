@@ -46,8 +46,8 @@ void arena_on_exhaustion(void (*handler)(void));
      (list)->items[(list)->count] = (__VA_ARGS__), (void)(list)->count++)
 
 /* Points `item` at each element in turn. The list must not grow meanwhile. */
-#define LIST_EACH(item, list)                            \
-    for (__typeof__((list)->items) item = (list)->items; \
+#define LIST_EACH(item, list)                              \
+    for (__typeof__(&*(list)->items) item = (list)->items; \
          item && item < (list)->items + (list)->count; (item)++)
 
 void *list_grow(Arena *arena, void *items, int count, int *capacity, size_t item_size);
