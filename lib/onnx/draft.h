@@ -1,0 +1,84 @@
+/* An ONNX graph being drafted: operators joined by wires. Wires get their names, and what no output
+ * needs is dropped, only when the draft is written, so it costs nothing to think again. */
+#pragma once
+
+#include "io/bytecode.h"
+#include "onnx/onnx.pb-c.h"
+
+typedef struct Operator Operator;
+
+typedef struct {
+    const char *name;       /* the one it would like; may be NULL */
+    const Type *type;       /* may be NULL, but for inputs and outputs */
+    Operator *source;       /* NULL for an input or an initialiser */
+    const Tensor *contents; /* of an initialiser; contiguous */
+    const char *label;      /* its name in the file, once it is known to be needed */
+} Wire;
+
+struct Operator {
+    const char *type;
+    LIST(Wire *) inputs; /* an absent one is NULL */
+    LIST(Wire *) outputs;
+    LIST(Onnx__AttributeProto *) attributes;
+    Place place;
+};
+
+typedef struct {
+    Arena *arena;
+    Error *error;
+    Place place; /* given to new operators */
+    LIST(Wire *) inputs;
+    LIST(Wire *) initializers;
+    LIST(Operator *) operators; /* each after those that it uses */
+    LIST(Wire *) outputs;
+    Map literals, sizes; /* wires to use again */
+} Draft;
+
+/* The arguments `count, inputs`: draft_apply(d, "Add", WIRES(a, b)) */
+#define WIRES(...) COUNT_OF(((Wire *[]){__VA_ARGS__})), ((Wire *[]){__VA_ARGS__})
+
+/* ---- draft.c ---- */
+
+Draft *draft_new(Arena *arena, Error *error);
+Wire *draft_input(Draft *d, const char *name, const Type *type);
+/* The tensor must outlive the draft. */
+Wire *draft_initializer(Draft *d, const char *name, const Tensor *tensor);
+void draft_output(Draft *d, const char *name, const Type *type, Wire *wire);
+
+/* Adds an operator, and gives its first output. */
+Wire *draft_apply(Draft *d, const char *type, int count, Wire *const *inputs);
+/* Gives one more output to the operator that makes `first`. */
+Wire *draft_next_output(Draft *d, Wire *first);
+
+/* Each of these sets an attribute of the operator that makes `wire`, and returns `wire`. */
+Wire *with_int(Draft *d, Wire *wire, const char *name, int64_t number);
+Wire *with_ints(Draft *d, Wire *wire, const char *name, Ints numbers);
+Wire *with_float(Draft *d, Wire *wire, const char *name, double number);
+Wire *with_string(Draft *d, Wire *wire, const char *name, const char *string);
+
+/* Initialisers with a copy of their contents. Equal ones are one. */
+Wire *draft_literal(Draft *d, const Tensor *tensor);
+Wire *draft_number(Draft *d, DType dtype, double number);
+Wire *draft_integers(Draft *d, int count, const int64_t *numbers);
+Wire *draft_ints(Draft *d, Ints numbers);
+
+/* TensorProto's number for a dtype. */
+int onnx_data_type(DType dtype);
+Wire *draft_cast(Draft *d, Wire *x, DType from, DType to);
+
+/* ---- sizes.c: free dimensions, computed from the shapes of the inputs ---- */
+
+/* As int64[1]. */
+Wire *draft_size(Draft *d, Dim size);
+/* As an int64 scalar. */
+Wire *draft_scalar_size(Draft *d, Dim size);
+/* As int64[rank]. */
+Wire *draft_shape(Draft *d, const Shape *shape);
+/* Gives `to` to `x`, which has the shape `from`. */
+Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to);
+Wire *draft_expand(Draft *d, Wire *x, const Shape *from, const Shape *to);
+
+/* ---- write.c ---- */
+
+/* Writes the draft as a model with the bundle's properties. */
+bool draft_write(Draft *d, const Bundle *bundle, const char *path);

@@ -1,0 +1,105 @@
+/* Drafts shapes. A shape that can be a constant is one, since runtimes fuse only around those. */
+#include "onnx/draft.h"
+
+static Wire *input_size(Draft *d, Dim symbol)
+{
+    LIST_EACH (input, &d->inputs) {
+        const Shape *shape = &(*input)->type->shape;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            if (dim_equal(shape->dims[axis], symbol)) {
+                Wire *size = with_int(d, draft_apply(d, "Shape", WIRES(*input)), "start", axis);
+                return with_int(d, size, "end", axis + 1);
+            }
+        }
+    }
+    fail(d->error, "the free dimension '%s' belongs to no input", dim_split(symbol).name);
+    return draft_ints(d, INTS(1));
+}
+
+static Wire *compute_size(Draft *d, Dim size)
+{
+    static const char *const operators[] = {
+        [DIM_ADD] = "Add", [DIM_MUL] = "Mul", [DIM_FLOOR_DIV] = "Div",
+        [DIM_MIN] = "Min", [DIM_MAX] = "Max",
+    };
+    DimParts parts = dim_split(size);
+    if (parts.kind == DIM_NUMBER)
+        return draft_ints(d, INTS(size.constant));
+    if (parts.kind == DIM_SYMBOL)
+        return input_size(d, size);
+    Wire *left = draft_size(d, parts.left);
+    Wire *right = draft_size(d, parts.right);
+    /* Div rounds towards zero, but Mod takes the divisor's sign, as Python's does. */
+    if (parts.kind == DIM_FLOOR_DIV &&
+        !(dim_at_most(dim_of(0), parts.left) && dim_at_most(dim_of(0), parts.right))) {
+        Wire *remainder = draft_apply(d, "Mod", WIRES(left, right));
+        left = draft_apply(d, "Sub", WIRES(left, remainder));
+    }
+    return draft_apply(d, operators[parts.kind], WIRES(left, right));
+}
+
+Wire *draft_size(Draft *d, Dim size)
+{
+    uint64_t key[] = {(uint64_t)size.constant, (uintptr_t)size.terms};
+    Wire *wire = map_get_bytes(&d->sizes, key, sizeof key);
+    if (!wire) {
+        wire = compute_size(d, size);
+        map_put_bytes(&d->sizes, key, sizeof key, wire);
+    }
+    return wire;
+}
+
+Wire *draft_scalar_size(Draft *d, Dim size)
+{
+    if (!dim_is_known(size))
+        return draft_apply(d, "Squeeze", WIRES(draft_size(d, size)));
+    Tensor scalar = tensor_wrap(DTYPE_INT64, 0, NULL, &size.constant);
+    return draft_literal(d, &scalar);
+}
+
+Wire *draft_shape(Draft *d, const Shape *shape)
+{
+    Ints numbers = {shape->rank};
+    Wire *sizes[MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++) {
+        numbers.items[axis] = shape->dims[axis].constant;
+        sizes[axis] = draft_size(d, shape->dims[axis]);
+    }
+    if (shape_is_known(shape))
+        return draft_ints(d, numbers);
+    return with_int(d, draft_apply(d, "Concat", shape->rank, sizes), "axis", 0);
+}
+
+Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to)
+{
+    enum { COPIED = 0, INFERRED = -1 };
+    bool may_be_empty = false;
+    for (int axis = 0; axis < to->rank; axis++)
+        may_be_empty |= !dim_at_most(dim_of(1), to->dims[axis]);
+    if (may_be_empty)
+        return with_int(d, draft_apply(d, "Reshape", WIRES(x, draft_shape(d, to))), "allowzero", 1);
+
+    Shape spelt = *to;
+    bool inferred = false;
+    for (int axis = to->rank - 1; axis >= 0; axis--) {
+        if (dim_is_known(to->dims[axis]))
+            continue;
+        if (axis < from->rank && dim_equal(from->dims[axis], to->dims[axis])) {
+            spelt.dims[axis] = dim_of(COPIED);
+        } else if (!inferred) {
+            spelt.dims[axis] = dim_of(INFERRED);
+            inferred = true;
+        }
+    }
+    return draft_apply(d, "Reshape", WIRES(x, draft_shape(d, &spelt)));
+}
+
+Wire *draft_expand(Draft *d, Wire *x, const Shape *from, const Shape *to)
+{
+    Shape growth = *to;
+    for (int axis = 0; axis < to->rank; axis++) {
+        if (dim_equal(from->dims[axis], to->dims[axis]))
+            growth.dims[axis] = dim_of(1);
+    }
+    return draft_apply(d, "Expand", WIRES(x, draft_shape(d, &growth)));
+}
