@@ -8,7 +8,7 @@ typedef enum {
     DOCUMENT_BOOL,
     DOCUMENT_INT,
     DOCUMENT_FLOAT,
-    DOCUMENT_STRING, /* UTF-8 */
+    DOCUMENT_STRING, /* a str; or bytes, when it is not UTF-8 */
     DOCUMENT_TUPLE,
     DOCUMENT_LIST,
     DOCUMENT_DICT,
@@ -56,3 +56,6 @@ void document_put_entry(Arena *arena, Document *dict, Document *key, Document *v
 /* The value under `key` if it is of this kind, else NULL. `dict` may be NULL or no dict at all, so
  * look-ups can be chained. */
 const Document *document_get(const Document *dict, const char *key, DocumentKind kind);
+/* The same for the items of a tuple or list. Anything else has length 0. */
+const Document *document_at(const Document *sequence, int index, DocumentKind kind);
+int document_length(const Document *sequence);

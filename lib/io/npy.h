@@ -4,15 +4,7 @@
  * NumPy lacks, to float32. */
 #pragma once
 
-#include "base/file.h"
-#include "tensor/tensor.h"
-
-typedef enum {
-    /* Elements are aligned, as in any tensor; an array that lies unaligned is copied. */
-    ARRAY_ALIGNED,
-    /* No copy is made for alignment's sake, so the caller may touch the data only with memcpy. */
-    ARRAY_ANY_ADDRESS,
-} ArrayAlignment;
+#include "io/elements.h"
 
 /* Gives a row-major, read-only tensor, which points into `file` where it can. */
 bool npy_read(Arena *arena, const File *file, Tensor *tensor, Error *error);
