@@ -1,7 +1,22 @@
-/* Unsigned integers of 0 to 8 bytes, at any address. */
+/* Magic strings, and unsigned integers of 0 to 8 bytes at any address. */
 #pragma once
 
-#include "base/common.h"
+#include "base/file.h"
+
+#include <string.h>
+
+#define STARTS_WITH(file, literal) file_starts_with(file, "" literal, sizeof(literal) - 1)
+
+static inline bool file_starts_with(const File *file, const char *bytes, size_t size)
+{
+    return file->size >= size && memcmp(file->data, bytes, size) == 0;
+}
+
+/* What is left of a file after `offset` bytes, which it must have. */
+static inline File file_from(const File *file, size_t offset)
+{
+    return (File){file->name, file->data + offset, file->size - offset};
+}
 
 static inline uint64_t load_little(const uint8_t *bytes, int size)
 {

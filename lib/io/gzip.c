@@ -20,7 +20,7 @@ typedef struct {
 
 bool is_gzip(const File *file)
 {
-    return file->size >= SIZE_FIELD && memcmp(file->data, "\x1f\x8b\x08", 3) == 0;
+    return file->size >= SIZE_FIELD && STARTS_WITH(file, "\x1f\x8b\x08");
 }
 
 static bool reserve(Buffer *buffer, size_t capacity, Error *error)

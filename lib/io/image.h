@@ -12,6 +12,9 @@ typedef struct {
     uint8_t *pixels; /* [height, width, channels] */
 } Image;
 
+bool is_png(const File *file);
+bool is_jpeg(const File *file);
+
 /* Decodes to 1, 3 or 4 channels; or, for 0, to the fewest of these that hold the file's colours.
  * The pixels are those of Pillow's exif_transpose and then convert("L"), "RGB" or "RGBA", except
  * that 16-bit grey is scaled, as 16-bit colour is, where Pillow clips it to white.

@@ -37,6 +37,11 @@ typedef struct {
     Elements elements;
 } Header;
 
+bool is_npy(const File *file)
+{
+    return file->size >= LENGTH_AT && STARTS_WITH(file, MAGIC);
+}
+
 /* Skips space, and then `word` if it comes next. */
 static bool accept(Header *header, const char *word)
 {
@@ -121,7 +126,7 @@ static bool parse_descr(const char *descr, Encoding *encoding, Error *error)
 
 static bool parse_header(const File *file, Header *header, Error *error)
 {
-    if (file->size < LENGTH_AT || memcmp(file->data, MAGIC, strlen(MAGIC)) != 0)
+    if (!is_npy(file))
         return fail(error, "this is not a NumPy array; write one with numpy.save");
     int version = file->data[VERSION_AT];
     if (version < 1 || version > 3)

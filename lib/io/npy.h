@@ -6,6 +6,8 @@
 
 #include "io/elements.h"
 
+bool is_npy(const File *file);
+
 /* Gives a row-major, read-only tensor, which points into `file` where it can. */
 bool npy_read(Arena *arena, const File *file, Tensor *tensor, Error *error);
 

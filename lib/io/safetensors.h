@@ -4,8 +4,11 @@
 #include "base/file.h"
 #include "tensor/tensor.h"
 
+bool is_safetensors(const File *file);
+bool is_safetensors_index(const File *file);
+
 /* Fills `tensors` in the header's order. They are row-major and read-only, and point into `file`
- * where they are aligned. */
+ * where they are aligned. Unsigned tensors widen as in npy.h. */
 bool safetensors_read(Arena *arena, const File *file, NamedTensors *tensors, Error *error);
 
 /* Reads every shard that a model.safetensors.index.json names. `index->name` is its path, and the

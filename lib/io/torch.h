@@ -9,9 +9,13 @@ typedef enum {
     CHECKSUMS_VERIFY,
 } Checksums;
 
+/* Whether the file begins as those from before PyTorch 1.6 do. */
+bool is_legacy_torch(const File *file);
+
 /* Reads a zip or legacy file, as torch.load(weights_only=True) would; no code in it ever runs.
  * Tensors are read-only, keep their strides, and point into `file` where they can. Tied tensors
- * have the same data. Sets and torch.Size come as tuples; devices, dtypes and bytes as strings. */
+ * have the same data. Sets and torch.Size come as tuples; devices, dtypes and bytes (up to their
+ * first zero) as strings; integers beyond int64 as floats. Unsigned tensors widen as in npy.h. */
 const Document *torch_read(Arena *arena, const File *file, Checksums checksums, Error *error);
 
 /* Writes a file that torch.load opens with weights_only=True and with mmap=True. Tensors are on

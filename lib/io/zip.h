@@ -7,6 +7,8 @@
 /* The names that libzip has had, for LIBRARY. */
 #define LIBZIP_FILES "libzip.so.5", "libzip.so.4"
 
+bool is_zip(const File *file);
+
 typedef struct ZipReader ZipReader;
 
 /* The reader lives in `arena`. Its errors do not name the file. */

@@ -2,6 +2,7 @@
 #include "io/zip.h"
 
 #include "base/library.h"
+#include "io/bytes.h"
 #include "io/gzip.h"
 
 #include <string.h>
@@ -23,6 +24,12 @@ struct ZipReader {
     zip_error_t error;
     uint64_t position; /* where libzip reads next */
 };
+
+bool is_zip(const File *file)
+{
+    /* An empty archive is only an end record. */
+    return STARTS_WITH(file, "PK\3\4") || STARTS_WITH(file, "PK\5\6");
+}
 
 static zip_int64_t serve_read(ZipReader *reader, void *data, uint64_t size)
 {

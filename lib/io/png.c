@@ -1,0 +1,160 @@
+/* Decodes and encodes PNG images with libpng. */
+#include "base/library.h"
+#include "base/text.h"
+#include "io/bytes.h"
+#include "io/decoder.h"
+#include "io/exif.h"
+
+#include <png.h>
+#include <setjmp.h>
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(png_create_info_struct) X(png_create_read_struct) X(png_create_write_struct) \
+    X(png_destroy_read_struct) X(png_destroy_write_struct) X(png_get_channels) \
+    X(png_get_color_type) X(png_get_eXIf_1) X(png_get_error_ptr) X(png_get_image_height) \
+    X(png_get_image_width) X(png_get_text) X(png_get_valid) X(png_read_end) X(png_read_info) \
+    X(png_read_row) X(png_read_update_info) X(png_set_IHDR) X(png_set_expand) \
+    X(png_set_gray_to_rgb) X(png_set_interlace_handling) X(png_set_read_fn) X(png_set_strip_16) \
+    X(png_init_io) X(png_write_end) X(png_write_info) X(png_write_row)
+/* clang-format on */
+LIBRARY(libpng, FUNCTIONS, "libpng", "libpng16.so.16");
+
+/* libpng reports errors by a jump, so all that must survive one is kept here. */
+typedef struct {
+    png_structp png;
+    png_infop info;
+    File rest;
+    bool has_pixels;
+    jmp_buf escape;
+    Error cause;
+} Codec;
+
+bool is_png(const File *file)
+{
+    return STARTS_WITH(file, "\x89PNG\r\n\x1a\n");
+}
+
+static void on_error(png_structp png, const char *message)
+{
+    Codec *codec = libpng.png_get_error_ptr(png);
+    fail(&codec->cause, "%s", message);
+    longjmp(codec->escape, 1);
+}
+
+static void on_warning(png_structp png, const char *message)
+{
+}
+
+static void on_read(png_structp png, png_bytep data, size_t size)
+{
+    Codec *codec = libpng.png_get_error_ptr(png);
+    if (size > codec->rest.size)
+        on_error(png, "it is cut short");
+    memcpy(data, codec->rest.data, size);
+    codec->rest = file_from(&codec->rest, size);
+}
+
+static void read_pixels(Arena *arena, Codec *codec, Image *image, Error *error)
+{
+    png_structp png = codec->png;
+    png_infop info = codec->info;
+    libpng.png_set_read_fn(png, NULL, on_read);
+    libpng.png_read_info(png, info);
+    libpng.png_set_expand(png);
+    libpng.png_set_strip_16(png);
+    if (libpng.png_get_color_type(png, info) != PNG_COLOR_TYPE_GRAY ||
+        libpng.png_get_valid(png, info, PNG_INFO_tRNS))
+        libpng.png_set_gray_to_rgb(png);
+    int passes = libpng.png_set_interlace_handling(png);
+    libpng.png_read_update_info(png, info);
+    if (!image_new(arena, libpng.png_get_image_height(png, info),
+                   libpng.png_get_image_width(png, info), libpng.png_get_channels(png, info), image,
+                   error))
+        return;
+    for (int pass = 0; pass < passes; pass++)
+        for (int y = 0; y < image->height; y++)
+            libpng.png_read_row(png, image_row(image, y), NULL);
+    codec->has_pixels = true;
+    libpng.png_read_end(png, info); /* metadata may follow the pixels */
+}
+
+/* As in Pillow, damage after the last pixel does not count. */
+static bool try_to_read(Arena *arena, Codec *codec, Image *image, Error *error)
+{
+    if (setjmp(codec->escape) == 0)
+        read_pixels(arena, codec, image, error);
+    return codec->has_pixels || fail(error, "the PNG image is damaged: %s", codec->cause.message);
+}
+
+static int orientation_of(const Codec *codec)
+{
+    png_uint_32 size;
+    png_bytep exif;
+    int orientation = 0, count = 0;
+    if (libpng.png_get_eXIf_1(codec->png, codec->info, &size, &exif) && exif)
+        orientation = exif_orientation((File){.data = exif, .size = size});
+    png_textp texts;
+    libpng.png_get_text(codec->png, codec->info, &texts, &count);
+    for (int i = 0; i < count && !orientation; i++)
+        if (text_equal(texts[i].key, "XML:com.adobe.xmp"))
+            orientation = xmp_orientation(
+                (File){.data = (const uint8_t *)texts[i].text, .size = strlen(texts[i].text)});
+    return orientation;
+}
+
+bool png_decode(Arena *arena, const File *file, Decoded *decoded, Error *error)
+{
+    if (!library_open(&libpng_library, error))
+        return false;
+    Codec codec = {.rest = *file};
+    codec.png = libpng.png_create_read_struct(PNG_LIBPNG_VER_STRING, &codec, on_error, on_warning);
+    codec.info = libpng.png_create_info_struct(codec.png);
+    bool done = codec.info ? try_to_read(arena, &codec, &decoded->image, error)
+                           : fail(error, "libpng cannot start");
+    if (done)
+        decoded->orientation = orientation_of(&codec);
+    libpng.png_destroy_read_struct(&codec.png, &codec.info, NULL);
+    return done;
+}
+
+static bool try_to_write(Codec *codec, const Image *image, const Output *output, Error *error)
+{
+    static const int color_types[] = {
+        [1] = PNG_COLOR_TYPE_GRAY, [3] = PNG_COLOR_TYPE_RGB, [4] = PNG_COLOR_TYPE_RGB_ALPHA};
+    if (setjmp(codec->escape) != 0)
+        return ferror(output->stream)
+                   ? fail_errno(error, "cannot write %s", output->path)
+                   : fail(error, "cannot write %s: %s", output->path, codec->cause.message);
+    libpng.png_init_io(codec->png, output->stream);
+    libpng.png_set_IHDR(codec->png, codec->info, (png_uint_32)image->width,
+                        (png_uint_32)image->height, 8, color_types[image->channels],
+                        PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    libpng.png_write_info(codec->png, codec->info);
+    for (int y = 0; y < image->height; y++)
+        libpng.png_write_row(codec->png, image_row(image, y));
+    libpng.png_write_end(codec->png, NULL);
+    return true;
+}
+
+static bool encode(const Image *image, const Output *output, Error *error)
+{
+    Codec codec = {0};
+    codec.png = libpng.png_create_write_struct(PNG_LIBPNG_VER_STRING, &codec, on_error, on_warning);
+    codec.info = libpng.png_create_info_struct(codec.png);
+    bool done = codec.info ? try_to_write(&codec, image, output, error)
+                           : fail(error, "cannot write %s: libpng cannot start", output->path);
+    libpng.png_destroy_write_struct(&codec.png, &codec.info);
+    return done;
+}
+
+bool image_write_png(const char *path, const Image *image, Error *error)
+{
+    if (!library_open(&libpng_library, error))
+        return false;
+    Arena *arena = arena_new();
+    Output *output = output_open(arena, path, error);
+    bool done = output && encode(image, output, error) && output_commit(output, error);
+    arena_free(arena);
+    return done;
+}
