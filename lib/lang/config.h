@@ -17,7 +17,6 @@ typedef struct {
     Place place;
     Source parameters; /* its text is NULL when the key has no parentheses */
     Source value;
-    bool is_override;
 } Entry;
 
 /* `[name]`, or `[name(parameters)]`. */
@@ -32,6 +31,7 @@ typedef struct {
     Arena *arena;
     const char *name; /* of the file, for messages */
     LIST(Section *) sections;
+    int line_count; /* of the keys and headers read */
 } Config;
 
 /* Reads a file, or "-", and those that it includes. */
