@@ -73,6 +73,8 @@ Wire *draft_shape(Draft *d, const Shape *shape)
 Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to)
 {
     enum { COPIED = 0, INFERRED = -1 };
+    if (shape_equal(from, to))
+        return x;
     bool may_be_empty = false;
     for (int axis = 0; axis < to->rank; axis++)
         may_be_empty |= !dim_at_most(dim_of(1), to->dims[axis]);
