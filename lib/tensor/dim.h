@@ -72,5 +72,5 @@ typedef struct {
     int64_t sizes[MAX_SYMBOLS];
 } Bindings;
 
-/* Replaces the bound symbols by their sizes. */
+/* Replaces the bound symbols by their sizes. `bindings` may be NULL. */
 Dim dim_substitute(Dim dim, const Bindings *bindings);

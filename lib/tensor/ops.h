@@ -135,7 +135,8 @@ typedef struct {
     bool log;
 } SoftmaxAttributes;
 
-extern const Op op_softmax; /* (x), along the last axis */
+extern const Op op_softmax;          /* (x), along the last axis */
+extern const Op op_softmax_gradient; /* (dy, y) */
 
 typedef struct {
     int64_t ignore_index;

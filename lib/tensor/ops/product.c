@@ -1,0 +1,102 @@
+/* The ops made of matrix products: matmul, attention and the LSTM. */
+#include "tensor/ops/rule.h"
+
+static bool infer_matmul(Inference *inference)
+{
+    const Type *a = inference->inputs[0], *b = inference->inputs[1];
+    if (!expect_rank(inference, a, "first operand", 2, MAX_RANK) ||
+        !expect_rank(inference, b, "second operand", 2, MAX_RANK) ||
+        !expect_type(inference, b, "second operand", a->dtype, b->shape))
+        return false;
+    int rank = a->shape.rank, b_rank = b->shape.rank;
+    bool fits = (b_rank == 2 || b_rank == rank) &&
+                may_equal(inference, a->shape.dims[rank - 1], b->shape.dims[b_rank - 2]);
+    for (int i = 0; fits && i < b_rank - 2; i++)
+        fits = may_equal(inference, a->shape.dims[i], b->shape.dims[i]);
+    if (!fits)
+        return refuse(inference, "cannot multiply %s by %s", show(inference, a),
+                      show(inference, b));
+    Shape shape = a->shape;
+    shape.dims[rank - 1] = b->shape.dims[b_rank - 1];
+    return give(inference, a->dtype, shape);
+}
+
+const Op op_matmul = {"matmul", 1, 2, 2, .infer = infer_matmul};
+
+#define ATTENTION_ATTRIBUTES                                                 \
+    ATTRIBUTES(AttentionAttributes, FIELD(AttentionAttributes, scale, REAL), \
+               FIELD(AttentionAttributes, causal, BOOL))
+
+static bool infer_attention(Inference *inference)
+{
+    const Type *q = inference->inputs[0], *k = inference->inputs[1], *v = inference->inputs[2];
+    if (!expect_float(inference, q) || !expect_rank(inference, q, "query", 4, 4) ||
+        !expect_rank(inference, k, "key", 4, 4) || !expect_rank(inference, v, "value", 4, 4))
+        return false;
+    Dim n = q->shape.dims[0], h = q->shape.dims[1], l = q->shape.dims[2], e = q->shape.dims[3];
+    Dim s = k->shape.dims[2], f = v->shape.dims[3];
+    return expect_type(inference, k, "key", q->dtype, SHAPE(n, h, s, e)) &&
+           expect_type(inference, v, "value", q->dtype, SHAPE(n, h, s, f)) &&
+           expect_type(inference, optional_input(inference, 3), "mask", q->dtype,
+                       SHAPE(n, h, l, s)) &&
+           give(inference, q->dtype, SHAPE(n, h, l, f)) &&
+           give(inference, q->dtype, SHAPE(n, h, l));
+}
+
+const Op op_attention = {"attention", 1, 3, 4, ATTENTION_ATTRIBUTES, .infer = infer_attention};
+
+static bool infer_attention_gradient(Inference *inference)
+{
+    for (int i = 1; i <= 3; i++)
+        give(inference, inference->inputs[i]->dtype, inference->inputs[i]->shape);
+    return true;
+}
+
+const Op op_attention_gradient = {
+    "attention_gradient", 0, 6, 7, ATTENTION_ATTRIBUTES, .infer = infer_attention_gradient,
+};
+
+static bool infer_lstm(Inference *inference)
+{
+    const Type *const *inputs = inference->inputs, *x = inputs[0];
+    if (!expect_float(inference, x) || !expect_rank(inference, x, "input", 3, 3) ||
+        !expect_rank(inference, inputs[4], "weight_hh", 2, 2))
+        return false;
+    Dim t = x->shape.dims[0], n = x->shape.dims[1], e = x->shape.dims[2];
+    Dim h = inputs[4]->shape.dims[1], gates = dim_mul(dim_of(4), h);
+    if (!may_be_at_most(inference, dim_of(1), t))
+        return refuse(inference, "needs a sequence that is not empty");
+    return expect_type(inference, inputs[1], "first hidden state", x->dtype, SHAPE(n, h)) &&
+           expect_type(inference, inputs[2], "first cell state", x->dtype, SHAPE(n, h)) &&
+           expect_type(inference, inputs[3], "weight_ih", x->dtype, SHAPE(gates, e)) &&
+           expect_type(inference, inputs[4], "weight_hh", x->dtype, SHAPE(gates, h)) &&
+           expect_type(inference, optional_input(inference, 5), "bias", x->dtype, SHAPE(gates)) &&
+           give(inference, x->dtype, SHAPE(t, n, h)) && give(inference, x->dtype, SHAPE(n, h)) &&
+           give(inference, x->dtype, SHAPE(n, h));
+}
+
+const Op op_lstm = {"lstm", 1, 5, 6, .infer = infer_lstm};
+
+static bool infer_lstm_steps(Inference *inference)
+{
+    const Type *gates = inference->inputs[0];
+    const Dim *dims = gates->shape.dims;
+    Shape states = SHAPE(dim_add(dims[0], dim_of(1)), dims[1], inference->inputs[3]->shape.dims[1]);
+    give(inference, gates->dtype, states);
+    give(inference, gates->dtype, states);
+    return like_first_input(inference);
+}
+
+const Op op_lstm_steps = {"lstm_steps", 0, 4, 4, .infer = infer_lstm_steps};
+
+static bool infer_lstm_steps_gradient(Inference *inference)
+{
+    const Type *cells = inference->inputs[2], *gates = inference->inputs[3];
+    Shape state = SHAPE(cells->shape.dims[1], cells->shape.dims[2]);
+    give(inference, gates->dtype, gates->shape);
+    give(inference, gates->dtype, state);
+    return give(inference, gates->dtype, state);
+}
+
+const Op op_lstm_steps_gradient = {"lstm_steps_gradient", 0, 5, 5,
+                                   .infer = infer_lstm_steps_gradient};

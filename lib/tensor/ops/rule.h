@@ -1,0 +1,51 @@
+/* What shape rules are written with. A test here fails only when it can be disproved. */
+#pragma once
+
+#include "tensor/ops.h"
+#include "tensor/tensor.h"
+
+/* The members of an Op that describe its attributes. */
+#define ATTRIBUTES(type, ...)                                  \
+    .attributes_size = sizeof(type), .fields = (const Field[]) \
+    {                                                          \
+        __VA_ARGS__,                                           \
+        {                                                      \
+            0                                                  \
+        }                                                      \
+    }
+#define FIELD(type, member, kind)                     \
+    {                                                 \
+#member, FIELD_##kind, offsetof(type, member) \
+    }
+#define CHOICE(type, member, names)                        \
+    {                                                      \
+#member, FIELD_ENUM, offsetof(type, member), names \
+    }
+
+/* Records an error that begins with the op's name, and returns false. */
+bool refuse(Inference *inference, const char *format, ...) PRINTF_LIKE(2);
+/* "[batch, 10]", with the sizes of this run if there is one. */
+const char *show(const Inference *inference, const Type *type);
+
+/* Adds an output, and returns true. */
+bool give(Inference *inference, DType dtype, Shape shape);
+
+/* NULL when the input is absent. */
+const Type *optional_input(const Inference *inference, int index);
+
+bool may_equal(const Inference *inference, Dim a, Dim b);
+bool may_be_at_most(const Inference *inference, Dim a, Dim b);
+/* Of two dimensions that must be equal, the one that says more. */
+Dim plainer(Dim a, Dim b);
+
+/* These refuse what does not hold. `role` names the input in the message. */
+bool expect_float(Inference *inference, const Type *type);
+bool expect_rank(Inference *inference, const Type *type, const char *role, int least, int most);
+bool expect_axis(Inference *inference, const Type *type, int64_t axis);
+/* An absent input passes. */
+bool expect_type(Inference *inference, const Type *type, const char *role, DType dtype,
+                 Shape shape);
+
+/* Rules that several ops share: the result has the type of the first input, or of the second. */
+bool like_first_input(Inference *inference);
+bool like_second_input(Inference *inference);

@@ -1,0 +1,183 @@
+/* The ops that move or pick elements without changing them, and those that turn sizes into values.
+ */
+#include "tensor/ops/rule.h"
+
+#include <inttypes.h>
+
+#define SHAPE_ATTRIBUTES ATTRIBUTES(ShapeAttributes, FIELD(ShapeAttributes, shape, SHAPE))
+#define AXIS_ATTRIBUTES ATTRIBUTES(AxisAttributes, FIELD(AxisAttributes, axis, INT))
+#define SIZE_ATTRIBUTES ATTRIBUTES(SizeAttributes, FIELD(SizeAttributes, size, DIM))
+
+/* Gives the first input the shape in the attributes, if it `fits`. */
+static bool give_new_shape(Inference *inference, bool fits)
+{
+    const Type *x = inference->inputs[0];
+    Type y = {x->dtype, ((const ShapeAttributes *)inference->attributes)->shape};
+    return fits ? give(inference, y.dtype, y.shape)
+                : refuse(inference, "cannot turn %s into %s", show(inference, x),
+                         show(inference, &y));
+}
+
+static bool infer_reshape(Inference *inference)
+{
+    const ShapeAttributes *to = inference->attributes;
+    Dim count = shape_count(&inference->inputs[0]->shape);
+    return give_new_shape(inference, may_equal(inference, count, shape_count(&to->shape)));
+}
+
+const Op op_reshape = {"reshape",      1, 1, 1, SHAPE_ATTRIBUTES, .infer = infer_reshape,
+                       .is_view = true};
+
+static bool infer_expand(Inference *inference)
+{
+    const Shape *from = &inference->inputs[0]->shape;
+    const Shape *to = &((const ShapeAttributes *)inference->attributes)->shape;
+    bool fits = from->rank == to->rank;
+    for (int i = 0; fits && i < to->rank; i++)
+        fits = dim_is(from->dims[i], 1) || may_equal(inference, from->dims[i], to->dims[i]);
+    return give_new_shape(inference, fits);
+}
+
+const Op op_expand = {"expand", 1, 1, 1, SHAPE_ATTRIBUTES, .infer = infer_expand, .is_view = true};
+
+static bool infer_permute(Inference *inference)
+{
+    const Ints *order = &((const PermuteAttributes *)inference->attributes)->order;
+    const Type *x = inference->inputs[0];
+    Shape shape = {.rank = order->count};
+    unsigned seen = 0;
+    for (int i = 0; i < order->count; i++) {
+        if (!expect_axis(inference, x, order->items[i]))
+            return false;
+        seen |= 1U << order->items[i];
+        shape.dims[i] = x->shape.dims[order->items[i]];
+    }
+    if (shape.rank != x->shape.rank || seen + 1 != 1U << shape.rank)
+        return refuse(inference, "must name each dimension of %s once", show(inference, x));
+    return give(inference, x->dtype, shape);
+}
+
+const Op op_permute = {
+    "permute",
+    1,
+    1,
+    1,
+    ATTRIBUTES(PermuteAttributes, FIELD(PermuteAttributes, order, INTS)),
+    .infer = infer_permute,
+    .is_view = true,
+};
+
+static bool may_lie_within(const Inference *inference, Dim position, Dim size)
+{
+    return may_be_at_most(inference, dim_of(0), position) &&
+           may_be_at_most(inference, position, dim_sub(size, dim_of(1)));
+}
+
+static bool infer_slice(Inference *inference)
+{
+    const SliceAttributes *slice = inference->attributes;
+    const Type *x = inference->inputs[0];
+    if (!expect_axis(inference, x, slice->axis))
+        return false;
+    if (slice->step == 0 || slice->step > MAX_ELEMENTS || slice->step < -MAX_ELEMENTS)
+        return refuse(inference, "cannot take steps of %" PRId64, slice->step);
+    Shape shape = x->shape;
+    Dim size = shape.dims[slice->axis];
+    Dim last =
+        dim_add(slice->start, dim_mul(dim_sub(slice->length, dim_of(1)), dim_of(slice->step)));
+    if (!may_equal(inference, slice->length, dim_of(0)) &&
+        !(may_lie_within(inference, slice->start, size) && may_lie_within(inference, last, size)))
+        return refuse(inference, "is out of range: positions %s in dimension %" PRId64 " of %s",
+                      show(inference, &(Type){.shape = SHAPE(slice->start, last)}), slice->axis,
+                      show(inference, x));
+    shape.dims[slice->axis] = slice->length;
+    return give(inference, x->dtype, shape);
+}
+
+const Op op_slice = {
+    "slice",
+    1,
+    1,
+    1,
+    ATTRIBUTES(SliceAttributes, FIELD(SliceAttributes, axis, INT),
+               FIELD(SliceAttributes, start, DIM), FIELD(SliceAttributes, length, DIM),
+               FIELD(SliceAttributes, step, INT)),
+    .infer = infer_slice,
+    .is_view = true,
+};
+
+static bool infer_concat(Inference *inference)
+{
+    int64_t axis = ((const AxisAttributes *)inference->attributes)->axis;
+    Type result = *inference->inputs[0];
+    Dim total = dim_of(0);
+    for (int i = 0; i < inference->input_count; i++) {
+        const Type *part = inference->inputs[i];
+        if (!expect_axis(inference, part, axis))
+            return false;
+        result.shape.dims[axis] = part->shape.dims[axis];
+        if (!expect_type(inference, part, "next part", result.dtype, result.shape))
+            return false;
+        total = dim_add(total, part->shape.dims[axis]);
+    }
+    result.shape.dims[axis] = total;
+    return give(inference, result.dtype, result.shape);
+}
+
+const Op op_concat = {"concat", 1, 1, ANY_NUMBER, AXIS_ATTRIBUTES, .infer = infer_concat};
+
+static bool infer_size(Inference *inference)
+{
+    const SizeAttributes *size = inference->attributes;
+    return dim_is_valid(dim_substitute(size->size, inference->bindings))
+               ? give(inference, DTYPE_INT64, (Shape){0})
+               : refuse(inference, "is too large, or divides by zero");
+}
+
+const Op op_size = {"size", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_size};
+
+static bool infer_arange(Inference *inference)
+{
+    const SizeAttributes *size = inference->attributes;
+    return give(inference, DTYPE_INT64, SHAPE(size->size));
+}
+
+const Op op_arange = {"arange", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_arange};
+
+static bool shape_of_selection(Inference *inference, Shape *shape)
+{
+    int64_t axis = ((const AxisAttributes *)inference->attributes)->axis;
+    const Type *x = inference->inputs[0], *indices = inference->inputs[1];
+    if (!expect_axis(inference, x, axis) ||
+        !expect_type(inference, indices, "indices", DTYPE_INT64, indices->shape) ||
+        !expect_rank(inference, indices, "indices", 0, MAX_RANK + 1 - x->shape.rank))
+        return false;
+    *shape = (Shape){0};
+    for (int i = 0; i < x->shape.rank; i++) {
+        for (int j = 0; i == axis && j < indices->shape.rank; j++)
+            shape->dims[shape->rank++] = indices->shape.dims[j];
+        if (i != axis)
+            shape->dims[shape->rank++] = x->shape.dims[i];
+    }
+    return true;
+}
+
+static bool infer_index_select(Inference *inference)
+{
+    Shape shape;
+    return shape_of_selection(inference, &shape) &&
+           give(inference, inference->inputs[0]->dtype, shape);
+}
+
+const Op op_index_select = {"index_select", 1, 2, 2, AXIS_ATTRIBUTES, .infer = infer_index_select};
+
+static bool infer_index_add(Inference *inference)
+{
+    Shape shape;
+    return shape_of_selection(inference, &shape) &&
+           expect_type(inference, inference->inputs[2], "rows", inference->inputs[0]->dtype,
+                       shape) &&
+           like_first_input(inference);
+}
+
+const Op op_index_add = {"index_add", 1, 3, 3, AXIS_ATTRIBUTES, .infer = infer_index_add};

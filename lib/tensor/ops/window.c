@@ -1,0 +1,156 @@
+/* The ops that slide a window: convolutions and pools. */
+#include "tensor/ops/rule.h"
+
+#include <inttypes.h>
+
+#define WINDOW_FIELD(type, member)                         \
+    {                                                      \
+#member, FIELD_INTS, offsetof(type, window.member) \
+    }
+#define WINDOW_FIELDS(type)                                                             \
+    WINDOW_FIELD(type, size), WINDOW_FIELD(type, stride), WINDOW_FIELD(type, dilation), \
+        WINDOW_FIELD(type, pad_before), WINDOW_FIELD(type, pad_after)
+#define CONV_FIELDS WINDOW_FIELDS(ConvAttributes), FIELD(ConvAttributes, groups, INT)
+#define POOL_ATTRIBUTES                                       \
+    ATTRIBUTES(PoolAttributes, WINDOW_FIELDS(PoolAttributes), \
+               FIELD(PoolAttributes, ceil_mode, BOOL),        \
+               FIELD(PoolAttributes, count_include_pad, BOOL))
+
+/* Keeps the arithmetic on a window's numbers far from overflow. */
+enum { MAX_WINDOW_NUMBER = 1 << 20 };
+
+static bool expect_numbers(Inference *inference, const Ints *list, const char *name, int count,
+                           int64_t least)
+{
+    if (list->count != count)
+        return refuse(inference, "needs %d numbers for its %s but gets %d", count, name,
+                      list->count);
+    for (int i = 0; i < count; i++)
+        if (list->items[i] < least || list->items[i] > MAX_WINDOW_NUMBER)
+            return refuse(inference, "needs its %s to lie from %" PRId64 " to %d but gets %" PRId64,
+                          name, least, MAX_WINDOW_NUMBER, list->items[i]);
+    return true;
+}
+
+/* Checks a window over `x`, and gives x's shape with the window's positions as spatial sizes. */
+static bool slide(Inference *inference, const Window *window, const Type *x, bool ceil_mode,
+                  Shape *shape)
+{
+    int count = x->shape.rank - 2;
+    if (!expect_float(inference, x) ||
+        !expect_rank(inference, x, "input", 3, 2 + MAX_SPATIAL_RANK) ||
+        !expect_numbers(inference, &window->size, "kernel size", count, 1) ||
+        !expect_numbers(inference, &window->stride, "stride", count, 1) ||
+        !expect_numbers(inference, &window->dilation, "dilation", count, 1) ||
+        !expect_numbers(inference, &window->pad_before, "padding", count, 0) ||
+        !expect_numbers(inference, &window->pad_after, "padding", count, 0))
+        return false;
+    *shape = x->shape;
+    for (int i = 0; i < count; i++) {
+        int64_t span = window->dilation.items[i] * (window->size.items[i] - 1) + 1;
+        int64_t stride = window->stride.items[i], slack = window->pad_after.items[i] - span;
+        /* Rounding up adds no window that would start beyond the input. */
+        if (ceil_mode)
+            slack = max_i64(slack, min_i64(slack + stride - 1, -1));
+        Dim room = dim_add(x->shape.dims[2 + i], dim_of(window->pad_before.items[i] + slack));
+        if (!may_be_at_most(inference, dim_of(0), room) ||
+            !may_be_at_most(inference, dim_of(1), x->shape.dims[2 + i]))
+            return refuse(inference,
+                          "cannot fit a window of %" PRId64 " in dimension %d of %s; use a larger "
+                          "input, more padding or a smaller kernel",
+                          span, 2 + i, show(inference, x));
+        shape->dims[2 + i] = dim_add(dim_floor_div(room, dim_of(stride)), dim_of(1));
+    }
+    return true;
+}
+
+static Shape filter_shape(const ConvAttributes *conv, Dim outputs, Dim inputs)
+{
+    Shape shape = SHAPE(outputs, dim_floor_div(inputs, dim_of(conv->groups)));
+    for (int i = 0; i < conv->window.size.count; i++)
+        shape.dims[shape.rank++] = dim_of(conv->window.size.items[i]);
+    return shape;
+}
+
+static bool may_divide(const Inference *inference, Dim size, int64_t groups)
+{
+    return may_equal(inference, size, dim_mul(dim_floor_div(size, dim_of(groups)), dim_of(groups)));
+}
+
+static bool infer_conv(Inference *inference)
+{
+    const ConvAttributes *conv = inference->attributes;
+    const Type *x = inference->inputs[0], *weight = inference->inputs[1];
+    Shape shape;
+    if (!slide(inference, &conv->window, x, false, &shape) ||
+        !expect_rank(inference, weight, "weight", shape.rank, shape.rank))
+        return false;
+    Dim inputs = x->shape.dims[1], outputs = weight->shape.dims[0];
+    if (conv->groups < 1 || !may_divide(inference, inputs, conv->groups) ||
+        !may_divide(inference, outputs, conv->groups))
+        return refuse(inference, "cannot split the channels of %s and %s into %" PRId64 " groups",
+                      show(inference, x), show(inference, weight), conv->groups);
+    shape.dims[1] = outputs;
+    return expect_type(inference, weight, "weight", x->dtype,
+                       filter_shape(conv, outputs, inputs)) &&
+           expect_type(inference, optional_input(inference, 2), "bias", x->dtype, SHAPE(outputs)) &&
+           give(inference, x->dtype, shape);
+}
+
+const Op op_conv = {"conv", 1, 2, 3, ATTRIBUTES(ConvAttributes, CONV_FIELDS), .infer = infer_conv};
+
+static bool infer_conv_input_gradient(Inference *inference)
+{
+    const ConvAttributes *conv = inference->attributes;
+    return give(inference, inference->inputs[0]->dtype, conv->input);
+}
+
+const Op op_conv_input_gradient = {
+    "conv_input_gradient",
+    0,
+    2,
+    2,
+    ATTRIBUTES(ConvAttributes, CONV_FIELDS, FIELD(ConvAttributes, input, SHAPE)),
+    .infer = infer_conv_input_gradient,
+};
+
+static bool infer_conv_weight_gradient(Inference *inference)
+{
+    const Type *dy = inference->inputs[0], *x = inference->inputs[1];
+    return give(inference, x->dtype,
+                filter_shape(inference->attributes, dy->shape.dims[1], x->shape.dims[1]));
+}
+
+const Op op_conv_weight_gradient = {
+    "conv_weight_gradient",
+    0,
+    2,
+    2,
+    ATTRIBUTES(ConvAttributes, CONV_FIELDS),
+    .infer = infer_conv_weight_gradient,
+};
+
+static bool infer_pool(Inference *inference)
+{
+    const PoolAttributes *pool = inference->attributes;
+    const Window *window = &pool->window;
+    Shape shape;
+    if (!slide(inference, window, inference->inputs[0], pool->ceil_mode, &shape))
+        return false;
+    for (int i = 0; i < window->size.count; i++) {
+        int64_t padding = max_i64(window->pad_before.items[i], window->pad_after.items[i]);
+        if (padding > window->size.items[i] / 2)
+            return refuse(inference,
+                          "needs its padding, %" PRId64 ", to be at most half its kernel size, "
+                          "%" PRId64,
+                          padding, window->size.items[i]);
+    }
+    return give(inference, inference->inputs[0]->dtype, shape);
+}
+
+const Op op_max_pool = {"max_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
+const Op op_avg_pool = {"avg_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
+const Op op_max_pool_gradient = {"max_pool_gradient",       0, 2, 2, POOL_ATTRIBUTES,
+                                 .infer = like_second_input};
+const Op op_avg_pool_gradient = {"avg_pool_gradient",       0, 2, 2, POOL_ATTRIBUTES,
+                                 .infer = like_second_input};

@@ -1,0 +1,91 @@
+/* Slots and their memory. */
+#include "tensor/store.h"
+
+Store *store_new(Arena *arena)
+{
+    Store *store = NEW(arena, Store);
+    store->arena = arena;
+    return store;
+}
+
+Slot *store_add(Store *store, const char *name, SlotKind kind, DType dtype, int rank,
+                const int64_t *sizes)
+{
+    Slot *slot = NEW(store->arena, Slot);
+    *slot = (Slot){.store = store,
+                   .name = name ? text_copy(store->arena, name) : NULL,
+                   .kind = kind,
+                   .tensor = tensor_wrap(dtype, rank, sizes, NULL)};
+    LIST_PUSH(store->arena, &store->slots, slot);
+    return slot;
+}
+
+static size_t room_for(const Slot *slot)
+{
+    return (size_t)round_up((int64_t)tensor_bytes(&slot->tensor), BUFFER_ALIGNMENT);
+}
+
+bool store_allocate(Store *store, Slot *const *slots, int count, Error *error)
+{
+    size_t total = 0;
+    for (int i = 0; i < count; i++)
+        if (__builtin_add_overflow(total, room_for(slots[i]), &total))
+            total = SIZE_MAX;
+    char *bucket = arena_buffer(store->arena, total, error);
+    for (int i = 0; bucket && i < count; i++) {
+        slots[i]->tensor.data = bucket;
+        slots[i]->borrowed = false;
+        slots[i]->version++;
+        bucket += room_for(slots[i]);
+    }
+    return bucket;
+}
+
+Slot *store_random_key(Store *store)
+{
+    if (!store->random_key) {
+        store->random_key =
+            store_add(store, "random_key", SLOT_STATE, DTYPE_INT64, 1, (int64_t[]){3});
+        store->random_key->tensor.data = NEW_ARRAY(store->arena, int64_t, 3);
+    }
+    return store->random_key;
+}
+
+void store_set_random_key(Store *store, int64_t seed, int64_t step, int64_t first_sample)
+{
+    Slot *slot = store_random_key(store);
+    int64_t *key = slot->tensor.data;
+    key[0] = seed;
+    key[1] = step;
+    key[2] = first_sample;
+    slot->version++;
+}
+
+bool slot_fill(Slot *slot, const Tensor *source, Error *error)
+{
+    bool owns_memory = slot->tensor.data && !slot->borrowed;
+    slot->version++;
+    if (!owns_memory && source->dtype == slot->tensor.dtype && tensor_is_contiguous(source) &&
+        source->data && (uintptr_t)source->data % (uintptr_t)dtype_size(source->dtype) == 0) {
+        slot->tensor.data = source->data;
+        slot->borrowed = true;
+        return true;
+    }
+    if (!owns_memory && !store_allocate(slot->store, &slot, 1, error))
+        return false;
+    tensor_copy(&slot->tensor, source);
+    return true;
+}
+
+bool slot_prepare_write(Slot *slot, Error *error)
+{
+    slot->version++;
+    if (slot->tensor.data && !slot->borrowed)
+        return true;
+    Tensor contents = slot->tensor;
+    if (!store_allocate(slot->store, &slot, 1, error))
+        return false;
+    if (contents.data)
+        tensor_copy(&slot->tensor, &contents);
+    return true;
+}
