@@ -93,6 +93,9 @@ Value *graph_reduce(Graph *g, Scalar function, Value *x, Ints axes, KeepDims kee
 Value *graph_sum(Graph *g, Value *x, Ints axes, KeepDims keep);
 Value *graph_mean(Graph *g, Value *x, Ints axes, KeepDims keep);
 Value *graph_variance(Graph *g, Value *x, Ints axes, double correction, KeepDims keep);
+Value *graph_log_sum_exp(Graph *g, Value *x, Ints axes, KeepDims keep);
+/* Every axis of `x` but axis 1. */
+Ints axes_but_channels(const Value *x);
 /* Undoes broadcasting: sums `x` down to `shape`. */
 Value *graph_sum_to(Graph *g, Value *x, const Shape *shape);
 
@@ -110,6 +113,10 @@ Value *graph_softmax(Graph *g, Value *x, int64_t axis);
 Value *graph_log_softmax(Graph *g, Value *x, int64_t axis);
 /* Normalises over the last `axes` axes; `weight` and `bias` are optional, and have their shape. */
 Value *graph_layer_norm(Graph *g, Value *x, int axes, Value *weight, Value *bias, double eps);
+/* q k^T * scale + mask, and minus infinity where a causal query may not look. `mask` is optional.
+ */
+Value *graph_attention_scores(Graph *g, Value *q, Value *k, Value *mask,
+                              AttentionAttributes attention);
 /* softmax(q k^T * scale + mask) v, spelt out, with `dropout` (optional) multiplying the weights.
  * The other arguments are op_attention's, of any rank. */
 Value *graph_attention_spelt_out(Graph *g, Value *const qkv[3], Value *mask, Value *dropout,

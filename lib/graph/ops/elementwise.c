@@ -1,0 +1,124 @@
+/* Scalar functions of tensors, with PyTorch's type promotion. */
+#include "graph/ops.h"
+
+Value *graph_cast(Graph *g, Value *x, DType dtype)
+{
+    if (x->type.dtype == dtype && !x->weak)
+        return x;
+    if (x->kind != VALUE_CONSTANT || tensor_count(x->constant) != 1)
+        return graph_apply(g, &op_cast, &(CastAttributes){dtype}, VALUES(x));
+    double bits = 0;
+    Tensor number = tensor_wrap(dtype, x->constant->rank, x->constant->sizes, &bits);
+    tensor_copy(&number, x->constant);
+    return graph_constant(g, &number);
+}
+
+Value *graph_detach(Graph *g, Value *x)
+{
+    return x->kind == VALUE_CONSTANT ? x : graph_apply(g, &op_detach, NULL, VALUES(x));
+}
+
+/* Bool, then integer, then floating point. */
+static int category(DType dtype)
+{
+    return (dtype != DTYPE_BOOL) + dtype_is_float(dtype);
+}
+
+DType graph_result_dtype(int count, Value *const *operands)
+{
+    /* Tensors with dimensions decide; then those without, and last Python numbers, but each only
+     * by bringing a higher category. */
+    enum { DIMENSIONED, ZERO_DIMENSIONAL, NUMBER, TIER_COUNT };
+    DType tiers[TIER_COUNT] = {DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL}, result = DTYPE_BOOL;
+    for (int i = 0; i < count; i++) {
+        const Value *x = operands[i];
+        int tier = x->weak ? NUMBER : value_rank(x) ? DIMENSIONED : ZERO_DIMENSIONAL;
+        DType dtype = x->weak && dtype_is_float(x->type.dtype) ? DTYPE_FLOAT32 : x->type.dtype;
+        tiers[tier] = dtype_promote(tiers[tier], dtype);
+    }
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        if (category(tiers[tier]) > category(result))
+            result = tiers[tier];
+    return result;
+}
+
+Value *graph_map(Graph *g, Scalar function, int count, Value *const *operands)
+{
+    if (count != scalar_arity(function))
+        return graph_fail(g, "%s takes %d operands, not %d", scalar_names[function],
+                          scalar_arity(function), count);
+    int conditions = function == SCALAR_WHERE;
+    DType dtype = graph_result_dtype(count - conditions, operands + conditions);
+    if (scalar_domain(function) == DOMAIN_FLOAT && !dtype_is_float(dtype))
+        dtype = DTYPE_FLOAT32;
+    /* Arithmetic on Python numbers alone gives another, in Python's precision. */
+    bool weak = true;
+    for (int i = 0; i < count; i++)
+        weak = weak && operands[i]->weak;
+    if (weak && dtype_is_float(dtype))
+        dtype = DTYPE_FLOAT64;
+    Value *inputs[MAX_ARITY];
+    for (int i = 0; i < count; i++) {
+        bool ready = i < conditions || operands[i]->type.dtype == dtype;
+        inputs[i] = ready ? operands[i] : graph_cast(g, operands[i], dtype);
+    }
+    Value *result =
+        graph_apply(g, &op_elementwise, &(ElementwiseAttributes){function}, count, inputs);
+    result->weak = weak;
+    return result;
+}
+
+Value *graph_unary(Graph *g, Scalar function, Value *x)
+{
+    return graph_map(g, function, VALUES(x));
+}
+
+Value *graph_binary(Graph *g, Scalar function, Value *a, Value *b)
+{
+    return graph_map(g, function, VALUES(a, b));
+}
+
+Value *graph_add(Graph *g, Value *a, Value *b)
+{
+    return graph_binary(g, SCALAR_ADD, a, b);
+}
+
+Value *graph_sub(Graph *g, Value *a, Value *b)
+{
+    return graph_binary(g, SCALAR_SUB, a, b);
+}
+
+Value *graph_mul(Graph *g, Value *a, Value *b)
+{
+    return graph_binary(g, SCALAR_MUL, a, b);
+}
+
+Value *graph_div(Graph *g, Value *a, Value *b)
+{
+    return graph_binary(g, SCALAR_DIV, a, b);
+}
+
+Value *graph_multiply_add(Graph *g, Value *a, Value *b, Value *c)
+{
+    return graph_map(g, SCALAR_MULTIPLY_ADD, VALUES(a, b, c));
+}
+
+Value *graph_where(Graph *g, Value *condition, Value *a, Value *b)
+{
+    return graph_map(g, SCALAR_WHERE, VALUES(condition, a, b));
+}
+
+Value *graph_less(Graph *g, Value *a, Value *b)
+{
+    return graph_binary(g, SCALAR_LESS, a, b);
+}
+
+Value *graph_scale(Graph *g, Value *x, double factor)
+{
+    return graph_mul(g, x, graph_scalar(g, factor));
+}
+
+Value *graph_shift(Graph *g, Value *x, double term)
+{
+    return graph_add(g, x, graph_scalar(g, term));
+}

@@ -1,0 +1,83 @@
+/* Walks the live nodes of one graph while a visitor builds another. */
+#include "graph/rewrite.h"
+
+bool node_is_live(const Node *node, const int *uses)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (uses[node->outputs[i]->id])
+            return true;
+    return false;
+}
+
+int *graph_count_uses(Arena *arena, const Graph *g)
+{
+    int *uses = NEW_ARRAY(arena, int, g->values.count);
+    LIST_EACH (output, &g->outputs)
+        uses[output->value->id]++;
+    LIST_EACH (update, &g->updates)
+        uses[update->value->id]++;
+    for (int n = g->nodes.count - 1; n >= 0; n--) {
+        const Node *node = g->nodes.items[n];
+        if (!node_is_live(node, uses))
+            continue;
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i])
+                uses[node->inputs[i]->id]++;
+    }
+    return uses;
+}
+
+Value *rewrite_image(Rewrite *rewrite, const Value *value)
+{
+    if (!value)
+        return NULL;
+    Value **image = &rewrite->images[value->id];
+    if (!*image && value->kind == VALUE_SLOT)
+        *image = graph_slot_before(rewrite->target, value->slot);
+    if (!*image && value->kind == VALUE_CONSTANT)
+        *image = graph_constant(rewrite->target, value->constant);
+    return *image ? *image : graph_fail(rewrite->target, "a pass lost the result of a node");
+}
+
+Value **rewrite_inputs(Rewrite *rewrite, const Node *node)
+{
+    Value **images = NEW_ARRAY(rewrite->target->arena, Value *, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        images[i] = rewrite_image(rewrite, node->inputs[i]);
+    return images;
+}
+
+void rewrite_replace(Rewrite *rewrite, const Value *value, Value *image)
+{
+    rewrite->images[value->id] = image;
+}
+
+void rewrite_keep(Rewrite *rewrite, const Node *node)
+{
+    const Node *copy = graph_node(rewrite->target, node->op, node->attributes, node->input_count,
+                                  rewrite_inputs(rewrite, node));
+    for (int i = 0; i < node->output_count; i++)
+        rewrite_replace(rewrite, node->outputs[i], copy->outputs[i]);
+}
+
+Graph *graph_rewrite(Arena *arena, const Graph *source, Visitor *visit, void *state, Error *error)
+{
+    if (failed(error))
+        return NULL;
+    Graph *target = graph_new(arena, error);
+    target->random_sites = source->random_sites;
+    Rewrite rewrite = {source, target, NEW_ARRAY(arena, Value *, source->values.count),
+                       graph_count_uses(arena, source), state};
+    LIST_EACH (input, &source->inputs)
+        rewrite_replace(&rewrite, *input, graph_input(target, (*input)->name, (*input)->type));
+    LIST_EACH (node, &source->nodes) {
+        target->place = (*node)->place;
+        if (!failed(error) && node_is_live(*node, rewrite.uses))
+            visit(&rewrite, *node);
+    }
+    LIST_EACH (output, &source->outputs)
+        graph_output(target, output->name, rewrite_image(&rewrite, output->value));
+    LIST_EACH (update, &source->updates)
+        graph_update(target, update->slot, rewrite_image(&rewrite, update->value));
+    return failed(error) ? NULL : target;
+}
