@@ -1,0 +1,387 @@
+/* Bytecode keeps a model whole, and no file can do more than be refused. */
+#include "io/bytecode_layout.h"
+
+#include "base/path.h"
+#include "graph/ops.h"
+#include "io/xxh64.h"
+#include "runtime/runtime.h"
+#include "support/unit.h"
+
+#include <math.h>
+#include <string.h>
+
+static Slot *counting_slot(Store *store, const char *name, SlotKind kind, Ints sizes)
+{
+    Slot *slot = store_add(store, name, kind, DTYPE_FLOAT32, sizes.count, sizes.items);
+    assert_true(slot_prepare_write(slot, error));
+    for (int64_t i = 0; i < tensor_count(&slot->tensor); i++)
+        tensor_set(&slot->tensor, i, (double)(i % 7) - 2);
+    return slot;
+}
+
+/* A model with every kind of field, step and dimension. */
+static Bundle sample_bundle(void)
+{
+    Store *store = store_new(arena);
+    Slot *filter = counting_slot(store, "conv.weight", SLOT_PARAMETER, INTS(2, 1, 3));
+    Slot *spare = counting_slot(store, "spare", SLOT_BUFFER, INTS(3));
+    Slot *calls = counting_slot(store, "calls", SLOT_BUFFER, (Ints){0});
+    Dim batch = dim_symbol("batch"), time = dim_symbol("time");
+
+    Graph *g = graph_new(arena, error);
+    g->place = (Place){"/home/someone/net.ini", 12, 3};
+    Value *x = graph_input(g, "x", (Type){DTYPE_FLOAT32, SHAPE(batch, dim_of(1), time)});
+    graph_unary(g, SCALAR_TANH, x); /* dead */
+    Window window = {INTS(3), INTS(1), INTS(1), INTS(1), INTS(1)};
+    Value *y = graph_conv(g, x, graph_slot(g, filter), NULL, window, 1);
+    PoolAttributes pool = {{INTS(2), INTS(2), INTS(1), INTS(0), INTS(0)}, .ceil_mode = true};
+    y = graph_apply(g, &op_max_pool, &pool, VALUES(y));
+    Dim length = dim_max(dim_min(value_dim(y, 2), dim_of(3)), batch);
+    graph_output(g, "pooled", graph_flatten(g, graph_scale(g, y, 0.5), 1, 2));
+    graph_output(g, "length", graph_size(g, length));
+    graph_output(g, "normal",
+                 graph_layer_norm(g, graph_transpose(g, y, 1, 2), 1, NULL, NULL, 0.25));
+    graph_output(g, "noise",
+                 graph_random(g, store, SHAPE(batch), DTYPE_FLOAT32, DISTRIBUTION_UNIFORM));
+    graph_update(g, calls, graph_shift(g, graph_slot(g, calls), 1));
+    assert_no_error();
+
+    Bundle bundle = {g};
+    LIST_PUSH(arena, &bundle.state, (StateEntry){"conv.weight", filter});
+    LIST_PUSH(arena, &bundle.state, (StateEntry){"twin.weight", filter});
+    LIST_PUSH(arena, &bundle.state, (StateEntry){"spare", spare});
+    LIST_PUSH(arena, &bundle.properties, (Property){"task", "regress"});
+    LIST_PUSH(arena, &bundle.properties, (Property){"note", ""});
+    return bundle;
+}
+
+/* A copy that may be changed, and has room to grow. */
+static File bytes_of(const Bundle *bundle)
+{
+    File file;
+    bytecode_write(scratch_path("model.bin"), bundle, error);
+    file_read(arena, scratch_path("model.bin"), &file, error);
+    assert_no_error();
+    void *copy = arena_buffer(arena, file.size + WEIGHT_ALIGNMENT, error);
+    return (File){"model.bin", memcpy(copy, file.data, file.size), file.size};
+}
+
+static File sample_file(void)
+{
+    Bundle bundle = sample_bundle();
+    return bytes_of(&bundle);
+}
+
+static Bundle read_bundle(const File *file)
+{
+    Bundle bundle;
+    bytecode_read(arena, file, store_new(arena), VERIFY_WEIGHTS, &bundle, error);
+    return bundle;
+}
+
+static Header *header_of(const File *file)
+{
+    return (Header *)file->data;
+}
+
+/* Mends the checksum, so that a change reaches the checks behind it. */
+static void reseal(const File *file)
+{
+    Header *header = header_of(file);
+    header->checksum = xxh64(file->data + CHECKSUM_START, header->weights_start - CHECKSUM_START);
+}
+
+static uint8_t *find(const File *file, const char *text)
+{
+    uint8_t *found = memmem(file->data, file->size, text, strlen(text));
+    if (!found)
+        unit_fail("the file lacks \"%s\"", text);
+    return found;
+}
+
+static Context *new_context(Arena *owner)
+{
+    return context_new(owner, device_open("cpu", error), 1, error);
+}
+
+/* Checks all that sample_bundle put in. The numbers were worked out with PyTorch. */
+static void assert_is_sample(const Bundle *bundle)
+{
+    assert_no_error();
+    assert_string_equal(bundle_property(bundle, "task"), "regress");
+    assert_string_equal(bundle_property(bundle, "note"), "");
+    assert_null(bundle_property(bundle, "classes"));
+    const StateEntry *state = bundle->state.items;
+    assert_int_equal(bundle->state.count, 3);
+    assert_string_equal(state[1].name, "twin.weight");
+    assert_ptr_equal(state[0].slot, state[1].slot);
+    assert_int_equal(state[2].slot->kind, SLOT_BUFFER);
+    const Graph *g = bundle->graph;
+    assert_string_equal(type_text(arena, &g->inputs.items[0]->type), "float32[batch, 1, time]");
+    assert_string_equal(g->outputs.items[2].name, "normal");
+
+    Tensor x = tensor_wrap(DTYPE_FLOAT32, 3, (int64_t[]){1, 1, 3}, (float[]){1, -2, 4}), y[4];
+    graph_run(arena, new_context(arena), g, &x, y, error);
+    assert_no_error();
+    assert_int_equal(tensor_count(&y[0]), 4);
+    assert_memory_equal(y[0].data, ((float[]){0, 0, 4.5f, 3}), 4 * sizeof(float));
+    assert_true(tensor_get(&y[1], 0) == 2);
+    assert_true(fabs(tensor_get(&y[2], 0) + 0.99388373) < 1e-6);
+    assert_int_equal(tensor_count(&y[3]), 1);
+    assert_true(tensor_get(&g->updates.items[0].slot->tensor, 0) == -1);
+}
+
+static void checksums_are_xxh64(void **state)
+{
+    /* From libxxhash. */
+    static const struct {
+        size_t size;
+        uint64_t hash;
+    } known[] = {{0, 0xEF46DB3751D8E999},  {3, 0x22C08528601D4F27},  {4, 0xFB1E5CF2F1AE4D95},
+                 {15, 0x90A9714EB00E8D29}, {32, 0xCC6B8AAADA790B2D}, {63, 0xBF9F0BA3CF95B28A},
+                 {200, 0x2F074B6DD9094E34}};
+    uint8_t bytes[200];
+    for (int i = 0; i < COUNT_OF(bytes); i++)
+        bytes[i] = (uint8_t)(i * 37 + 11);
+    for (int i = 0; i < COUNT_OF(known); i++)
+        assert_int_equal(xxh64(bytes, known[i].size), known[i].hash);
+}
+
+static void a_model_survives_the_round_trip(void **state)
+{
+    File file = sample_file();
+    Bundle bundle = read_bundle(&file);
+    assert_is_sample(&bundle);
+}
+
+/* The fixture is sample_bundle as the first release wrote it. It must never be written again. */
+static void a_file_of_version_1_still_runs(void **state)
+{
+    File file;
+    assert_true(file_read(arena, "tests/data/version-1.bin", &file, error));
+    Bundle bundle = read_bundle(&file);
+    assert_is_sample(&bundle);
+}
+
+static void equal_bundles_give_equal_bytes(void **state)
+{
+    /* Reading puts the properties in another order and leaves out the dead node. */
+    File first = sample_file();
+    Bundle bundle = read_bundle(&first);
+    File second = bytes_of(&bundle);
+    assert_int_equal(first.size, second.size);
+    assert_memory_equal(first.data, second.data, first.size);
+}
+
+static void weights_are_used_where_they_lie(void **state)
+{
+    File file = sample_file();
+    Bundle bundle = read_bundle(&file);
+    LIST_EACH (entry, &bundle.state) {
+        size_t offset = (size_t)((uint8_t *)entry->slot->tensor.data - file.data);
+        assert_true(entry->slot->borrowed);
+        assert_in_range(offset, 1, file.size - 1);
+        assert_int_equal(offset % 64, 0);
+    }
+}
+
+static void places_lose_their_folders_and_dead_nodes_stay_behind(void **state)
+{
+    File file = sample_file();
+    assert_null(memmem(file.data, file.size, "someone", 7));
+    assert_null(memmem(file.data, file.size, "tanh", 4));
+    Place place = read_bundle(&file).graph->nodes.items[0]->place;
+    assert_string_equal(place.file, "net.ini");
+    assert_int_equal(place.line, 12);
+    assert_int_equal(place.column, 3);
+}
+
+static void what_cannot_be_stored_leaves_no_file(void **state)
+{
+    Bundle bundle = sample_bundle();
+    Slot *empty = store_add(store_new(arena), "empty", SLOT_PARAMETER, DTYPE_FLOAT32, 0, NULL);
+    LIST_PUSH(arena, &bundle.state, (StateEntry){"empty", empty});
+    assert_false(bytecode_write(scratch_path("model.bin"), &bundle, error));
+    assert_error("'empty' has no value");
+
+    bundle = sample_bundle();
+    Node *node = bundle.graph->outputs.items[1].value->node;
+    Op internal = *node->op;
+    internal.version = 0;
+    node->op = &internal;
+    assert_false(bytecode_write(scratch_path("model.bin"), &bundle, error));
+    assert_error("is internal");
+    assert_false(path_exists(scratch_path("model.bin")));
+}
+
+static void what_is_too_new_is_refused_by_name(void **state)
+{
+    static const struct {
+        const char *old, *new, *message;
+    } changes[] = {
+        {"plain", "int4z", "unknown encoding 'int4z'; a newer tch"},
+        {"max_pool", "new_pool", "needs version 1 of the op 'new_pool'"},
+        {"float32", "float99", "unknown dtype 'float99'"},
+        {"floor_div", "ceil__div", "unknown kind of dimension 'ceil__div'"},
+        {"ceil_mode", "ceil_mood", "wrong fields"},
+        {"UPDT", "NEWS", "unknown section 'NEWS'"},
+    };
+    for (int i = 0; i < COUNT_OF(changes); i++) {
+        File file = sample_file();
+        memmove(find(&file, changes[i].old), changes[i].new, strlen(changes[i].old));
+        reseal(&file);
+        read_bundle(&file);
+        assert_error(changes[i].message);
+    }
+
+    File file = sample_file();
+    find(&file, "OPER")[16] = 2; /* past the section's three words and the first op's name */
+    reseal(&file);
+    read_bundle(&file);
+    assert_error("needs version 2 of the op 'conv'");
+    header_of(&file)->version = 2;
+    read_bundle(&file);
+    assert_error("bytecode of version 2");
+}
+
+static void an_unknown_optional_section_is_skipped(void **state)
+{
+    File file = sample_file();
+    uint8_t *first = find(&file, "STRS");
+    memmove(first + WEIGHT_ALIGNMENT, first, file.size - (size_t)(first - file.data));
+    memmove(first, "news\1\0\0\0\x34\0\0\0", 12);
+    first[-4]++; /* the number of sections */
+    header_of(&file)->weights_start += WEIGHT_ALIGNMENT;
+    header_of(&file)->file_size = file.size += WEIGHT_ALIGNMENT;
+    reseal(&file);
+    Bundle bundle = read_bundle(&file);
+    assert_is_sample(&bundle);
+}
+
+static void every_truncation_and_every_changed_byte_is_noticed(void **state)
+{
+    File file = sample_file();
+    uint8_t *bytes = (uint8_t *)file.data;
+    for (size_t at = 0; at < file.size; at++) {
+        read_bundle(&(File){file.name, file.data, at});
+        assert_error(at < 4 ? "model.bin: this is not tch bytecode" : "cut short");
+        bytes[at] ^= 1 << at % 8;
+        read_bundle(&file);
+        assert_int_equal(error->kind, ERROR_FAILED);
+        assert_error("model.bin: ");
+        bytes[at] ^= 1 << at % 8;
+    }
+}
+
+static void verifying_the_tables_alone_reads_no_weight(void **state)
+{
+    File file = sample_file();
+    ((uint8_t *)file.data)[header_of(&file)->weights_start] ^= 1;
+    Bundle bundle;
+    assert_true(bytecode_read(arena, &file, store_new(arena), VERIFY_TABLES, &bundle, error));
+    read_bundle(&file);
+    assert_error("a weight fails its checksum");
+}
+
+static uint64_t next_random(uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005 + 1442695040888963407;
+    return *seed >> 33;
+}
+
+/* Changes one place in the tables: a bit, or a whole number to a small, a huge or another one. */
+static void mangle(const File *file, uint64_t *seed)
+{
+    static const int64_t edges[] = {-1, -2, INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, 1LL << 40};
+    uint8_t *tables = (uint8_t *)file->data + sizeof(Header);
+    size_t span = header_of(file)->weights_start - sizeof(Header) - sizeof(int64_t);
+    uint8_t *at = tables + next_random(seed) % span;
+    uint64_t choice = next_random(seed) % 5, number = next_random(seed);
+    if (choice == 0)
+        *at ^= 1 << number % 8;
+    else if (choice == 1)
+        *at = number % 12;
+    else if (choice == 2)
+        *at += number % 2 ? 1 : -1;
+    else if (choice == 3)
+        memcpy(at, &edges[number % COUNT_OF(edges)], number & 1024 ? 4 : 8);
+    else
+        memmove(at, tables + number % span, 4);
+}
+
+/* Runs the graph on zeros, with each free dimension 3, unless some value would be large. */
+static void try_running(Arena *owner, const Graph *g)
+{
+    Bindings bindings = {0};
+    LIST_EACH (input, &g->inputs) {
+        for (int axis = 0; axis < value_rank(*input) && bindings.count < MAX_SYMBOLS; axis++) {
+            bindings.symbols[bindings.count] = value_dim(*input, axis);
+            bindings.sizes[bindings.count] = 3;
+            bindings.count += !dim_is_known(value_dim(*input, axis));
+        }
+    }
+    LIST_EACH (value, &g->values) {
+        if (!dim_at_most(dim_substitute(shape_count(&(*value)->type.shape), &bindings),
+                         dim_of(9999)))
+            return;
+    }
+    Tensor *inputs = NEW_ARRAY(owner, Tensor, g->inputs.count);
+    for (int i = 0; i < g->inputs.count; i++) {
+        const Value *input = g->inputs.items[i];
+        int64_t sizes[MAX_RANK];
+        for (int axis = 0; axis < value_rank(input); axis++)
+            sizes[axis] = dim_substitute(value_dim(input, axis), &bindings).constant;
+        if (!tensor_new(owner, input->type.dtype, value_rank(input), sizes, &inputs[i], error))
+            return;
+    }
+    graph_run(owner, new_context(owner), g, inputs, NEW_ARRAY(owner, Tensor, g->outputs.count),
+              error);
+}
+
+static void forged_tables_are_refused_or_run_safely(void **state)
+{
+    enum { ROUNDS = 20000 };
+    File sound = sample_file();
+    uint64_t seed = 1;
+    int refused = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        Arena *owner = arena_new();
+        File file = {sound.name,
+                     memcpy(arena_buffer(owner, sound.size, error), sound.data, sound.size),
+                     sound.size};
+        for (int changes = 0; changes <= round % 2; changes++)
+            mangle(&file, &seed);
+        reseal(&file);
+        Bundle bundle;
+        if (bytecode_read(owner, &file, store_new(owner), VERIFY_TABLES, &bundle, error)) {
+            try_running(owner, bundle.graph);
+            *error = (Error){0};
+        } else {
+            assert_int_equal(error->kind, ERROR_FAILED);
+            assert_error("model.bin: ");
+            refused++;
+        }
+        arena_free(owner);
+    }
+    /* Both outcomes must be common, or the test would prove little. */
+    assert_in_range(refused, ROUNDS / 2, ROUNDS - ROUNDS / 50);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        UNIT_TEST(checksums_are_xxh64),
+        UNIT_TEST(a_model_survives_the_round_trip),
+        UNIT_TEST(a_file_of_version_1_still_runs),
+        UNIT_TEST(equal_bundles_give_equal_bytes),
+        UNIT_TEST(weights_are_used_where_they_lie),
+        UNIT_TEST(places_lose_their_folders_and_dead_nodes_stay_behind),
+        UNIT_TEST(what_cannot_be_stored_leaves_no_file),
+        UNIT_TEST(what_is_too_new_is_refused_by_name),
+        UNIT_TEST(an_unknown_optional_section_is_skipped),
+        UNIT_TEST(every_truncation_and_every_changed_byte_is_noticed),
+        UNIT_TEST(verifying_the_tables_alone_reads_no_weight),
+        UNIT_TEST(forged_tables_are_refused_or_run_safely),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
