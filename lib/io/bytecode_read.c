@@ -111,6 +111,12 @@ static const char *take_string(Reader *r)
     return failed(r->error) ? "" : (const char *)r->strings.data + offset;
 }
 
+static const char *take_optional_string(Reader *r)
+{
+    const char *string = take_string(r);
+    return *string ? string : NULL;
+}
+
 static const char *take_distinct_name(Reader *r)
 {
     const char *name = take_string(r);
@@ -266,7 +272,7 @@ static Tensor take_tensor(Reader *r)
 
 static void read_slot(Reader *r)
 {
-    const char *name = take_string(r);
+    const char *name = take_optional_string(r);
     int kind = take_word(r, bytecode_slot_kinds, "kind of slot");
     if (kind == STORED_RANDOM_KEY && take_absent(r)) {
         LIST_PUSH(r->arena, &r->slots, store_random_key(r->store));
@@ -350,8 +356,7 @@ static void read_constant(Reader *r, Graph *g)
 
 static Place take_place(Reader *r)
 {
-    const char *file = take_string(r);
-    Place place = {.file = *file ? file : NULL};
+    Place place = {.file = take_optional_string(r)};
     place.line = take_below(r, INT_MAX);
     place.column = take_below(r, INT_MAX);
     return place;

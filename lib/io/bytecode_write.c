@@ -124,17 +124,18 @@ static uint32_t add_tensor(Writer *w, const Tensor *tensor)
 
 static uint32_t add_slot(Writer *w, const Slot *slot)
 {
-    uint32_t *number = number_of(w, SECTION_SLOTS, &slot, sizeof slot);
+    uint32_t *number = number_of(w, SECTION_SLOTS, &slot, sizeof(Slot *));
     if (*number != ABSENT)
         return *number;
     *number = w->tables[SECTION_SLOTS].count;
+    const char *name = slot->name ? slot->name : "";
     bool is_key = slot == slot->store->random_key;
     if (!is_key && !slot->tensor.data && tensor_count(&slot->tensor)) {
-        fail(w->error, "cannot write bytecode: '%s' has no value yet", slot->name);
+        fail(w->error, "cannot write bytecode: '%s' has no value yet", name);
         return *number;
     }
     Text *record = begin_record(w, SECTION_SLOTS);
-    put_string(w, record, slot->name ? slot->name : "");
+    put_string(w, record, name);
     put_string(w, record, bytecode_slot_kinds[is_key ? STORED_RANDOM_KEY : (int)slot->kind]);
     put_u32(record, is_key ? ABSENT : add_tensor(w, &slot->tensor));
     return *number;

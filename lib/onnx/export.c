@@ -9,6 +9,11 @@ static bool has_form(const Node *node, const void *context)
     return form_of(node->op);
 }
 
+static const char *title_of(const Slot *slot)
+{
+    return slot->name ? slot->name : "a tensor";
+}
+
 static void draft_weight(Translation *t, const Value *value)
 {
     Draft *d = t->draft;
@@ -19,7 +24,7 @@ static void draft_weight(Translation *t, const Value *value)
     } else if (value->kind == VALUE_SLOT) {
         const Slot *slot = value->slot;
         if (!slot->tensor.data && tensor_count(&slot->tensor))
-            fail(d->error, "cannot export to ONNX: '%s' has no value yet", slot->name);
+            fail(d->error, "cannot export to ONNX: '%s' has no value yet", title_of(slot));
         t->wires[value->id] = draft_initializer(d, slot->name, &slot->tensor);
     }
 }
@@ -41,7 +46,7 @@ static bool check_exportable(const Graph *g, Error *error)
     if (g->updates.count)
         fail_usage(error,
                    "ONNX cannot express a model that changes '%s' as it runs; export bytecode",
-                   g->updates.items[0].slot->name);
+                   title_of(g->updates.items[0].slot));
     LIST_EACH (node, &g->nodes) {
         const Op *op = (*node)->op;
         if (op == &op_random || op == &op_draw)

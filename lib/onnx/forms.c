@@ -99,25 +99,36 @@ static Wire *biased_product(Translation *t, const Node *sum)
     return fits ? gemm(t, product, wire_of(t, bias)) : NULL;
 }
 
+/* Whether the value is this size as a scalar, of whatever dtype. */
+static bool is_size(const Value *value, Dim size)
+{
+    if (value_made_by(value, &op_cast))
+        value = value->node->inputs[0];
+    if (value_made_by(value, &op_size))
+        return dim_equal(((const SizeAttributes *)value->node->attributes)->size, size);
+    return value->kind == VALUE_CONSTANT && !value_rank(value) && dim_is_known(size) &&
+           tensor_get(value->constant, 0) == (double)size.constant;
+}
+
 /* A mean for a sum divided by the number of its terms; else NULL. */
 static Wire *mean(Translation *t, const Node *quotient)
 {
-    const Node *sum = sole_source(t, quotient->inputs[0], &op_reduce);
-    const Value *divisor = quotient->inputs[1];
-    if (!sum || divisor->kind != VALUE_CONSTANT || value_rank(divisor) != 0)
+    const Node *drop = sole_source(t, quotient->inputs[0], &op_reshape);
+    const Node *sum = sole_source(t, (drop ? drop : quotient)->inputs[0], &op_reduce);
+    if (!sum)
         return NULL;
     const ReduceAttributes *a = sum->attributes;
     Dim terms = dim_of(1);
     for (int i = 0; i < a->axes.count; i++)
         terms = dim_mul(terms, input_shape(sum, 0)->dims[a->axes.items[i]]);
-    if (a->function != SCALAR_ADD || !a->axes.count || !dim_is_known(terms) ||
-        tensor_get(divisor->constant, 0) != (double)terms.constant)
+    if (a->function != SCALAR_ADD || !a->axes.count || !is_size(quotient->inputs[1], terms))
         return NULL;
     Wire *x = wire_of(t, sum->inputs[0]);
     bool spatial = a->axes.items[0] == 2 && a->axes.count == value_rank(sum->inputs[0]) - 2;
-    if (spatial && result_dtype(sum) == DTYPE_FLOAT32)
-        return draft_apply(t->draft, "GlobalAveragePool", WIRES(x));
-    return reduce_by(t->draft, "ReduceMean", x, a->axes);
+    Wire *y = spatial && result_dtype(sum) == DTYPE_FLOAT32
+                  ? draft_apply(t->draft, "GlobalAveragePool", WIRES(x))
+                  : reduce_by(t->draft, "ReduceMean", x, a->axes);
+    return draft_reshape(t->draft, y, result_shape(sum), result_shape(quotient));
 }
 
 static Wire *elementwise(Translation *t, const Node *node, Wire *const *inputs)
@@ -126,8 +137,17 @@ static Wire *elementwise(Translation *t, const Node *node, Wire *const *inputs)
     Wire *idiom = function == SCALAR_ADD   ? biased_product(t, node)
                   : function == SCALAR_DIV ? mean(t, node)
                                            : NULL;
-    DType dtype = node->inputs[scalar_arity(function) - 1]->type.dtype;
-    return idiom ? idiom : draft_scalar(t->draft, function, dtype, inputs);
+    if (idiom)
+        return idiom;
+    /* Expand copies, and broadcasting does not. One operand of the full shape is enough. */
+    bool full = shape_equal(input_shape(node, 0), result_shape(node));
+    Wire *operands[MAX_ARITY] = {inputs[0]};
+    for (int i = 1; i < node->input_count; i++) {
+        const Node *growth = value_made_by(node->inputs[i], &op_expand);
+        operands[i] = full && growth ? wire_of(t, growth->inputs[0]) : inputs[i];
+    }
+    DType dtype = node->inputs[node->input_count - 1]->type.dtype;
+    return draft_scalar(t->draft, function, dtype, operands);
 }
 
 static Wire *cast(Translation *t, const Node *node, Wire *const *inputs)
@@ -269,7 +289,7 @@ static Window floor_mode_window(const Node *node)
         Dim needed = dim_add(dim_sub(last_start, input_shape(node, 0)->dims[2 + i]),
                              dim_of(reach + 1 - w.pad_before.items[i]));
         w.pad_after.items[i] =
-            dim_is_known(needed) ? max_i64(needed.constant, w.pad_after.items[i]) : most;
+            max_i64(w.pad_after.items[i], dim_is_known(needed) ? needed.constant : most);
     }
     return w;
 }
