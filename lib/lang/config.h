@@ -2,7 +2,7 @@
  * evaluated here; interpreter.h and setting.h do that. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/file.h"
 
 /* A stretch of a file, as typed. Comments stay, so that places can be counted from its start. */
 typedef struct {
@@ -36,6 +36,8 @@ typedef struct {
 
 /* Reads a file, or "-", and those that it includes. */
 Config *config_read(Arena *arena, const char *path, Error *error);
+/* The same for a file that has been read already, as a pipe can be only once. */
+Config *config_of_file(Arena *arena, const File *file, Error *error);
 /* Reads text that came from elsewhere, such as a checkpoint. It may not include files. */
 Config *config_parse(Arena *arena, const char *name, const char *text, Error *error);
 

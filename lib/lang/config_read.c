@@ -278,6 +278,11 @@ Config *config_read(Arena *arena, const char *path, Error *error)
     return file_read(arena, path, &file, error) ? read_config(arena, &file, path, error) : NULL;
 }
 
+Config *config_of_file(Arena *arena, const File *file, Error *error)
+{
+    return read_config(arena, file, file->name, error);
+}
+
 Config *config_parse(Arena *arena, const char *name, const char *text, Error *error)
 {
     return read_config(arena, &(File){name, (const uint8_t *)text, strlen(text)}, NULL, error);
