@@ -1,0 +1,29 @@
+/* Feeds: columns fitted to the inputs that they fill. Training and inference both come this way. */
+#pragma once
+
+#include "data/dataset.h"
+#include "lang/interpreter.h"
+
+typedef struct {
+    const Column *column;
+    Tensor form; /* the dtype and sizes that the whole column has for the model; it has no data */
+} Feed;
+
+/* Fits a column to an input: its dtype must convert without loss, but for rounding, and its sizes
+ * must match, from the axis `first` on. Free dimensions are added to `bindings`, or checked against
+ * it. Images take the input's channels, or its shape if that holds as many pixels. */
+bool feed_fit(Arena *arena, const Column *column, const Input *input, int first, Bindings *bindings,
+              Feed *feed, Error *error);
+
+/* Finds and fits a column for each input, leaving their first dimension free. */
+bool feed_inputs(Arena *arena, const Dataset *dataset, const Inputs *inputs, Bindings *bindings,
+                 Feed *feeds, Error *error);
+
+/* The address of a row, if it can be given to the model as it lies; else NULL. */
+void *feed_view(const Feed *feed, int64_t row);
+/* Converts `count` neighbouring rows into `target`. Any thread may call it. */
+void feed_read(const Feed *feed, int64_t row, int64_t count, void *target);
+
+/* Converts `count` pixels that lie `step` bytes apart: to the range 0 to 1, if `dtype` is a float.
+ */
+void pixels_convert(void *target, DType dtype, const uint8_t *pixels, int64_t step, int64_t count);

@@ -1,0 +1,25 @@
+/* The loader: cuts a dataset into batches. A batch depends on nothing but the seed, its epoch and
+ * its position, so any of them can be asked for at any time. */
+#pragma once
+
+#include "base/pool.h"
+#include "data/feed.h"
+
+typedef struct {
+    int64_t batch_size;
+    bool shuffle, drop_last;
+    int64_t seed;
+} Batching;
+
+typedef struct Loader Loader;
+
+/* The batches in one epoch; 0 when `drop_last` drops the only one. */
+int64_t batching_count(const Batching *batching, int64_t samples);
+
+/* The dataset, the feeds and the pool must outlive the loader. */
+Loader *loader_new(Arena *arena, const Dataset *dataset, int feed_count, const Feed *feeds,
+                   Batching batching, Pool *pool, Error *error);
+
+/* One contiguous tensor for each feed, valid until the next call. It allocates nothing, and rows
+ * that lie ready and in order are not copied. */
+const Tensor *loader_batch(Loader *loader, int64_t epoch, int64_t position);

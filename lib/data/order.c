@@ -1,0 +1,95 @@
+/* Shuffles and splits samples. */
+#include "data/order.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* No epoch has this number, so the split is independent of every shuffle. */
+enum { SPLIT_STREAM = -1 };
+
+/* SplitMix64 */
+static uint64_t draw(uint64_t *state)
+{
+    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+void order_shuffle(int64_t *order, int64_t count, int64_t seed, int64_t epoch)
+{
+    uint64_t state = (uint64_t)seed;
+    state = draw(&state) + (uint64_t)epoch;
+    state = draw(&state);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t other = (int64_t)(draw(&state) % (uint64_t)(i + 1));
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+typedef struct {
+    int64_t label, rank, sample;
+} Candidate;
+
+static int by_label_then_rank(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+    if (a->label != b->label)
+        return a->label < b->label ? -1 : 1;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+/* Lines the samples up class by class, in random order within each, and marks `wanted` of them at
+ * even intervals. */
+static const bool *choose(Arena *arena, const Dataset *dataset, int64_t wanted, int64_t seed,
+                          Error *error)
+{
+    size_t count = (size_t)dataset->count;
+    int64_t *ranks = arena_buffer(arena, count * sizeof *ranks, error);
+    Candidate *line = arena_buffer(arena, count * sizeof *line, error);
+    bool *chosen = arena_buffer(arena, count * sizeof *chosen, error);
+    if (failed(error))
+        return NULL;
+
+    const Column *target = dataset_column(dataset, TARGET);
+    bool labelled = target && !dtype_is_float(target->samples.dtype) && column_width(target) == 1;
+    order_shuffle(ranks, dataset->count, seed, SPLIT_STREAM);
+    for (int64_t i = 0; i < dataset->count; i++) {
+        int64_t label = labelled ? column_integer(target, dataset_row(dataset, i)) : 0;
+        line[i] = (Candidate){label, ranks[i], i};
+    }
+    qsort(line, count, sizeof *line, by_label_then_rank);
+
+    int64_t owed = dataset->count / 2;
+    for (int64_t i = 0; i < dataset->count; i++) {
+        owed += wanted;
+        chosen[line[i].sample] = owed >= dataset->count;
+        owed %= dataset->count;
+    }
+    return chosen;
+}
+
+bool order_split(Arena *arena, Dataset *train, double fraction, int64_t seed, Dataset *valid,
+                 Error *error)
+{
+    const Dataset whole = *train;
+    int64_t wanted = max_i64(1, llround(fraction * (double)whole.count));
+    if (wanted >= whole.count)
+        return fail_usage(error, "a fraction of %g leaves no samples of %s to train on", fraction,
+                          whole.name);
+    Arena *scratch = arena_new();
+    const bool *chosen = choose(scratch, &whole, wanted, seed, error);
+    int64_t *rows = arena_buffer(arena, (size_t)whole.count * sizeof *rows, error);
+    if (chosen && rows) {
+        int64_t *kept = rows + wanted, *moved = rows;
+        *valid = (Dataset){whole.name, wanted, moved};
+        valid->columns = whole.columns;
+        train->count -= wanted;
+        train->rows = kept;
+        for (int64_t i = 0; i < whole.count; i++)
+            *(chosen[i] ? moved++ : kept++) = dataset_row(&whole, i);
+    }
+    arena_free(scratch);
+    return !failed(error);
+}

@@ -1,0 +1,13 @@
+/* Seeded orders of samples: the shuffle of each epoch, and the split into training and validation.
+ */
+#pragma once
+
+#include "data/dataset.h"
+
+/* Fills `order` with a permutation of 0 to count - 1 that depends on nothing but the arguments. */
+void order_shuffle(int64_t *order, int64_t count, int64_t seed, int64_t epoch);
+
+/* Moves a fraction of the samples, at least one, from `train` to `valid`. Where each sample has a
+ * label, every class gives its share. Both parts keep their order. */
+bool order_split(Arena *arena, Dataset *train, double fraction, int64_t seed, Dataset *valid,
+                 Error *error);

@@ -1,0 +1,64 @@
+/* Makes a model ready to run or export, with the outputs that were asked for. */
+#include "model/model.h"
+
+#include "model/properties.h"
+
+/* The results of the modules that ran, each under its module's path. */
+typedef struct {
+    Arena *arena;
+    NamedValues results;
+} Taps;
+
+static void tap(Interpreter *in, const ModuleCall *call, void *context)
+{
+    Taps *taps = context;
+    Value *value = result_tensor(in, call->result);
+    if (value && call->module->path && call->module->path[0])
+        LIST_PUSH(taps->arena, &taps->results, (NamedValue){call->module->path, value});
+}
+
+/* Later candidates win, so a module that runs twice gives its last result. */
+static Value *find(const Model *model, const NamedValues *candidates, const char *name)
+{
+    Suggestion suggestion = {.word = name};
+    for (int i = candidates->count - 1; i >= 0; i--) {
+        if (text_equal(candidates->items[i].name, name))
+            return candidates->items[i].value;
+        suggestion_offer(&suggestion, candidates->items[i].name);
+    }
+    fail_usage(model->job->error, "%s has no output%s named '%s'%s", model->name,
+               model->root ? " or layer" : "", name,
+               suggestion.best ? suggestion_hint(&suggestion) : "; tch inspect lists them");
+    return NULL;
+}
+
+static void pick_outputs(const Model *model, Graph *g, NamedValues *candidates, const Words *picks)
+{
+    LIST_EACH (output, &g->outputs)
+        LIST_PUSH(g->arena, candidates, *output);
+    g->outputs.count = 0;
+    LIST_EACH (pick, picks) {
+        LIST_EACH (output, &g->outputs)
+            if (text_equal(output->name, *pick))
+                fail_usage(g->error, "--output %s is given twice", *pick);
+        Value *value = find(model, candidates, *pick);
+        if (value)
+            graph_output(g, *pick, value);
+    }
+}
+
+bool model_bundle(Model *model, const Words *picks, Bundle *bundle)
+{
+    Job *job = model->job;
+    Taps taps = {job->arena};
+    Graph *g = model_trace(model, (Tracing){.hook = picks->count ? tap : NULL, .context = &taps});
+    if (!g)
+        return false;
+    *bundle = (Bundle){g, model->state};
+    const Value *described = g->outputs.items[0].value;
+    if (picks->count)
+        pick_outputs(model, g, &taps.results, picks);
+    if (!failed(job->error) && g->outputs.items[0].value == described)
+        properties_write(model, bundle);
+    return !failed(job->error) && language_initialize(job, model->in);
+}

@@ -1,0 +1,61 @@
+/* Writes a model into a checkpoint's dict, and finds it there again. */
+#include "model/checkpoint.h"
+
+#include "io/torch.h"
+#include "io/weights.h"
+#include "model/state.h"
+
+#include <inttypes.h>
+
+Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle)
+{
+    Document *checkpoint = document_new(arena, DOCUMENT_DICT);
+    Document *properties = document_new(arena, DOCUMENT_DICT);
+    LIST_EACH (property, &bundle->properties)
+        document_put(arena, properties, property->key, document_string(arena, property->value));
+    NamedTensors weights = state_tensors(arena, &bundle->state);
+    document_put(arena, checkpoint, "tch_format", document_int(arena, CHECKPOINT_FORMAT));
+    document_put(arena, checkpoint, "config", document_string(arena, config));
+    document_put(arena, checkpoint, "properties", properties);
+    document_put(arena, checkpoint, "model", document_of_tensors(arena, &weights));
+    return checkpoint;
+}
+
+bool is_checkpoint(const Document *document)
+{
+    return document_get(document, "tch_format", DOCUMENT_INT) != NULL;
+}
+
+bool checkpoint_of_document(Arena *arena, const Document *document, const char *name,
+                            Checkpoint *checkpoint, Error *error)
+{
+    *checkpoint = (Checkpoint){0};
+    const Document *format = document_get(document, "tch_format", DOCUMENT_INT);
+    const Document *config = document_get(document, "config", DOCUMENT_STRING);
+    const Document *properties = document_get(document, "properties", DOCUMENT_DICT);
+    if (!format)
+        return fail(error, "%s holds weights but no model; give its model file, and this with -w",
+                    name);
+    if (format->integer > CHECKPOINT_FORMAT)
+        return fail(error,
+                    "%s is a checkpoint of format %" PRId64 ", and this tch reads up to %d; "
+                    "upgrade tch",
+                    name, format->integer, CHECKPOINT_FORMAT);
+    if (!config || !properties)
+        return fail(error, "%s is damaged: it lacks its %s", name,
+                    config ? "properties" : "config");
+
+    LIST_EACH (entry, &properties->entries)
+        if (entry->key->kind == DOCUMENT_STRING && entry->value->kind == DOCUMENT_STRING)
+            LIST_PUSH(arena, &checkpoint->notes.properties,
+                      (Property){entry->key->string, entry->value->string});
+    checkpoint->config = config_parse(arena, name, config->string, error);
+    return checkpoint->config &&
+           weights_of_document(arena, document, name, &checkpoint->weights, error);
+}
+
+bool checkpoint_read(Arena *arena, const File *file, Checkpoint *checkpoint, Error *error)
+{
+    const Document *document = torch_read(arena, file, CHECKSUMS_VERIFY, error);
+    return document && checkpoint_of_document(arena, document, file->name, checkpoint, error);
+}

@@ -1,0 +1,24 @@
+/* The part of a checkpoint that makes it a model. Training adds the rest; see tch-train(5). */
+#pragma once
+
+#include "io/document.h"
+#include "model/model.h"
+
+/* Grows when a reader of the old format would misread the new one. */
+enum { CHECKPOINT_FORMAT = 1 };
+
+typedef struct {
+    Config *config;
+    NamedTensors weights;
+    Bundle notes; /* has only properties */
+} Checkpoint;
+
+/* A dict of the format, the config's text, the bundle's properties and views of its weights. */
+Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle);
+
+/* Whether what torch_read gave is a checkpoint of ours, in any version of the format. */
+bool is_checkpoint(const Document *document);
+/* `name` is the file's. The results may point into the document. */
+bool checkpoint_of_document(Arena *arena, const Document *document, const char *name,
+                            Checkpoint *checkpoint, Error *error);
+bool checkpoint_read(Arena *arena, const File *file, Checkpoint *checkpoint, Error *error);

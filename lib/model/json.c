@@ -1,0 +1,43 @@
+/* Makes JSON of what Jansson would refuse. */
+#include "model/json.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+enum { SIGNIFICANT_DIGITS = 9 }; /* enough for any float32 */
+
+json_t *json_of_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    Arena *arena = arena_new();
+    char *ascii = text_copy(arena, text);
+    for (char *c = ascii; *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    string = json_string(ascii);
+    arena_free(arena);
+    return string;
+}
+
+json_t *json_of_real(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+static int append(const char *bytes, size_t size, void *text)
+{
+    text_append_bytes(text, bytes, size);
+    return 0;
+}
+
+const char *json_finish(Arena *arena, json_t *value)
+{
+    Text text = {.arena = arena};
+    json_dump_callback(value, append, &text,
+                       JSON_ENCODE_ANY | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+    json_decref(value);
+    return text_string(&text);
+}

@@ -1,0 +1,127 @@
+/* Opens and traces models. */
+#include "model/model.h"
+
+#include "graph/rewrite.h"
+#include "io/format.h"
+#include "model/checkpoint.h"
+#include "model/properties.h"
+#include "model/runs.h"
+#include "model/state.h"
+
+static Model *model_new(Job *job, const char *name, const Config *config)
+{
+    Model *model = NEW(job->arena, Model);
+    *model = (Model){job, name, store_new(job->arena), .config = config};
+    model->in = language_new(job, config, model->store);
+    data_settings(model->in, job->arena, config, &model->data, job->error);
+    return model;
+}
+
+Model *model_of_config(Job *job, const Config *config)
+{
+    Model *model = model_new(job, config->name, config);
+    interpreter_seed(model->in, (uint64_t)model->data.batching.seed);
+    model->root = interpreter_build(model->in);
+    if (!interpreter_inputs(model->in, &model->inputs) || !model->root)
+        return NULL;
+    model->state = module_state_dict(model->in, model->root);
+    model->classes = model->data.classes;
+    model->classifies = model->classes.count > 0;
+    return failed(job->error) ? NULL : model;
+}
+
+/* ---- One opener for each kind of file ---- */
+
+static Model *open_model_file(Job *job, const File *file, Overrides *overrides)
+{
+    Config *config = config_of_file(job->arena, file, job->error);
+    return config && overrides_apply(overrides, config, job->error) ? model_of_config(job, config)
+                                                                    : NULL;
+}
+
+static Model *open_checkpoint(Job *job, const File *file, Overrides *overrides)
+{
+    Checkpoint checkpoint;
+    if (!checkpoint_read(job->arena, file, &checkpoint, job->error) ||
+        !overrides_apply(overrides, checkpoint.config, job->error))
+        return NULL;
+    Model *model = model_of_config(job, checkpoint.config);
+    if (!model || !state_load(model, &checkpoint.weights, file->name))
+        return NULL;
+    return properties_read(model, &checkpoint.notes) ? model : NULL;
+}
+
+static Model *open_bytecode(Job *job, const File *file, Overrides *overrides)
+{
+    Model *model = model_new(job, file->name, NULL);
+    Bundle bundle;
+    if (!overrides_apply(overrides, NULL, job->error) ||
+        !bytecode_read(job->arena, file, model->store, VERIFY_WEIGHTS, &bundle, job->error))
+        return NULL;
+    model->compiled = bundle.graph;
+    model->state = bundle.state;
+    model->has_weights = true;
+    LIST_EACH (input, &bundle.graph->inputs)
+        LIST_PUSH(job->arena, &model->inputs, (Input){(*input)->name, (*input)->type});
+    if (bundle.graph->inputs.count == 0 || bundle.graph->outputs.count == 0)
+        fail(job->error, "%s: a model needs an input and an output", file->name);
+    return properties_read(model, &bundle) ? model : NULL;
+}
+
+typedef Model *Opener(Job *job, const File *file, Overrides *overrides);
+
+static Opener *const openers[FORMAT_COUNT] = {
+    [FORMAT_TEXT] = open_model_file,
+    [FORMAT_TORCH] = open_checkpoint,
+    [FORMAT_BYTECODE] = open_bytecode,
+};
+
+Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides)
+{
+    File file;
+    path = runs_resolve(job->arena, path, job->error);
+    if (!path || !file_read(job->arena, path, &file, job->error))
+        return NULL;
+    FileFormat format = format_of(&file);
+    if (!openers[format]) {
+        bool is_weights = format == FORMAT_SAFETENSORS || format == FORMAT_SAFETENSORS_INDEX;
+        fail(job->error, "%s is %s, which does not run; give %s", file.name, format_title(format),
+             is_weights ? "its model file, and these weights with -w"
+                        : "a model file, a checkpoint, a run folder or bytecode");
+        return NULL;
+    }
+    Model *model = openers[format](job, &file, overrides);
+    return model && (!weights || state_load_file(model, weights)) ? model : NULL;
+}
+
+/* ---- Tracing ---- */
+
+Graph *model_trace(Model *model, Tracing tracing)
+{
+    Job *job = model->job;
+    if (model->compiled)
+        return graph_rewrite(job->arena, model->compiled, rewrite_keep, NULL, job->error);
+
+    Graph *g = graph_new(job->arena, job->error);
+    LIST_EACH (input, &model->inputs) {
+        Type type = input->type;
+        if (tracing.bindings)
+            type.shape = shape_substitute(&type.shape, tracing.bindings);
+        graph_input(g, input->name, type);
+    }
+    Value **inputs = transforms_apply(&model->data.transforms, g);
+
+    Interpreter *in = model->in;
+    interpreter_begin_trace(in, g, tracing.mode);
+    if (tracing.hook)
+        interpreter_watch(in, tracing.hook, tracing.context);
+    Object *arguments = NEW_ARRAY(job->arena, Object, g->inputs.count);
+    for (int i = 0; i < g->inputs.count; i++)
+        arguments[i] = object_tensor(in, inputs[i]);
+    interpreter_output(
+        in, interpreter_call(in, object_module(model->root), g->inputs.count, arguments));
+    if (interpreter_end_trace(in) && g->outputs.count == 0)
+        fail_at(job->error, model->root->place,
+                "the model gives no tensor; end its forward with the result");
+    return failed(job->error) ? NULL : g;
+}

@@ -1,0 +1,43 @@
+/* Models: a model file, a checkpoint, a run folder or bytecode, opened as a graph, its weights, its
+ * preprocessing and its class names. All of it lasts as long as the job's arena. */
+#pragma once
+
+#include "data/settings.h"
+#include "io/bytecode.h"
+#include "model/language.h"
+
+typedef struct {
+    Job *job;
+    const char *name; /* of the file, for messages */
+    Store *store;
+    Inputs inputs;
+    StateDict state;
+    bool has_weights; /* from a file, not from its initialisers */
+    bool classifies;  /* its first output holds a score for each class */
+    Words classes;    /* may be empty even then */
+
+    Interpreter *in;
+    DataSettings data;
+    const Config *config; /* this and `root` are NULL for bytecode, */
+    Module *root;
+    const Graph *compiled; /* which has this instead */
+} Model;
+
+/* Recognises `path` by its content. `weights` may be NULL. */
+Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides);
+/* The model of a config, with no weights yet. */
+Model *model_of_config(Job *job, const Config *config);
+
+typedef struct {
+    Mode mode;
+    const Bindings *bindings; /* free dimensions that may be taken as fixed; may be NULL */
+    ModuleHook *hook;         /* may be NULL; bytecode has no modules to call it for */
+    void *context;
+} Tracing;
+
+/* A new graph from the raw inputs to at least one output; or NULL. */
+Graph *model_trace(Model *model, Tracing tracing);
+
+/* The model in evaluation mode, ready to run or export. `picks` names the outputs, or the modules
+ * whose results take their place; when it is empty the model keeps its own. */
+bool model_bundle(Model *model, const Words *picks, Bundle *bundle);

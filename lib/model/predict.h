@@ -1,0 +1,44 @@
+/* Runs a model on arrays and images. */
+#pragma once
+
+#include "model/sink.h"
+
+typedef struct {
+    const Model *model;
+    const Graph *graph;
+    Program *program;
+    Sink *sink;
+    int64_t batch_size; /* 0 leaves the choice to the predictor */
+    bool one_input;     /* the first arrays are all that will come */
+    Tensor *outputs;
+    int64_t rows_done; /* of arrays */
+} Predictor;
+
+/* Predicts for each operand in turn, and finishes the sink. An operand is an image, a folder of
+ * images, an .npy or .npz file, NAME=FILE.npy, or "-"; with none it reads standard input. A bad
+ * sample is told to the job as a problem, and the rest still run. */
+bool predict(const Model *model, const Graph *graph, const Words *operands, int64_t batch_size,
+             Sink *sink);
+
+/* ---- The parts of predict ---- */
+
+/* Whether each output has a row for each row of the first input, whatever their number. */
+bool predictor_keeps_rows(const Predictor *predictor);
+/* How many samples of `width` elements to run at a time. */
+int64_t predictor_batch_size(const Predictor *predictor, int64_t width);
+/* Tells the job and the sink of one bad sample; `sample` says which it is. */
+bool predictor_reject(Predictor *predictor, Predictions sample, const char *problem);
+
+/* Runs arrays: a column for each of the model's inputs, in order. */
+bool predict_arrays(Predictor *predictor, Arena *arena, const Column *columns);
+
+/* Images that wait to be run together. */
+typedef struct ImageQueue ImageQueue;
+
+/* NULL for a model that does not take one image a sample. */
+ImageQueue *images_new(Predictor *predictor);
+/* Adds an image, which may run the queue. The queue takes `arena` over; `file` lives in it, and is
+ * NULL if it has not been read. */
+bool images_add(ImageQueue *queue, const char *path, Arena *arena, const File *file);
+/* Runs what is waiting. */
+bool images_flush(ImageQueue *queue);

@@ -1,0 +1,172 @@
+/* Runs a model on images, which all the workers decode. */
+#include "model/predict.h"
+
+#include "io/image.h"
+
+enum { MAX_QUEUED = 4096 };
+
+typedef struct {
+    Arena *arena;
+    File file; /* its data is NULL until it is read */
+    Image image;
+    Error error;
+} Pending;
+
+struct ImageQueue {
+    Predictor *predictor;
+    const Type *type;
+    int count, capacity;
+    Pending *pending;
+    const char **paths;
+    Arena *names; /* owns the paths */
+    Arena *owner; /* of `buffer` */
+    void *buffer;
+    size_t buffer_size;
+};
+
+static void empty(ImageQueue *queue)
+{
+    for (int i = 0; i < queue->count; i++)
+        arena_free(queue->pending[i].arena);
+    arena_clear(queue->names);
+    queue->count = 0;
+}
+
+static void release(void *resource)
+{
+    ImageQueue *queue = resource;
+    empty(queue);
+    arena_free(queue->names);
+    arena_free(queue->owner);
+}
+
+ImageQueue *images_new(Predictor *predictor)
+{
+    const Model *model = predictor->model;
+    const Type *type = &model->inputs.items[0].type;
+    const Dim *dims = type->shape.dims;
+    if (model->inputs.count != 1 || type->shape.rank != 4 || !predictor_keeps_rows(predictor) ||
+        (dim_is_known(dims[0]) && !dim_is(dims[0], 1)) ||
+        !(dim_is(dims[1], 1) || dim_is(dims[1], 3) || dim_is(dims[1], 4)))
+        return NULL;
+
+    Arena *arena = model->job->arena;
+    Dim width = shape_product(&type->shape, 1, 4);
+    int64_t size =
+        predictor_batch_size(predictor, dim_is_known(width) ? width.constant : INT32_MAX);
+    ImageQueue *queue = NEW(arena, ImageQueue);
+    *queue = (ImageQueue){predictor, type, .capacity = (int)min_i64(size, MAX_QUEUED)};
+    queue->pending = NEW_ARRAY(arena, Pending, queue->capacity);
+    queue->paths = NEW_ARRAY(arena, const char *, queue->capacity);
+    queue->names = arena_new();
+    queue->owner = arena_new();
+    arena_defer(arena, release, queue);
+    return queue;
+}
+
+bool images_add(ImageQueue *queue, const char *path, Arena *arena, const File *file)
+{
+    queue->paths[queue->count] = text_copy(queue->names, path);
+    queue->pending[queue->count++] = (Pending){arena, file ? *file : (File){0}};
+    return queue->count < queue->capacity || images_flush(queue);
+}
+
+static void decode(const void *job, int64_t task, const Worker *worker)
+{
+    const ImageQueue *queue = job;
+    Pending *pending = &queue->pending[task];
+    const char *path = queue->paths[task];
+    Error *error = &pending->error;
+    Dim height = queue->type->shape.dims[2], width = queue->type->shape.dims[3];
+    /* In a list of paths, "-" is a file like any other. */
+    const char *literal = text_equal(path, "-") ? "./-" : path;
+    if (!path[0])
+        fail(error, "the line is empty, where a path was expected");
+    else if (pending->file.data || file_read(pending->arena, literal, &pending->file, error))
+        image_read(pending->arena, &pending->file, (int)queue->type->shape.dims[1].constant,
+                   &pending->image, error);
+
+    const Image *image = &pending->image;
+    if (!failed(error) && ((dim_is_known(height) && height.constant != image->height) ||
+                           (dim_is_known(width) && width.constant != image->width) ||
+                           (dim_equal(height, width) && image->height != image->width)))
+        fail(error, "%s is %d pixels high and %d wide, but the model takes %s; resize it",
+             pending->file.name, image->height, image->width,
+             shape_text(pending->arena, &queue->type->shape));
+    if (failed(error))
+        arena_clear(pending->arena);
+}
+
+typedef struct {
+    const Pending *pending;
+    Tensor tensor;
+} Batch;
+
+static void arrange(const void *job, int64_t task, const Worker *worker)
+{
+    const Batch *batch = job;
+    const Image *image = &batch->pending[task].image;
+    const int64_t *strides = batch->tensor.strides;
+    for (int channel = 0; channel < image->channels; channel++)
+        pixels_convert(tensor_at(&batch->tensor, task * strides[0] + channel * strides[1]),
+                       batch->tensor.dtype, image->pixels + channel, image->channels, strides[1]);
+}
+
+/* Runs `count` good images of one size. */
+static bool run_images(ImageQueue *queue, int first, int count)
+{
+    Predictor *predictor = queue->predictor;
+    Job *job = predictor->model->job;
+    const Image *image = &queue->pending[first].image;
+    int64_t sizes[] = {count, image->channels, image->height, image->width};
+    Batch batch = {queue->pending + first, tensor_wrap(queue->type->dtype, 4, sizes, NULL)};
+    if (tensor_bytes(&batch.tensor) > queue->buffer_size) {
+        arena_clear(queue->owner);
+        queue->buffer_size = tensor_bytes(&batch.tensor);
+        queue->buffer = arena_buffer(queue->owner, queue->buffer_size, job->error);
+        if (!queue->buffer)
+            return false;
+    }
+    batch.tensor.data = queue->buffer;
+    pool_run(context_pool(job->context), count, arrange, &batch);
+
+    Predictions predictions = {count, queue->paths + first, 0, -1, predictor->outputs, true};
+    Error fault = {0};
+    if (program_run(predictor->program, job->context, &batch.tensor, predictor->outputs, &fault))
+        return predictor->sink->take(predictor->sink, &predictions);
+    /* The images may be too small for the model's windows, or too large for memory. */
+    for (int i = 0; i < count; i++, predictions.paths++) {
+        const char *problem =
+            text_format(queue->names, "%s: %s", *predictions.paths, fault.message);
+        if (!predictor_reject(predictor, predictions, problem))
+            return false;
+    }
+    return true;
+}
+
+static bool go_together(const Pending *a, const Pending *b)
+{
+    return !failed(&b->error) && a->image.height == b->image.height &&
+           a->image.width == b->image.width;
+}
+
+bool images_flush(ImageQueue *queue)
+{
+    Predictor *predictor = queue->predictor;
+    if (queue->count)
+        pool_run(context_pool(predictor->model->job->context), queue->count, decode, queue);
+    bool going = true;
+    for (int first = 0, end = 1; going && first < queue->count; first = end++) {
+        const Pending *pending = &queue->pending[first];
+        if (failed(&pending->error)) {
+            Predictions sample = {.paths = queue->paths + first};
+            going = predictor_reject(predictor, sample, pending->error.message);
+            continue;
+        }
+        while (end < queue->count && go_together(pending, &queue->pending[end]))
+            end++;
+        going = run_images(queue, first, end - first);
+    }
+    empty(queue);
+    return going;
+}

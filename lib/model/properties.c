@@ -1,0 +1,63 @@
+/* Stores and restores a model's task and class names. */
+#include "model/properties.h"
+
+#include "model/json.h"
+
+#include <inttypes.h>
+
+static bool check_class_count(const Model *model, int64_t outputs)
+{
+    if (model->classes.count == 0 || model->classes.count == outputs)
+        return true;
+    const Entry *entry =
+        model->config ? section_entry(config_section(model->config, "data"), "classes") : NULL;
+    return fail_at(model->job->error, entry ? entry->place : (Place){model->name},
+                   "there are %d class names but the model has %" PRId64 " outputs",
+                   model->classes.count, outputs);
+}
+
+bool properties_write(const Model *model, Bundle *bundle)
+{
+    Arena *arena = model->job->arena;
+    const Value *scores = bundle->graph->outputs.items[0].value;
+    if (model->classifies && value_rank(scores) == 2 && dim_is_known(value_dim(scores, 1))) {
+        if (!check_class_count(model, value_dim(scores, 1).constant))
+            return false;
+        LIST_PUSH(arena, &bundle->properties, (Property){"task", "classify"});
+    }
+    if (model->classes.count) {
+        json_t *names = json_array();
+        LIST_EACH (name, &model->classes)
+            json_array_append_new(names, json_of_text(*name));
+        LIST_PUSH(arena, &bundle->properties, (Property){"classes", json_finish(arena, names)});
+    }
+    return true;
+}
+
+bool bundle_classifies(const Bundle *bundle)
+{
+    const char *task = bundle_property(bundle, "task");
+    return task && text_equal(task, "classify");
+}
+
+bool properties_read(Model *model, const Bundle *bundle)
+{
+    Job *job = model->job;
+    const char *classes = bundle_property(bundle, "classes");
+    model->classifies |= bundle_classifies(bundle);
+    if (classes && model->classes.count == 0) {
+        json_t *names = json_loads(classes, 0, NULL);
+        bool sound = json_is_array(names);
+        for (size_t i = 0; sound && i < json_array_size(names); i++) {
+            const char *name = json_string_value(json_array_get(names, i));
+            sound = name != NULL;
+            if (sound)
+                LIST_PUSH(job->arena, &model->classes, text_copy(job->arena, name));
+        }
+        json_decref(names);
+        if (!sound)
+            fail(job->error, "%s is damaged: its class names are not a list of strings",
+                 model->name);
+    }
+    return !failed(job->error);
+}

@@ -1,0 +1,14 @@
+/* What travels with a model beside its graph and weights, in checkpoints, bytecode and ONNX files:
+ *
+ *     task      "classify", for a model whose first output is [batch, classes]
+ *     classes   their names, as a JSON array of strings */
+#pragma once
+
+#include "model/model.h"
+
+/* Adds the model's properties to a bundle, after checking them against its first output. */
+bool properties_write(const Model *model, Bundle *bundle);
+/* Takes from a bundle what the model's own config does not say. */
+bool properties_read(Model *model, const Bundle *bundle);
+/* Whether the bundle's task is to classify. */
+bool bundle_classifies(const Bundle *bundle);

@@ -1,0 +1,39 @@
+/* Sinks: where predictions go, in the order of their samples. */
+#pragma once
+
+#include "model/model.h"
+
+/* Some neighbouring samples, with the model's outputs for them; or one bad sample. */
+typedef struct {
+    int64_t count;
+    const char *const *paths; /* of each sample; NULL for the rows of an array */
+    int64_t first_row;        /* counted from 1 */
+    int64_t total;            /* the samples of the whole job; -1 when that is not known yet */
+    /* One for each of the graph's. The first dimension of each is `count`, unless the inputs ran
+     * whole: then `count` is 1 where the outputs have no rows to share out. */
+    const Tensor *outputs;
+    bool by_row;
+    const char *problem; /* in place of the outputs */
+} Predictions;
+
+typedef struct Sink Sink;
+
+struct Sink {
+    bool (*take)(Sink *sink, const Predictions *predictions);
+    /* Until this, a file that the sink writes is not there. */
+    bool (*finish)(Sink *sink);
+};
+
+typedef enum { RECORDS_TSV, RECORDS_CSV, RECORDS_JSONL } RecordFormat;
+
+/* Indexed by RecordFormat, and ended by NULL. */
+extern const char *const record_formats[];
+
+/* One line a sample, flushed batch by batch. `top` asks for that many classes; with 0, a classifier
+ * gives one and any other model its numbers. `path` may be "-". */
+Sink *sink_records(const Model *model, const Bundle *bundle, const char *path, RecordFormat format,
+                   int64_t top);
+
+/* An .npy file of the first output, or an .npz of all. A bad sample's row is NaN, or 0 in an array
+ * of integers. */
+Sink *sink_arrays(Job *job, const Graph *graph, const char *path, bool all_outputs);

@@ -1,0 +1,101 @@
+/* Loads weights into a model, strictly. */
+#include "model/state.h"
+
+#include "io/format.h"
+#include "io/torch.h"
+#include "io/weights.h"
+#include "model/checkpoint.h"
+#include "model/runs.h"
+
+NamedTensors state_tensors(Arena *arena, const StateDict *state)
+{
+    NamedTensors tensors = {0};
+    LIST_EACH (entry, state)
+        LIST_PUSH(arena, &tensors, (NamedTensor){entry->name, entry->slot->tensor});
+    return tensors;
+}
+
+static int list_mismatches(const Model *model, const NamedTensors *weights, const Map *given,
+                           const char *name)
+{
+    Job *job = model->job;
+    int64_t earlier = job->problems;
+    Map wanted = {.arena = given->arena}, supplied = {.arena = given->arena};
+    LIST_EACH (entry, &model->state) {
+        map_put(&wanted, entry->name, entry);
+        if (map_get(given, entry->name))
+            map_put_bytes(&supplied, &entry->slot, sizeof(Slot *), entry);
+    }
+    LIST_EACH (entry, &model->state) {
+        const Tensor *tensor = map_get(given, entry->name);
+        Shape shape = tensor_type(&entry->slot->tensor).shape;
+        Shape found = tensor ? tensor_type(tensor).shape : shape;
+        if (!shape_equal(&shape, &found))
+            job_tell(job, MESSAGE_PROBLEM, "%s: %s is %s, but the model's is %s", name, entry->name,
+                     shape_text(given->arena, &found), shape_text(given->arena, &shape));
+        /* Tied weights need only one of their names, and old files lack BatchNorm's counter. */
+        if (!map_get_bytes(&supplied, &entry->slot, sizeof(Slot *)) &&
+            !text_ends_with(entry->name, "num_batches_tracked"))
+            job_tell(job, MESSAGE_PROBLEM, "%s: %s is missing", name, entry->name);
+    }
+    LIST_EACH (weight, weights)
+        if (!map_get(&wanted, weight->name))
+            job_tell(job, MESSAGE_PROBLEM, "%s: %s is not in the model", name, weight->name);
+    return (int)(job->problems - earlier);
+}
+
+bool state_load(Model *model, const NamedTensors *weights, const char *name)
+{
+    Error *error = model->job->error;
+    Map given = {.arena = arena_new()};
+    LIST_EACH (weight, weights)
+        map_put(&given, weight->name, &weight->tensor);
+    int mismatches = list_mismatches(model, weights, &given, name);
+    if (mismatches)
+        fail(error,
+             "the weights do not fit %s in the %d place%s above; give the model the layers "
+             "and args that they were made with",
+             model->name, mismatches, mismatches == 1 ? "" : "s");
+    LIST_EACH (entry, &model->state) {
+        const Tensor *tensor = map_get(&given, entry->name);
+        if (tensor && !failed(error))
+            slot_fill(entry->slot, tensor, error);
+    }
+    arena_free(given.arena);
+    model->has_weights = true;
+    return !failed(error);
+}
+
+/* Weights that were trained on normalised inputs give nonsense on raw ones, and no error. */
+static void mention_lost_transform(const Model *model, const Document *document, const char *name)
+{
+    Job *job = model->job;
+    Checkpoint checkpoint;
+    if (!model->config || model->data.transforms.count ||
+        !checkpoint_of_document(job->arena, document, name, &checkpoint, &(Error){0}))
+        return;
+    const Entry *transform = section_entry(config_section(checkpoint.config, "data"), "transform");
+    if (transform)
+        job_tell(job, MESSAGE_NOTICE, "%s was trained with transform = %s, but %s has none", name,
+                 entry_text(job->arena, transform), model->name);
+}
+
+bool state_load_file(Model *model, const char *path)
+{
+    Arena *arena = model->job->arena;
+    Error *error = model->job->error;
+    File file;
+    NamedTensors weights = {0};
+    path = runs_resolve(arena, path, error);
+    if (!path || !file_read(arena, path, &file, error))
+        return false;
+    if (format_of(&file) != FORMAT_TORCH)
+        return weights_read(arena, &file, &weights, error) &&
+               state_load(model, &weights, file.name);
+
+    const Document *document = torch_read(arena, &file, CHECKSUMS_SKIP, error);
+    if (!document || !weights_of_document(arena, document, file.name, &weights, error))
+        return false;
+    mention_lost_transform(model, document, file.name);
+    return state_load(model, &weights, file.name);
+}

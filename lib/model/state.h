@@ -1,0 +1,13 @@
+/* A model's state_dict, to and from files. */
+#pragma once
+
+#include "model/model.h"
+
+/* Views of the slots, which must be filled. */
+NamedTensors state_tensors(Arena *arena, const StateDict *state);
+
+/* Fills the model's slots, and may borrow the tensors. Every name and shape must match; each one
+ * that does not is told to the job as a problem. `name` is the file's. */
+bool state_load(Model *model, const NamedTensors *weights, const char *name);
+/* The same from a file of weights in any format, or from a run folder. */
+bool state_load_file(Model *model, const char *path);
