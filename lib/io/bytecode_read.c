@@ -59,7 +59,8 @@ static uint64_t take_number(Reader *r, size_t size)
 {
     uint64_t number = 0;
     Bytes bytes = take_bytes(r, size);
-    memcpy(&number, bytes.data, bytes.size);
+    if (bytes.size)
+        memcpy(&number, bytes.data, bytes.size);
     return number;
 }
 
