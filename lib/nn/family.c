@@ -1,0 +1,146 @@
+/* The helpers that the families share. */
+#include "nn/family.h"
+
+#include "nn/formulas.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* ---- Layers ---- */
+
+Object new_layer(Arguments *a)
+{
+    return object_module(module_new(a, a->row->data));
+}
+
+Object constant_parameter(Arguments *a, Shape shape, double number)
+{
+    DType dtype = arg_dtype(a, "dtype", DTYPE_FLOAT32);
+    return object_parameter(a->in, graph_full(a->g, shape, dtype, number));
+}
+
+Object uniform_parameter(Arguments *a, Shape shape, double bound)
+{
+    DType dtype = arg_dtype(a, "dtype", DTYPE_FLOAT32);
+    DrawAttributes uniform = {shape, dtype, DISTRIBUTION_UNIFORM, -bound, bound};
+    return object_parameter(a->in, draw(a, uniform));
+}
+
+void set_weight_and_bias(Arguments *a, Module *module, Shape shape)
+{
+    double root = sqrt((double)max_i64(shape_product(&shape, 1, shape.rank).constant, 1));
+    /* Both bounds are 1 / root, but the weight's is rounded as kaiming_uniform_ rounds it. */
+    double gain = sqrt(2 / (1 + sqrt(5) * sqrt(5)));
+    module_set(a->in, module, "weight", uniform_parameter(a, shape, sqrt(3) * (gain / root)));
+    module_set(a->in, module, "bias",
+               arg_bool(a, "bias") ? uniform_parameter(a, SHAPE(shape.dims[0]), 1 / root) : NONE);
+}
+
+/* ---- Arguments ---- */
+
+Dim arg_size(Arguments *a, const char *name)
+{
+    return dim_of(arg_int_from(a, name, 1));
+}
+
+double arg_real_in(Arguments *a, const char *name, double least, double most)
+{
+    double number = arg_real(a, name);
+    if (isfinite(number) && number >= least && number <= most)
+        return number;
+    if (isfinite(most))
+        refuse(a, "%s must be from %g to %g, not %g", name, least, most, number);
+    else
+        refuse(a, "%s must be a finite number of at least %g, not %g", name, least, number);
+    return least;
+}
+
+int arg_axis(Arguments *a, const char *name, const Value *x)
+{
+    return graph_axis(a->g, arg_int(a, name), value_rank(x));
+}
+
+Value *arg_floats(Arguments *a, const char *name)
+{
+    Value *x = arg_tensor(a, name);
+    if (!dtype_is_float(x->type.dtype))
+        refuse(a, "%s expects floats for its %s but gets %s; convert it with .float()", a->name,
+               name, type_text(a->arena, &x->type));
+    return x;
+}
+
+Value *arg_indices(Arguments *a, const char *name)
+{
+    Value *x = arg_tensor(a, name);
+    if (dtype_is_float(x->type.dtype) || x->type.dtype == DTYPE_BOOL)
+        refuse(a, "%s expects integers for its %s but gets %s; convert it with .long()", a->name,
+               name, type_text(a->arena, &x->type));
+    return graph_cast(a->g, x, DTYPE_INT64);
+}
+
+Value *arg_input_as_dtype(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input");
+    return graph_cast(a->g, x, arg_dtype(a, "dtype", x->type.dtype));
+}
+
+Value *arg_batched_input(Arguments *a, int spatial_rank)
+{
+    static const char *const axes[] = {"length", "height, width", "depth, height, width"};
+    Value *x = arg_floats(a, "input");
+    if (value_rank(x) == spatial_rank + 1)
+        return graph_unsqueeze(a->g, x, 0);
+    if (value_rank(x) != spatial_rank + 2)
+        refuse(a, "%s expects [batch, channels, %s] but gets %s", a->name, axes[spatial_rank - 1],
+               value_shape_text(a->g, x));
+    return x;
+}
+
+void arg_unsupported(Arguments *a, const char *name)
+{
+    Object value = arg(a, name);
+    bool is_zero = (value.kind == OBJECT_BOOL && !value.boolean) ||
+                   (value.kind == OBJECT_INT && dim_is(value.integer, 0));
+    if (value.kind != OBJECT_NONE && !is_zero)
+        refuse(a, "the option %s of %s is not supported; leave it out", name, a->name);
+}
+
+/* ---- Results ---- */
+
+Object give_in_place(Arguments *a, Value *result)
+{
+    if (arg_bool(a, "inplace"))
+        return tensor_assign(a->in, arg(a, "input"), result);
+    return give(a, result);
+}
+
+Object give_unbatched(Arguments *a, Value *result)
+{
+    bool was_batched = value_rank(arg_tensor(a, "input")) == value_rank(result);
+    return give(a, was_batched ? result : graph_squeeze(a->g, result, 0));
+}
+
+bool dims_differ(Dim a, Dim b)
+{
+    Dim difference = dim_sub(a, b);
+    return dim_is_known(difference) && difference.constant != 0;
+}
+
+const char *dim_text(Arguments *a, Dim dim)
+{
+    Text text = {.arena = a->arena};
+    dim_print(&text, dim);
+    return text_string(&text);
+}
+
+Object refuse_size(Arguments *a, Dim expected, const char *noun, const char *format, ...)
+{
+    char cure[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cure, sizeof cure, format, arguments);
+    va_end(arguments);
+    return refuse(a, "%s expects %s %s but gets %s%s", a->name, dim_text(a, expected), noun,
+                  value_shape_text(a->g, arg_tensor(a, "input")),
+                  a->self ? text_format(a->arena, "; write %s(%s)", a->name, cure) : "");
+}

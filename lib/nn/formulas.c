@@ -1,0 +1,163 @@
+/* Composites that more than one family uses. */
+#include "nn/formulas.h"
+
+#include <math.h>
+
+/* ---- Random numbers ---- */
+
+Value *draw(Arguments *a, DrawAttributes numbers)
+{
+    Graph *g = a->g;
+    if (!dtype_is_float(numbers.dtype))
+        return graph_fail(g, "%s draws floats, not %s", a->name, dtype_names[numbers.dtype]);
+    if (a->generator)
+        return graph_draw(g, a->generator, numbers);
+    Value *x = graph_random(g, a->store, numbers.shape, numbers.dtype, numbers.distribution);
+    double scale = numbers.distribution == DISTRIBUTION_UNIFORM ? numbers.b - numbers.a : numbers.b;
+    if (scale == 1 && numbers.a == 0)
+        return x;
+    return graph_shift(g, graph_scale(g, x, scale), numbers.a);
+}
+
+Value *dropout_mask(Arguments *a, Shape shape, DType dtype, double p)
+{
+    Graph *g = a->g;
+    Value *u = draw(a, (DrawAttributes){shape, DTYPE_FLOAT32, DISTRIBUTION_UNIFORM, 0, 1});
+    Value *kept = graph_cast(g, compare(g, u, SCALAR_LESS, 1 - p), dtype);
+    return p < 1 ? graph_scale(g, kept, 1 / (1 - p)) : kept;
+}
+
+/* ---- Elementwise. These choose by `where`, as maximum and minimum would halve the gradient at a
+ * tie. ---- */
+
+static Value *number_like(Graph *g, const Value *x, double number)
+{
+    return graph_full(g, (Shape){0}, x->type.dtype, number);
+}
+
+Value *compare(Graph *g, Value *x, Scalar test, double number)
+{
+    return graph_binary(g, test, x, number_like(g, x, number));
+}
+
+Value *fill_where(Graph *g, Value *x, Value *mask, double number)
+{
+    return graph_where(g, mask, number_like(g, x, number), x);
+}
+
+Value *fill_unless(Graph *g, Value *x, Value *mask, double number)
+{
+    return graph_where(g, mask, x, number_like(g, x, number));
+}
+
+Value *clamp(Graph *g, Value *x, Value *least, Value *most)
+{
+    if (least)
+        x = graph_where(g, graph_less(g, x, least), least, x);
+    return most ? graph_where(g, graph_less(g, most, x), most, x) : x;
+}
+
+/* min(x, 0) - log(1 + exp(-|x|)) */
+Value *log_sigmoid(Graph *g, Value *x)
+{
+    Value *negative = compare(g, x, SCALAR_LESS, 0);
+    Value *exponent = graph_where(g, negative, x, graph_unary(g, SCALAR_NEG, x));
+    return graph_sub(g, fill_unless(g, x, negative, 0),
+                     graph_unary(g, SCALAR_LOG1P, graph_unary(g, SCALAR_EXP, exponent)));
+}
+
+Value *root(Graph *g, Value *x, double degree)
+{
+    Value *zero = compare(g, x, SCALAR_EQUAL, 0);
+    Value *safe = fill_where(g, x, zero, 1);
+    Value *y = degree == 2 ? graph_unary(g, SCALAR_SQRT, safe)
+                           : graph_binary(g, SCALAR_POW, safe, graph_scalar(g, 1 / degree));
+    return fill_where(g, y, zero, 0);
+}
+
+Value *vector_norm(Graph *g, Value *x, double p, Ints axes, KeepDims keep)
+{
+    if (p == 2)
+        return root(g, graph_sum(g, graph_mul(g, x, x), axes, keep), 2);
+    if (p == 0)
+        return graph_sum(g, graph_cast(g, compare(g, x, SCALAR_NOT_EQUAL, 0), x->type.dtype), axes,
+                         keep);
+    Value *size = graph_unary(g, SCALAR_ABS, x);
+    if (p == 1)
+        return graph_sum(g, size, axes, keep);
+    if (isinf(p))
+        return graph_reduce(g, p > 0 ? SCALAR_MAXIMUM : SCALAR_MINIMUM, size, axes, keep);
+    Value *powers = graph_binary(g, SCALAR_POW, size, graph_scalar(g, p));
+    return root(g, graph_sum(g, powers, axes, keep), p);
+}
+
+/* ---- Positions ---- */
+
+Value *positions_along(Graph *g, const Value *x, int axis)
+{
+    Shape shape = {.rank = value_rank(x)};
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = i == axis ? value_dim(x, i) : dim_of(1);
+    return graph_reshape(g, graph_arange(g, value_dim(x, axis)), shape);
+}
+
+Value *checked_indices(Graph *g, Value *indices, Dim size)
+{
+    return graph_index_select(g, graph_arange(g, size), 0, indices);
+}
+
+Value *gather(Graph *g, Value *x, int axis, Value *indices)
+{
+    int rank = value_rank(x);
+    Value *offsets = graph_integer(g, 0);
+    for (int i = 0; i < rank; i++) {
+        Value *position = i == axis ? checked_indices(g, indices, value_dim(x, i))
+                                    : positions_along(g, indices, i);
+        Value *stride = graph_size(g, shape_product(&x->type.shape, i + 1, rank));
+        offsets = graph_add(g, offsets, graph_mul(g, position, stride));
+    }
+    return graph_index_select(g, graph_reshape(g, x, SHAPE(shape_count(&x->type.shape))), 0,
+                              offsets);
+}
+
+Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times)
+{
+    x = graph_unsqueeze(g, x, axis + 1);
+    Shape shape = x->type.shape;
+    if (axis + 1 < shape.rank)
+        shape.dims[axis + 1] = times;
+    return graph_flatten(g, graph_expand(g, x, shape), axis, axis + 1);
+}
+
+/* The `width` positions that go before the axis, or after it. */
+static Value *margin(Graph *g, Value *x, int axis, int64_t width, PadMode mode, bool is_before)
+{
+    Dim size = value_dim(x, axis), count = dim_of(width);
+    if (mode == PAD_CIRCULAR)
+        return graph_narrow(g, x, axis, is_before ? dim_sub(size, count) : dim_of(0), count);
+    if (mode == PAD_REFLECT) {
+        Dim start = is_before ? count : dim_sub(size, dim_of(2));
+        return graph_slice(g, x, (SliceAttributes){axis, start, count, -1});
+    }
+    Dim edge = is_before ? dim_of(0) : dim_sub(size, dim_of(1));
+    Shape shape = x->type.shape;
+    shape.dims[axis] = count;
+    return graph_expand(g, graph_narrow(g, x, axis, edge, dim_of(1)), shape);
+}
+
+Value *pad_from_edges(Graph *g, Value *x, int axis, int64_t before, int64_t after, PadMode mode)
+{
+    Dim size = value_dim(x, axis);
+    if (mode != PAD_REPLICATE && dim_is_known(size) &&
+        max_i64(before, after) > size.constant - (mode == PAD_REFLECT))
+        return graph_fail(g, "dimension %d of %s is too short for this padding", axis,
+                          value_shape_text(g, x));
+    Value *parts[3];
+    int count = 0;
+    if (before > 0)
+        parts[count++] = margin(g, x, axis, before, mode, true);
+    parts[count++] = x;
+    if (after > 0)
+        parts[count++] = margin(g, x, axis, after, mode, false);
+    return graph_concat(g, axis, count, parts);
+}

@@ -1,0 +1,42 @@
+/* Composites that more than one family uses. */
+#pragma once
+
+#include "graph/ops.h"
+#include "lang/native.h"
+
+/* Random numbers: PyTorch's own while modules are being built, and fresh ones at each step in a
+ * trace. */
+Value *draw(Arguments *a, DrawAttributes numbers);
+/* Zeros with probability p, and otherwise 1 / (1 - p). */
+Value *dropout_mask(Arguments *a, Shape shape, DType dtype, double p);
+/* A number, or nested lists of numbers, as torch.tensor reads them. DTYPE_COUNT infers the dtype.
+ */
+Value *tensor_of_object(Arguments *a, Object data, DType dtype);
+
+/* Compares with a plain number, by SCALAR_LESS, SCALAR_LESS_EQUAL, SCALAR_EQUAL and the like. */
+Value *compare(Graph *g, Value *x, Scalar test, double number);
+/* x, with a plain number wherever `mask` holds. */
+Value *fill_where(Graph *g, Value *x, Value *mask, double number);
+/* x, with a plain number wherever `mask` does not hold. */
+Value *fill_unless(Graph *g, Value *x, Value *mask, double number);
+/* torch.clamp. Each bound is optional. */
+Value *clamp(Graph *g, Value *x, Value *least, Value *most);
+Value *log_sigmoid(Graph *g, Value *x);
+/* x ** (1 / degree) for x >= 0, with a gradient of 0 at 0, as PyTorch's norms have. */
+Value *root(Graph *g, Value *x, double degree);
+/* torch.linalg.vector_norm */
+Value *vector_norm(Graph *g, Value *x, double p, Ints axes, KeepDims keep);
+
+/* 0, 1, ... along one axis of `x`, shaped to broadcast against it. */
+Value *positions_along(Graph *g, const Value *x, int axis);
+/* The same indices, once the run has checked that they are from 0 to size - 1. */
+Value *checked_indices(Graph *g, Value *indices, Dim size);
+/* torch.gather */
+Value *gather(Graph *g, Value *x, int axis, Value *indices);
+/* Each position along the axis, `times` times in a row. */
+Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times);
+
+typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PadMode;
+
+/* Pads an axis from its own contents, so the mode is not PAD_CONSTANT. */
+Value *pad_from_edges(Graph *g, Value *x, int axis, int64_t before, int64_t after, PadMode mode);

@@ -1,0 +1,261 @@
+/* What all optimisers share: groups, state slots, the step's graph and the state_dict. */
+#include "graph/ops.h"
+#include "nn/optim/class.h"
+
+#include <string.h>
+
+typedef struct {
+    Trainable trainable;
+    int state_count; /* 0 until the step is built */
+    Slot *state[MAX_STATE];
+} Member;
+
+typedef struct {
+    OptimizerSpec spec; /* as the schedule has left it */
+    double ratio;       /* of its learning rate to the base one */
+    LIST(Member) members;
+    double rates[MAX_RATES];
+} Group;
+
+typedef struct {
+    const char *name;
+    double number;
+    bool is_lr;
+} Note;
+
+struct Optimizer {
+    Arena *arena;
+    Store *store;
+    const OptimizerClass *method;
+    LIST(Group) groups;
+    LIST(Note) notes;
+    Tensor *inputs; /* each group's rates */
+    double base_lr;
+    int64_t steps;
+};
+
+Optimizer *optimizer_new(Arena *arena, Store *store, int group_count, const ParameterGroup *groups)
+{
+    Optimizer *optimizer = NEW(arena, Optimizer);
+    *optimizer = (Optimizer){.arena = arena,
+                             .store = store,
+                             .method = groups[0].spec->optimizer_class,
+                             .inputs = NEW_ARRAY(arena, Tensor, group_count)};
+    for (int i = 0; i < group_count && optimizer->base_lr == 0; i++)
+        optimizer->base_lr = groups[i].spec->options.lr;
+    for (int i = 0; i < group_count; i++) {
+        Group group = {.spec = *groups[i].spec, .ratio = 1};
+        if (optimizer->base_lr != 0)
+            group.ratio = group.spec.options.lr / optimizer->base_lr;
+        for (int j = 0; j < groups[i].count; j++)
+            LIST_PUSH(arena, &group.members, (Member){groups[i].members[j]});
+        LIST_PUSH(arena, &optimizer->groups, group);
+    }
+    return optimizer;
+}
+
+/* ---- The step ---- */
+
+static void add_state(Optimizer *optimizer, Group *group, Error *error)
+{
+    const OptimizerClass *method = optimizer->method;
+    LIST(Slot *) slots = {0};
+    LIST_EACH (member, &group->members) {
+        if (!member->trainable.gradient)
+            continue;
+        const Slot *parameter = member->trainable.parameter;
+        const Tensor *like = &parameter->tensor;
+        member->state_count = method->state_count(&group->spec.options);
+        for (int i = 0; i < member->state_count; i++) {
+            const char *name =
+                text_format(optimizer->arena, "%s.%s", parameter->name, method->state_names[i]);
+            member->state[i] =
+                store_add(optimizer->store, name, SLOT_STATE, like->dtype, like->rank, like->sizes);
+            LIST_PUSH(optimizer->arena, &slots, member->state[i]);
+        }
+    }
+    if (slots.count > 0)
+        store_allocate(optimizer->store, slots.items, slots.count, error);
+}
+
+static void build_group(Graph *g, const OptimizerClass *method, const Group *group, Value *rates)
+{
+    Step step = {.options = &group->spec.options};
+    LIST_EACH (member, &group->members) {
+        if (!member->trainable.gradient)
+            continue;
+        step.parameter = graph_slot(g, member->trainable.parameter);
+        DType dtype = step.parameter->type.dtype;
+        if (!step.rates || step.rates->type.dtype != dtype) {
+            step.rates = graph_cast(g, rates, dtype);
+            for (int i = 0; i < method->rate_count; i++)
+                step.rate[i] = graph_select(g, step.rates, 0, dim_of(i));
+        }
+        step.gradient = graph_slot(g, member->trainable.gradient);
+        if (step.options->maximize)
+            step.gradient = graph_unary(g, SCALAR_NEG, step.gradient);
+        for (int i = 0; i < member->state_count; i++)
+            step.state[i] = graph_slot(g, member->state[i]);
+
+        method->build(g, &step);
+
+        graph_update(g, member->trainable.parameter, step.parameter);
+        for (int i = 0; i < member->state_count; i++)
+            graph_update(g, member->state[i], step.state[i]);
+    }
+}
+
+void optimizer_build(Optimizer *optimizer, Graph *g)
+{
+    int64_t rate_count = optimizer->method->rate_count;
+    for (int i = 0; i < optimizer->groups.count; i++) {
+        Group *group = &optimizer->groups.items[i];
+        optimizer->inputs[i] = tensor_wrap(DTYPE_FLOAT64, 1, &rate_count, group->rates);
+        Value *rates = graph_input(g, text_format(g->arena, "rates_%d", g->inputs.count),
+                                   tensor_type(&optimizer->inputs[i]));
+        add_state(optimizer, group, g->error);
+        build_group(g, optimizer->method, group, rates);
+    }
+}
+
+const Tensor *optimizer_advance(Optimizer *optimizer)
+{
+    optimizer->steps++;
+    LIST_EACH (group, &optimizer->groups)
+        optimizer->method->find_rates(&group->spec.options, optimizer->steps, group->rates);
+    return optimizer->inputs;
+}
+
+/* ---- Schedules ---- */
+
+double optimizer_lr(const Optimizer *optimizer)
+{
+    return optimizer->groups.items[0].spec.options.lr;
+}
+
+double optimizer_base_lr(const Optimizer *optimizer)
+{
+    return optimizer->base_lr;
+}
+
+void optimizer_set_lr(Optimizer *optimizer, double lr)
+{
+    LIST_EACH (group, &optimizer->groups)
+        group->spec.options.lr = lr * group->ratio;
+}
+
+void optimizer_set_momentum(Optimizer *optimizer, double momentum)
+{
+    LIST_EACH (group, &optimizer->groups) {
+        if (spec_has(&group->spec, "betas"))
+            group->spec.options.betas[0] = momentum;
+        else
+            group->spec.options.momentum = momentum;
+    }
+}
+
+void optimizer_note(Optimizer *optimizer, const char *name, double number, bool is_lr)
+{
+    LIST_PUSH(optimizer->arena, &optimizer->notes, (Note){name, number, is_lr});
+}
+
+/* ---- The state_dict ---- */
+
+static Document *save_member(Arena *arena, const Optimizer *optimizer, const Member *member)
+{
+    Document *state = document_new(arena, DOCUMENT_DICT);
+    if (optimizer->method->saves_step) {
+        float *steps = NEW(arena, float);
+        *steps = (float)optimizer->steps;
+        Tensor step = tensor_wrap(DTYPE_FLOAT32, 0, NULL, steps);
+        document_put(arena, state, "step", document_tensor(arena, &step));
+    }
+    for (int i = 0; i < member->state_count; i++)
+        document_put(arena, state, optimizer->method->state_names[i],
+                     document_tensor(arena, &member->state[i]->tensor));
+    return state;
+}
+
+Document *optimizer_save(Arena *arena, const Optimizer *optimizer)
+{
+    Document *state = document_new(arena, DOCUMENT_DICT);
+    Document *groups = document_new(arena, DOCUMENT_LIST);
+    int64_t index = 0;
+    LIST_EACH (group, &optimizer->groups) {
+        Document *indices = document_new(arena, DOCUMENT_LIST);
+        LIST_EACH (member, &group->members) {
+            Document *key = document_int(arena, index++);
+            document_append(arena, indices, key);
+            if (member->state_count > 0 && optimizer->steps > 0)
+                document_put_entry(arena, state, key, save_member(arena, optimizer, member));
+        }
+        Document *options = spec_save(arena, &group->spec);
+        LIST_EACH (note, &optimizer->notes)
+            document_put(arena, options, note->name,
+                         document_float(arena, note->number * (note->is_lr ? group->ratio : 1)));
+        document_put(arena, options, "params", indices);
+        document_append(arena, groups, options);
+    }
+    Document *state_dict = document_new(arena, DOCUMENT_DICT);
+    document_put(arena, state_dict, "state", state);
+    document_put(arena, state_dict, "param_groups", groups);
+    return state_dict;
+}
+
+static const Document *find_member(const Document *state, int64_t index)
+{
+    const Document *found = NULL;
+    LIST_EACH (entry, &state->entries)
+        if (entry->key->kind == DOCUMENT_INT && entry->key->integer == index)
+            found = entry->value;
+    return found;
+}
+
+static bool load_steps(Optimizer *optimizer, const Document *saved, Error *error)
+{
+    /* A class that saves no count only tells its first step from the others. */
+    double steps = 1;
+    if (optimizer->method->saves_step) {
+        const Document *step = document_get(saved, "step", DOCUMENT_TENSOR);
+        steps = step && step->tensor->rank == 0 ? tensor_get(step->tensor, 0) : -1;
+    }
+    if (!(steps >= 0 && steps < 0x1p62))
+        return fail(error, "the optimizer's state has no valid count of steps");
+    optimizer->steps = (int64_t)steps;
+    return true;
+}
+
+static bool load_member(Optimizer *optimizer, const Member *member, const Document *saved,
+                        Error *error)
+{
+    for (int i = 0; i < member->state_count; i++) {
+        const char *name = optimizer->method->state_names[i];
+        const Document *found = document_get(saved, name, DOCUMENT_TENSOR);
+        const Tensor *like = &member->state[i]->tensor;
+        if (!found || found->tensor->rank != like->rank ||
+            memcmp(found->tensor->sizes, like->sizes, sizeof(int64_t) * (size_t)like->rank) != 0)
+            return fail(error,
+                        "the optimizer's state has no %s that fits %s; it was saved for another "
+                        "optimizer or model",
+                        name, member->trainable.parameter->name);
+        if (!slot_fill(member->state[i], found->tensor, error))
+            return false;
+    }
+    return member->state_count == 0 || load_steps(optimizer, saved, error);
+}
+
+bool optimizer_load(Optimizer *optimizer, const Document *state_dict, Error *error)
+{
+    const Document *state = document_get(state_dict, "state", DOCUMENT_DICT);
+    if (!state)
+        return fail(error, "the optimizer's state_dict has no \"state\"");
+    optimizer->steps = 0;
+    if (state->entries.count == 0)
+        return true;
+    int64_t index = 0;
+    LIST_EACH (group, &optimizer->groups)
+        LIST_EACH (member, &group->members)
+            if (!load_member(optimizer, member, find_member(state, index++), error))
+                return false;
+    return true;
+}
