@@ -1,0 +1,182 @@
+/* Overwriting a tensor: torch.nn.init, and the methods that fill. */
+#include "nn/family.h"
+#include "nn/formulas.h"
+
+#include <math.h>
+
+static Object assign(Arguments *a, Value *value)
+{
+    return tensor_assign(a->in, arg(a, "tensor"), value);
+}
+
+/* ---- Constants ---- */
+
+/* The tag is the number. */
+static Object fill_constant(Arguments *a)
+{
+    return assign(a, graph_integer(a->g, a->row->tag));
+}
+
+/* The row's data names the source. */
+static Object fill_from(Arguments *a)
+{
+    return assign(a, arg_operand(a, a->row->data));
+}
+
+/* ---- Distributions ---- */
+
+static Value *draw_like(Arguments *a, Distribution distribution, double first, double second)
+{
+    Type type = arg_floats(a, "tensor")->type;
+    return draw(a, (DrawAttributes){type.shape, type.dtype, distribution, first, second});
+}
+
+static Object fill_uniform(Arguments *a)
+{
+    double least = arg_real(a, "a");
+    return assign(a,
+                  draw_like(a, DISTRIBUTION_UNIFORM, least, arg_real_in(a, "b", least, INFINITY)));
+}
+
+static Object fill_normal(Arguments *a)
+{
+    double deviation = arg_real_in(a, "std", 0, INFINITY);
+    return assign(a, draw_like(a, DISTRIBUTION_NORMAL, arg_real(a, "mean"), deviation));
+}
+
+static Object fill_bernoulli(Arguments *a)
+{
+    Shape shape = arg_tensor(a, "tensor")->type.shape;
+    /* PyTorch draws doubles for this. */
+    DType dtype = a->generator ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+    Value *u = draw(a, (DrawAttributes){shape, dtype, DISTRIBUTION_UNIFORM, 0, 1});
+    return assign(a, graph_less(a->g, u, arg_operand(a, "p")));
+}
+
+/* Winitzki's approximation, which is good to three digits, and then Newton's method. */
+static Value *inverse_erf(Graph *g, Value *y)
+{
+    const double shape = 0.147;
+    Value *log_rest = graph_unary(g, SCALAR_LOG1P, graph_scale(g, graph_mul(g, y, y), -1));
+    Value *t = graph_shift(g, graph_scale(g, log_rest, 0.5), 2 / (M_PI * shape));
+    Value *inner = graph_sub(g, graph_mul(g, t, t), graph_scale(g, log_rest, 1 / shape));
+    Value *square = graph_unary(g, SCALAR_ABS, graph_sub(g, graph_unary(g, SCALAR_SQRT, inner), t));
+    Value *x = graph_mul(g, graph_unary(g, SCALAR_SIGN, y), graph_unary(g, SCALAR_SQRT, square));
+    for (int i = 0; i < 3; i++) {
+        Value *excess = graph_sub(g, graph_unary(g, SCALAR_ERF, x), y);
+        Value *run = graph_scale(g, graph_unary(g, SCALAR_EXP, graph_mul(g, x, x)), sqrt(M_PI) / 2);
+        x = graph_sub(g, x, graph_mul(g, excess, run));
+    }
+    Value *is_inside = compare(g, graph_unary(g, SCALAR_ABS, y), SCALAR_LESS, 1);
+    return graph_where(g, is_inside, x, graph_scale(g, y, INFINITY));
+}
+
+/* By the inverse of the distribution function, as PyTorch 2.10 does it. */
+static Object fill_truncated_normal(Arguments *a)
+{
+    Graph *g = a->g;
+    double mean = arg_real(a, "mean"), spread = arg_real_in(a, "std", 0, INFINITY) * M_SQRT2;
+    double least = arg_real(a, "a"), most = arg_real(a, "b");
+    if (!(spread > 0 && least <= most))
+        return refuse(a, "trunc_normal_ needs a std greater than 0, and a at most b");
+    Value *u = draw_like(a, DISTRIBUTION_UNIFORM, erf((least - mean) / spread),
+                         erf((most - mean) / spread));
+    Value *x = graph_cast(g, inverse_erf(g, graph_cast(g, u, DTYPE_FLOAT64)), u->type.dtype);
+    x = graph_shift(g, graph_scale(g, x, spread), mean);
+    return assign(a, clamp(g, x, graph_scalar(g, least), graph_scalar(g, most)));
+}
+
+/* ---- Scaled by the fans ---- */
+
+enum { FAN_IN, FAN_OUT };
+
+static double fan(Arguments *a, int which)
+{
+    const Value *x = arg_tensor(a, "tensor");
+    const Shape *shape = &x->type.shape;
+    if (shape->rank < 2 || !shape_is_known(shape)) {
+        refuse(a, "%s expects a weight of at least two fixed dimensions but gets %s", a->name,
+               value_shape_text(a->g, x));
+        return 1;
+    }
+    Dim count = dim_mul(shape->dims[which == FAN_IN], shape_product(shape, 2, shape->rank));
+    return (double)max_i64(count.constant, 1);
+}
+
+static double gain(Arguments *a, double slope)
+{
+    static const char *const names[] = {
+        "leaky_relu",
+        "relu",
+        "tanh",
+        "selu",
+        "sigmoid",
+        "linear",
+        "conv1d",
+        "conv2d",
+        "conv3d",
+        "conv_transpose1d",
+        "conv_transpose2d",
+        "conv_transpose3d",
+        NULL,
+    };
+    const double gains[] = {sqrt(2 / (1 + slope * slope)), M_SQRT2, 5.0 / 3, 0.75};
+    int choice = arg_choice(a, "nonlinearity", names);
+    return choice >= 0 && choice < COUNT_OF(gains) ? gains[choice] : 1;
+}
+
+static Object calculate_gain(Arguments *a)
+{
+    return object_float(gain(a, arg_given(a, "param") ? arg_real(a, "param") : 0.01));
+}
+
+/* The tag is the distribution. */
+static Object fill_with_deviation(Arguments *a, double deviation)
+{
+    double bound = sqrt(3) * deviation;
+    return assign(a, a->row->tag == DISTRIBUTION_NORMAL
+                         ? draw_like(a, DISTRIBUTION_NORMAL, 0, deviation)
+                         : draw_like(a, DISTRIBUTION_UNIFORM, -bound, bound));
+}
+
+static Object xavier(Arguments *a)
+{
+    double fans = fan(a, FAN_IN) + fan(a, FAN_OUT);
+    return fill_with_deviation(a, arg_real_in(a, "gain", 0, INFINITY) * sqrt(2 / fans));
+}
+
+static Object kaiming(Arguments *a)
+{
+    static const char *const modes[] = {"fan_in", "fan_out", NULL};
+    double count = fan(a, arg_choice(a, "mode", modes));
+    return fill_with_deviation(a, gain(a, arg_real(a, "a")) / sqrt(count));
+}
+
+#define KAIMING "(tensor, a=0, mode='fan_in', nonlinearity='leaky_relu')"
+
+static const Native functions[] = {
+    {"zeros_(tensor)", fill_constant, 0},
+    {"ones_(tensor)", fill_constant, 1},
+    {"constant_(tensor, val)", fill_from, .data = "val"},
+    {"uniform_(tensor, a=0.0, b=1.0)", fill_uniform},
+    {"normal_(tensor, mean=0.0, std=1.0)", fill_normal},
+    {"trunc_normal_(tensor, mean=0.0, std=1.0, a=-2.0, b=2.0)", fill_truncated_normal},
+    {"xavier_uniform_(tensor, gain=1.0)", xavier, DISTRIBUTION_UNIFORM},
+    {"xavier_normal_(tensor, gain=1.0)", xavier, DISTRIBUTION_NORMAL},
+    {"kaiming_uniform_" KAIMING, kaiming, DISTRIBUTION_UNIFORM},
+    {"kaiming_normal_" KAIMING, kaiming, DISTRIBUTION_NORMAL},
+    {"calculate_gain(nonlinearity, param=None)", calculate_gain},
+    {0},
+};
+
+static const Native methods[] = {
+    {"zero_(tensor)", fill_constant, 0},
+    {"fill_(tensor, value)", fill_from, .data = "value"},
+    {"copy_(tensor, src, non_blocking=False)", fill_from, .data = "src"},
+    {"uniform_(tensor, a=0.0, b=1.0)", fill_uniform},
+    {"normal_(tensor, mean=0.0, std=1.0)", fill_normal},
+    {"bernoulli_(tensor, p=0.5)", fill_bernoulli},
+    {0},
+};
+
+const Table init_tables[] = {{IN_NN ".init", functions}, {IN_TENSOR, methods}, {0}};
