@@ -43,6 +43,22 @@ Dim arg_size(Arguments *a, const char *name)
     return dim_of(arg_int_from(a, name, 1));
 }
 
+Ints arg_extents(Arguments *a, const char *name, int rank, int64_t least)
+{
+    /* So that a window's reach cannot overflow. */
+    enum { MAX_EXTENT = 1 << 24 };
+    Ints extents = arg_ints(a, name, rank);
+    extents.count = rank;
+    for (int i = 0; i < rank; i++) {
+        if (extents.items[i] >= least && extents.items[i] <= MAX_EXTENT)
+            continue;
+        refuse(a, "%s must be from %" PRId64 " to %d, not %" PRId64, name, least, MAX_EXTENT,
+               extents.items[i]);
+        extents.items[i] = least;
+    }
+    return extents;
+}
+
 double arg_real_in(Arguments *a, const char *name, double least, double most)
 {
     double number = arg_real(a, name);

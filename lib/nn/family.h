@@ -58,6 +58,8 @@ void set_weight_and_bias(Arguments *a, Module *module, Shape shape);
 
 /* A size that a constructor is given. */
 Dim arg_size(Arguments *a, const char *name);
+/* A window's size, stride or the like: `rank` ints of at least `least`, or one for all. */
+Ints arg_extents(Arguments *a, const char *name, int rank, int64_t least);
 /* A finite number in the closed range. */
 double arg_real_in(Arguments *a, const char *name, double least, double most);
 /* An axis of `x`, counted from 0. */

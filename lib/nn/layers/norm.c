@@ -1,0 +1,245 @@
+/* Normalisation. */
+#include "nn/family.h"
+#include "nn/formulas.h"
+
+#include <float.h>
+
+static void set_affine(Arguments *a, Module *module, Shape shape, bool weight, bool bias)
+{
+    module_set(a->in, module, "weight", weight ? constant_parameter(a, shape, 1) : NONE);
+    module_set(a->in, module, "bias", bias ? constant_parameter(a, shape, 0) : NONE);
+}
+
+/* ---- Over the batch ---- */
+
+/* running += momentum * (latest - running) */
+static void track(Arguments *a, const char *name, Value *latest, Value *momentum)
+{
+    Graph *g = a->g;
+    Value *running = arg_tensor(a, name);
+    Value *change = graph_sub(g, graph_detach(g, latest), running);
+    tensor_assign(a->in, arg(a, name), graph_multiply_add(g, change, momentum, running));
+}
+
+/* Counts the batch, if the layer does, and gives its share in the running statistics. */
+static Value *count_batch(Arguments *a)
+{
+    Graph *g = a->g;
+    if (!arg_given(a, "num_batches_tracked"))
+        return graph_scalar(g, arg_real(a, "momentum"));
+    Value *batches = graph_add(g, arg_tensor(a, "num_batches_tracked"), graph_integer(g, 1));
+    tensor_assign(a->in, arg(a, "num_batches_tracked"), batches);
+    return arg_given(a, "momentum") ? graph_scalar(g, arg_real(a, "momentum"))
+                                    : graph_div(g, graph_integer(g, 1), batches);
+}
+
+static Value *normalize_by_batch(Arguments *a, Value *x, Value *weight, Value *bias)
+{
+    Graph *g = a->g;
+    Dim count = dim_mul(value_dim(x, 0), shape_product(&x->type.shape, 2, value_rank(x)));
+    if (dim_is(count, 1))
+        return graph_fail(g,
+                          "%s needs more than one value a channel in training, but gets %s; use "
+                          "a larger batch",
+                          a->name, value_shape_text(g, x));
+    NormAttributes norm = {arg_real(a, "eps")};
+    Node *node = graph_node(g, &op_batch_norm_training, &norm, VALUES(x, weight, bias));
+    if (arg_bool(a, "training") && arg_given(a, "running_mean")) {
+        Value *unbiased = graph_div(g, graph_mul(g, node->outputs[2], graph_size(g, count)),
+                                    graph_size(g, dim_max(dim_sub(count, dim_of(1)), dim_of(1))));
+        Value *momentum = count_batch(a);
+        track(a, "running_mean", node->outputs[1], momentum);
+        track(a, "running_var", unbiased, momentum);
+    }
+    return node->outputs[0];
+}
+
+/* An optional vector with an item for each of x's channels, which is `absent` if not given. */
+static Value *arg_channels(Arguments *a, const char *name, const Value *x, double absent)
+{
+    Dim channels = value_dim(x, 1);
+    if (!arg_given(a, name))
+        return graph_full(a->g, SHAPE(channels), x->type.dtype, absent);
+    Value *vector = arg_tensor(a, name);
+    if (dims_differ(value_dim(vector, 0), channels))
+        refuse_size(a, value_dim(vector, 0), "channels", "%s", dim_text(a, channels));
+    return vector;
+}
+
+/* A layer's tag is its number of spatial dimensions. */
+static Object batch_norm(Arguments *a)
+{
+    Value *x = arg_floats(a, "input");
+    int rank = value_rank(x), spatial_rank = a->row->tag;
+    if (rank < 2)
+        return refuse(a, "%s expects [batch, channels, ...] but gets %s", a->name,
+                      value_shape_text(a->g, x));
+    int fitting = (int)max_i64(rank - 2, 1);
+    if (a->self && fitting != spatial_rank)
+        return refuse(a, "%s cannot take %s, which has %d dimensions; use %s", a->name,
+                      value_shape_text(a->g, x), rank,
+                      fitting <= MAX_SPATIAL_RANK ? text_format(a->arena, "BatchNorm%dd", fitting)
+                                                  : "F.batch_norm");
+    Value *weight = arg_channels(a, "weight", x, 1), *bias = arg_channels(a, "bias", x, 0);
+    Value *mean = arg_channels(a, "running_mean", x, 0);
+    Value *variance = arg_channels(a, "running_var", x, 1);
+    if (arg_bool(a, "training") || (a->self && !arg_given(a, "running_mean")))
+        return give(a, normalize_by_batch(a, x, weight, bias));
+    if (!arg_given(a, "running_mean") || !arg_given(a, "running_var"))
+        return refuse(a, "%s needs a running_mean and a running_var unless it is training",
+                      a->name);
+    NormAttributes norm = {arg_real(a, "eps")};
+    return give(a,
+                graph_apply(a->g, &op_batch_norm, &norm, VALUES(x, weight, bias, mean, variance)));
+}
+
+static Object new_batch_norm(Arguments *a)
+{
+    Module *module = module_new(a, a->row->data);
+    Shape shape = SHAPE(arg_size(a, "num_features"));
+    DType dtype = arg_dtype(a, "dtype", DTYPE_FLOAT32);
+    set_affine(a, module, shape, arg_bool(a, "affine"), arg_bool(a, "affine"));
+    const NamedValue buffers[] = {
+        {"running_mean", graph_full(a->g, shape, dtype, 0)},
+        {"running_var", graph_full(a->g, shape, dtype, 1)},
+        {"num_batches_tracked", graph_full(a->g, (Shape){0}, DTYPE_INT64, 0)},
+    };
+    bool tracks = arg_bool(a, "track_running_stats");
+    for (int i = 0; i < COUNT_OF(buffers); i++)
+        module_set(a->in, module, buffers[i].name,
+                   tracks ? object_buffer(a->in, buffers[i].value) : NONE);
+    return object_module(module);
+}
+
+/* ---- Over the last axes ---- */
+
+/* How many of x's last axes "normalized_shape" stands for. */
+static int arg_normalized_axes(Arguments *a, const Value *x)
+{
+    Shape wanted = arg_shape(a, "normalized_shape");
+    bool fits = wanted.rank >= 1 && wanted.rank <= value_rank(x);
+    for (int i = 0; i < wanted.rank; i++)
+        fits &= !dims_differ(value_dim(x, i - wanted.rank), wanted.dims[i]);
+    if (!fits && wanted.rank == 1)
+        refuse_size(a, wanted.dims[0], "features", "%s", dim_text(a, value_dim(x, -1)));
+    else if (!fits)
+        refuse(a, "%s expects a shape that ends in %s but gets %s", a->name,
+               shape_text(a->arena, &wanted), value_shape_text(a->g, x));
+    return fits ? wanted.rank : 1;
+}
+
+static Object layer_norm(Arguments *a)
+{
+    Value *x = arg_floats(a, "input");
+    int axes = arg_normalized_axes(a, x);
+    return give(a, graph_layer_norm(a->g, x, axes, arg_optional_tensor(a, "weight"),
+                                    arg_optional_tensor(a, "bias"), arg_real(a, "eps")));
+}
+
+/* x / sqrt(mean(x²) + eps) * weight */
+static Object rms_norm(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_floats(a, "input"), *weight = arg_optional_tensor(a, "weight");
+    Ints axes = {arg_normalized_axes(a, x)};
+    for (int i = 0; i < axes.count; i++)
+        axes.items[i] = i - axes.count;
+    double tiny = x->type.dtype == DTYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
+    Value *mean_square = graph_shift(g, graph_mean(g, graph_mul(g, x, x), axes, KEEP_DIMS),
+                                     arg_given(a, "eps") ? arg_real(a, "eps") : tiny);
+    Value *y = graph_mul(g, x, graph_unary(g, SCALAR_RSQRT, mean_square));
+    return give(a, weight ? graph_mul(g, y, weight) : y);
+}
+
+static Object new_layer_norm(Arguments *a)
+{
+    Module *module = module_new(a, a->row->data);
+    Shape shape = arg_shape(a, "normalized_shape");
+    for (int i = 0; i < shape.rank; i++)
+        if (!dim_at_most(dim_of(1), shape.dims[i]))
+            return refuse(a, "the sizes in normalized_shape must be at least 1");
+    bool affine = arg_bool(a, "elementwise_affine");
+    set_affine(a, module, shape, affine, affine && arg_bool(a, "bias"));
+    module_set(a->in, module, "normalized_shape", object_shape(a->in, &shape));
+    return object_module(module);
+}
+
+/* ---- Over groups of channels ---- */
+
+static Object group_norm(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_floats(a, "input"), *weight = arg_optional_tensor(a, "weight");
+    Value *bias = arg_optional_tensor(a, "bias");
+    int rank = value_rank(x);
+    Dim groups = arg_size(a, "num_groups"), channels = value_dim(x, 1);
+    if (rank >= 2 && weight && dims_differ(value_dim(weight, 0), channels))
+        return refuse_size(a, value_dim(weight, 0), "channels", "%s, %s", dim_text(a, groups),
+                           dim_text(a, channels));
+    Dim group_size = dim_floor_div(channels, groups);
+    if (rank < 2 || dims_differ(dim_mul(group_size, groups), channels))
+        return refuse(a,
+                      "%s expects [batch, channels, ...] with channels that %s groups divide, "
+                      "but gets %s",
+                      a->name, dim_text(a, groups), value_shape_text(g, x));
+    Dim length = dim_mul(group_size, shape_product(&x->type.shape, 2, rank));
+    Value *rows = graph_reshape(g, x, SHAPE(value_dim(x, 0), groups, length));
+    Value *y = graph_reshape(g, graph_layer_norm(g, rows, 1, NULL, NULL, arg_real(a, "eps")),
+                             x->type.shape);
+    if (weight)
+        y = graph_mul(g, y, graph_along_channels(g, weight, rank));
+    return give(a, bias ? graph_add(g, y, graph_along_channels(g, bias, rank)) : y);
+}
+
+static Object new_group_norm(Arguments *a)
+{
+    int64_t groups = arg_int_from(a, "num_groups", 1),
+            channels = arg_int_from(a, "num_channels", 1);
+    if (channels % groups != 0)
+        return refuse(a, "num_groups=%" PRId64 " must divide num_channels=%" PRId64, groups,
+                      channels);
+    Module *module = module_new(a, a->row->data);
+    set_affine(a, module, SHAPE(dim_of(channels)), arg_bool(a, "affine"), arg_bool(a, "affine"));
+    return object_module(module);
+}
+
+/* ---- To unit length ---- */
+
+static Object normalize(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_floats(a, "input");
+    Value *length = vector_norm(g, x, arg_real(a, "p"), arg_ints(a, "dim", 0), KEEP_DIMS);
+    return give(a, graph_div(g, x, clamp(g, length, graph_scalar(g, arg_real(a, "eps")), NULL)));
+}
+
+static const Native functions[] = {
+    {"batch_norm(input, running_mean, running_var, weight=None, bias=None, training=False, "
+     "momentum=0.1, eps=1e-5)",
+     batch_norm},
+    {"layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5)", layer_norm},
+    {"rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm},
+    {"group_norm(input, num_groups, weight=None, bias=None, eps=1e-5)", group_norm},
+    {"normalize(input, p=2.0, dim=1, eps=1e-12)", normalize},
+    {0},
+};
+
+#define BATCH_NORM                                                                                \
+    "(num_features, eps=1e-5, momentum=0.1, affine=True, track_running_stats=True, device=None, " \
+    "dtype=None)"
+
+static const Native layers[] = {
+    {"BatchNorm1d" BATCH_NORM, new_batch_norm, .data = FORWARD(batch_norm, 1)},
+    {"BatchNorm2d" BATCH_NORM, new_batch_norm, .data = FORWARD(batch_norm, 2)},
+    {"BatchNorm3d" BATCH_NORM, new_batch_norm, .data = FORWARD(batch_norm, 3)},
+    {"LayerNorm(normalized_shape, eps=1e-5, elementwise_affine=True, bias=True, device=None, "
+     "dtype=None)",
+     new_layer_norm, .data = FORWARD(layer_norm)},
+    {"RMSNorm(normalized_shape, eps=None, elementwise_affine=True, device=None, dtype=None)",
+     new_layer_norm, .data = FORWARD(rms_norm)},
+    {"GroupNorm(num_groups, num_channels, eps=1e-5, affine=True, device=None, dtype=None)",
+     new_group_norm, .data = FORWARD(group_norm)},
+    {0},
+};
+
+const Table norm_tables[] = {{IN_F, functions}, {IN_NN, layers}, {0}};
