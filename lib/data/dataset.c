@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool dataset_add(Arena *arena, Dataset *dataset, Column column, Error *error)
+static bool dataset_add(Arena *arena, Dataset *dataset, Column column, Error *error)
 {
     const char *title = column.name ? text_format(arena, "'%s'", column.name) : "the images";
     if (column.samples.rank == 0 || column.samples.sizes[0] == 0)
@@ -43,12 +43,11 @@ Dataset *dataset_open_idx(Arena *arena, const char *images, const char *labels, 
     return failed(error) ? NULL : dataset;
 }
 
-Dataset *dataset_open_tensors(Arena *arena, const char *path, Error *error)
+Dataset *dataset_of_tensors(Arena *arena, const File *file, Error *error)
 {
-    File file;
+    const char *path = file->name;
     NamedTensors arrays = {0};
-    if (!file_read(arena, path, &file, error) ||
-        !npz_read(arena, &file, ARRAY_ANY_ADDRESS, &arrays, error))
+    if (!npz_read(arena, file, ARRAY_ANY_ADDRESS, &arrays, error))
         return NULL;
     if (arrays.count == 0)
         fail(error, "%s holds no arrays; its keys must be the input names and '" TARGET "'", path);

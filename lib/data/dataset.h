@@ -1,6 +1,7 @@
 /* Datasets: columns of samples, before they meet a model. */
 #pragma once
 
+#include "base/file.h"
 #include "tensor/tensor.h"
 
 /* The name of the column that holds what the model should predict. */
@@ -22,10 +23,8 @@ typedef struct {
 /* Images and their labels, from two IDX files. `labels` may be NULL. */
 Dataset *dataset_open_idx(Arena *arena, const char *images, const char *labels, Error *error);
 /* The arrays of an .npz file. */
-Dataset *dataset_open_tensors(Arena *arena, const char *path, Error *error);
+Dataset *dataset_of_tensors(Arena *arena, const File *file, Error *error);
 
-/* Adds a column, which must have as many samples as the others. */
-bool dataset_add(Arena *arena, Dataset *dataset, Column column, Error *error);
 /* NULL when no column has that name. */
 const Column *dataset_column(const Dataset *dataset, const char *name);
 

@@ -38,7 +38,9 @@ static Object idx(Arguments *a)
 
 static Dataset *open_tensors(Arena *arena, const DatasetSpec *spec, Error *error)
 {
-    return dataset_open_tensors(arena, spec->path, error);
+    File file;
+    return file_read(arena, spec->path, &file, error) ? dataset_of_tensors(arena, &file, error)
+                                                      : NULL;
 }
 
 static Object tensors(Arguments *a)
@@ -110,12 +112,17 @@ static Words read_classes(Interpreter *in, Arena *arena, const Section *section)
     return classes;
 }
 
+bool data_check_keys(const Config *config, Error *error)
+{
+    return section_check_keys(config_section(config, "data"), keys, error);
+}
+
 bool data_settings(Interpreter *in, Arena *arena, const Config *config, DataSettings *settings,
                    Error *error)
 {
     const Section *section = config ? config_section(config, "data") : NULL;
     *settings = (DataSettings){0};
-    if (!section_check_keys(section, keys, error))
+    if (config && !data_check_keys(config, error))
         return false;
     settings->train = as_dataset(in, setting(in, section, "train"), "train");
     read_valid(in, section, settings);

@@ -20,6 +20,8 @@ typedef struct {
     Batching batching; /* its seed is [train]'s */
 } DataSettings;
 
+/* Refuses a key that [data] does not have. */
+bool data_check_keys(const Config *config, Error *error);
 /* Gives the defaults where `config` is NULL or has no [data]. `error` is the interpreter's. */
 bool data_settings(Interpreter *in, Arena *arena, const Config *config, DataSettings *settings,
                    Error *error);

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle)
+Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle, int64_t step)
 {
     Document *checkpoint = document_new(arena, DOCUMENT_DICT);
     Document *properties = document_new(arena, DOCUMENT_DICT);
@@ -18,6 +18,7 @@ Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle)
     document_put(arena, checkpoint, "config", document_string(arena, config));
     document_put(arena, checkpoint, "properties", properties);
     document_put(arena, checkpoint, "model", document_of_tensors(arena, &weights));
+    document_put(arena, checkpoint, "step", document_int(arena, step));
     return checkpoint;
 }
 
@@ -33,6 +34,7 @@ bool checkpoint_of_document(Arena *arena, const Document *document, const char *
     const Document *format = document_get(document, "tch_format", DOCUMENT_INT);
     const Document *config = document_get(document, "config", DOCUMENT_STRING);
     const Document *properties = document_get(document, "properties", DOCUMENT_DICT);
+    const Document *step = document_get(document, "step", DOCUMENT_INT);
     if (!format)
         return fail(error, "%s holds weights but no model; give its model file, and this with -w",
                     name);
@@ -41,10 +43,10 @@ bool checkpoint_of_document(Arena *arena, const Document *document, const char *
                     "%s is a checkpoint of format %" PRId64 ", and this tch reads up to %d; "
                     "upgrade tch",
                     name, format->integer, CHECKPOINT_FORMAT);
-    if (!config || !properties)
-        return fail(error, "%s is damaged: it lacks its %s", name,
-                    config ? "properties" : "config");
+    if (!config || !properties || !step)
+        return fail(error, "%s is damaged: it lacks its config, properties or step", name);
 
+    checkpoint->step = step->integer;
     LIST_EACH (entry, &properties->entries)
         if (entry->key->kind == DOCUMENT_STRING && entry->value->kind == DOCUMENT_STRING)
             LIST_PUSH(arena, &checkpoint->notes.properties,

@@ -10,11 +10,13 @@ enum { CHECKPOINT_FORMAT = 1 };
 typedef struct {
     Config *config;
     NamedTensors weights;
+    int64_t step;
     Bundle notes; /* has only properties */
 } Checkpoint;
 
-/* A dict of the format, the config's text, the bundle's properties and views of its weights. */
-Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle);
+/* A dict of the format, the config's text, the bundle's properties, views of its weights, and the
+ * step. */
+Document *checkpoint_new(Arena *arena, const char *config, const Bundle *bundle, int64_t step);
 
 /* Whether what torch_read gave is a checkpoint of ours, in any version of the format. */
 bool is_checkpoint(const Document *document);

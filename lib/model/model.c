@@ -48,6 +48,7 @@ static Model *open_checkpoint(Job *job, const File *file, Overrides *overrides)
     Model *model = model_of_config(job, checkpoint.config);
     if (!model || !state_load(model, &checkpoint.weights, file->name))
         return NULL;
+    model->step = checkpoint.step;
     return properties_read(model, &checkpoint.notes) ? model : NULL;
 }
 
@@ -92,6 +93,13 @@ Model *model_open(Job *job, const char *path, const char *weights, Overrides *ov
     }
     Model *model = openers[format](job, &file, overrides);
     return model && (!weights || state_load_file(model, weights)) ? model : NULL;
+}
+
+void model_mention_no_weights(const Model *model)
+{
+    if (!model->has_weights && model->state.count)
+        job_tell(model->job, MESSAGE_NOTICE,
+                 "%s has only its untrained weights; give others with -w", model->name);
 }
 
 /* ---- Tracing ---- */

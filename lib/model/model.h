@@ -13,6 +13,7 @@ typedef struct {
     Inputs inputs;
     StateDict state;
     bool has_weights; /* from a file, not from its initialisers */
+    int64_t step;     /* the updates behind a checkpoint's weights; else 0 */
     bool classifies;  /* its first output holds a score for each class */
     Words classes;    /* may be empty even then */
 
@@ -27,6 +28,8 @@ typedef struct {
 Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides);
 /* The model of a config, with no weights yet. */
 Model *model_of_config(Job *job, const Config *config);
+/* For those who are about to use the weights: gives notice if they are only the initial ones. */
+void model_mention_no_weights(const Model *model);
 
 typedef struct {
     Mode mode;

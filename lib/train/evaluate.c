@@ -1,0 +1,78 @@
+/* Finds the data and the loss that a model is to be measured with. */
+#include "train/evaluate.h"
+
+#include "base/path.h"
+#include "io/format.h"
+
+/* What the operand DATA holds: one of the two. */
+typedef struct {
+    Config *config;
+    Dataset *dataset;
+} Given;
+
+static bool open_given(Job *job, const char *path, Overrides *overrides, Given *given)
+{
+    File file;
+    bool is_folder = path_is_folder(path);
+    if (!is_folder && !file_read(job->arena, path, &file, job->error))
+        return false;
+    FileFormat format = is_folder ? FORMAT_UNKNOWN : format_of(&file);
+    if (format == FORMAT_NPZ)
+        given->dataset = dataset_of_tensors(job->arena, &file, job->error);
+    else if (format == FORMAT_TEXT)
+        given->config = config_of_file(job->arena, &file, job->error);
+    else
+        fail(job->error,
+             "%s is %s; give a config with a [data] section, or an .npz file of the "
+             "inputs and '" TARGET "'",
+             path, is_folder ? "a folder" : format_title(format));
+    if (given->config)
+        overrides_offer(overrides, given->config);
+    return !failed(job->error);
+}
+
+static Dataset *open_valid(Job *job, const DataSettings *settings, const char *name)
+{
+    Dataset *valid = NULL;
+    if (data_open(job->arena, settings, NULL, &valid, job->error) && !valid)
+        fail_usage(job->error,
+                   "%s names no validation set; give a config with `valid` in [data], "
+                   "or an .npz file, after the model",
+                   name);
+    return valid;
+}
+
+bool evaluate(Job *job, const char *path, const char *weights, const char *data,
+              Overrides *overrides, Metrics *metrics)
+{
+    Given given = {0};
+    if (data && !open_given(job, data, overrides, &given))
+        return false;
+    Model *model = model_open(job, path, weights, overrides);
+    if (!model)
+        return false;
+    model_mention_no_weights(model);
+
+    /* The model keeps its own transforms, and its own loss if it has one. */
+    DataSettings settings = model->data;
+    Loss loss = loss_read(model->in, model->config, &model->data.transforms);
+    if (given.config) {
+        Interpreter *in = language_new(job, given.config, model->store);
+        data_settings(in, job->arena, given.config, &settings, job->error);
+        if (loss.callee.kind == OBJECT_NONE)
+            loss = loss_read(in, given.config, &settings.transforms);
+        if (model->config && !model->data.transforms.count)
+            model->data.transforms = settings.transforms;
+    }
+    if (failed(job->error))
+        return false;
+    const char *name = given.config ? given.config->name : model->name;
+    Dataset *dataset = given.dataset ? given.dataset : open_valid(job, &settings, name);
+    Evaluator *evaluator =
+        dataset ? evaluator_new(model, &loss, dataset, settings.batching.batch_size) : NULL;
+    if (!evaluator || !language_initialize(job, model->in) || !language_initialize(job, loss.in) ||
+        !evaluator_run(evaluator, model->step, "", job->arena, metrics))
+        return false;
+    LIST_PUSH(job->arena, metrics, (Metric){"samples", (double)dataset->count, true});
+    return true;
+}

@@ -1,0 +1,40 @@
+/* Averages and spells metrics. */
+#include "train/metrics.h"
+
+#include "model/json.h"
+
+const char *metrics_json(Arena *arena, const Metrics *metrics)
+{
+    json_t *object = json_object();
+    LIST_EACH (metric, metrics)
+        json_object_set_new(object, metric->name,
+                            metric->is_count ? json_integer((json_int_t)metric->value)
+                                             : json_of_real(metric->value));
+    return json_finish(arena, object);
+}
+
+Means means_new(Arena *arena, const Graph *graph)
+{
+    Means means = {0};
+    LIST_EACH (output, &graph->outputs)
+        LIST_PUSH(arena, &means.sums, (Metric){output->name});
+    return means;
+}
+
+void means_add(Means *means, const Tensor *terms, double weight)
+{
+    for (int i = 0; i < means->sums.count; i++)
+        means->sums.items[i].value += weight * *(const float *)terms[i].data;
+    means->weight += weight;
+}
+
+void means_take(Means *means, const char *prefix, Arena *arena, Metrics *metrics)
+{
+    LIST_EACH (sum, &means->sums) {
+        LIST_PUSH(
+            arena, metrics,
+            (Metric){text_format(arena, "%s%s", prefix, sum->name), sum->value / means->weight});
+        sum->value = 0;
+    }
+    means->weight = 0;
+}

@@ -1,0 +1,28 @@
+/* Metrics: named numbers, and the running means that give them. */
+#pragma once
+
+#include "graph/graph.h"
+
+typedef struct {
+    const char *name;
+    double value;
+    bool is_count;
+} Metric;
+
+typedef LIST(Metric) Metrics;
+
+/* One JSON object, with no newline. */
+const char *metrics_json(Arena *arena, const Metrics *metrics);
+
+/* The weighted means of a loss's terms. */
+typedef struct {
+    Metrics sums;
+    double weight;
+} Means;
+
+/* For the graph's outputs as they are now. */
+Means means_new(Arena *arena, const Graph *graph);
+/* `terms` has a float32 scalar for each. */
+void means_add(Means *means, const Tensor *terms, double weight);
+/* Appends the means, with `prefix` before their names, and starts afresh. */
+void means_take(Means *means, const char *prefix, Arena *arena, Metrics *metrics);

@@ -1,0 +1,167 @@
+/* Traces a model and its loss for one dataset. */
+#include "train/objective.h"
+
+#include "graph/ops.h"
+#include "lang/setting.h"
+#include "train/target.h"
+
+Loss loss_read(Interpreter *in, const Config *config, const Transforms *transforms)
+{
+    const Section *section = config ? config_section(config, "train") : NULL;
+    const Entry *entry = section_entry(section, "loss");
+    Loss loss = {in, setting(in, section, "loss"), .transforms = transforms};
+    if (!entry)
+        return loss;
+    loss.is_body = entry->parameters.text != NULL;
+    loss.place = entry->place;
+    if (loss.callee.kind != OBJECT_MODULE && loss.callee.kind != OBJECT_FUNCTION)
+        object_refuse(in, loss.callee, "loss", "a module such as CrossEntropyLoss(), or a body");
+    return loss;
+}
+
+static bool loss_takes(const Loss *loss, const char *name)
+{
+    return !loss->is_body || function_takes(loss->in, loss->callee, name);
+}
+
+/* Undoes interpreter_output: a tensor, a tuple or a dict, as the names tell. */
+static Object outputs_as_object(Interpreter *in, const NamedValue *outputs, int count)
+{
+    if (count == 1 && text_equal(outputs->name, "output"))
+        return object_tensor(in, outputs->value);
+    bool is_tuple = text_starts_with(outputs->name, "output_");
+    Object result = is_tuple ? object_tuple(in, count, NULL) : object_dict(in);
+    for (int i = 0; i < count; i++) {
+        Object tensor = object_tensor(in, outputs[i].value);
+        if (result.kind == OBJECT_TUPLE)
+            result.sequence->items[i] = tensor;
+        else if (result.kind == OBJECT_DICT)
+            dict_put(in, result.dict, object_string(outputs[i].name), tensor);
+    }
+    return result;
+}
+
+static Object call_body(const Model *model, const Loss *loss, Graph *g, Value *target)
+{
+    Interpreter *in = loss->in;
+    LIST(Keyword) offers = {0};
+    Value **inputs = transforms_apply(loss->transforms, g);
+    for (int i = 0; i < model->inputs.count; i++)
+        LIST_PUSH(g->arena, &offers,
+                  (Keyword){model->inputs.items[i].name, object_tensor(in, inputs[i])});
+    LIST_PUSH(g->arena, &offers,
+              (Keyword){"output", outputs_as_object(in, g->outputs.items, g->outputs.count)});
+    if (target)
+        LIST_PUSH(g->arena, &offers, (Keyword){TARGET, object_tensor(in, target)});
+    if (in == model->in && model->root)
+        LIST_PUSH(g->arena, &offers, (Keyword){"model", object_module(model->root)});
+    Value *key = graph_slot(g, store_random_key(model->store));
+    LIST_PUSH(g->arena, &offers,
+              (Keyword){"step", object_tensor(in, graph_select(g, key, 0, dim_of(1)))});
+    return interpreter_call_by_name(in, loss->callee, offers.count, offers.items);
+}
+
+static Object call_loss(const Model *model, const Loss *loss, Graph *g, const Target *target)
+{
+    if (loss->is_body)
+        return call_body(model, loss, g, target->value);
+    Interpreter *in = loss->in;
+    Object callee = loss->callee;
+    Value *output = g->outputs.items[0].value, *wanted = target->value;
+    if (callee.kind == OBJECT_NONE && target->scores) {
+        callee = interpreter_find(in, "F.cross_entropy");
+        output = graph_flatten(g, target->scores, 0, -2);
+        wanted = graph_flatten(g, wanted, 0, -1);
+    } else if (callee.kind == OBJECT_NONE) {
+        callee = interpreter_find(in, "F.mse_loss");
+    }
+    return interpreter_call(in, callee,
+                            OBJECTS(object_tensor(in, output), object_tensor(in, wanted)));
+}
+
+static void add_term(Graph *g, const NamedValue *term)
+{
+    if (!dim_is(shape_count(&term->value->type.shape), 1))
+        graph_fail(g, "'%s' must be one number but has the shape %s; end it with .mean()",
+                   term->name, value_shape_text(g, term->value));
+    graph_output(g, term->name,
+                 graph_cast(g, graph_reshape(g, term->value, (Shape){0}), DTYPE_FLOAT32));
+}
+
+/* The names that a line of metrics has already. */
+static bool is_reserved(const char *name)
+{
+    static const char *const names[] = {"step", "epoch", "lr", "best_step", "accuracy", "samples"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(name, names[i]))
+            return true;
+    return text_starts_with(name, "valid_");
+}
+
+/* Makes the terms the graph's only outputs, and returns the one to minimise. */
+static Value *output_terms(Graph *g, const NamedValues *terms)
+{
+    const NamedValue *minimised = NULL;
+    LIST_EACH (term, terms)
+        minimised = text_equal(term->name, "loss") ? term : minimised;
+    if (!minimised)
+        return graph_fail(g, "the loss must give a tensor, or a dict with the key \"loss\"");
+    g->outputs.count = 0;
+    add_term(g, minimised);
+    LIST_EACH (term, terms) {
+        if (is_reserved(term->name))
+            graph_fail(g, "the metrics use the name '%s' themselves; choose another", term->name);
+        if (term != minimised)
+            add_term(g, term);
+    }
+    return minimised->value;
+}
+
+static bool check_batch_first(const Model *model)
+{
+    LIST_EACH (input, &model->inputs) {
+        const Shape *shape = &input->type.shape;
+        bool sound = shape->rank > 0 && !dim_is_known(shape->dims[0]);
+        for (int axis = 1; sound && axis < shape->rank; axis++)
+            sound = !dim_equal(shape->dims[axis], shape->dims[0]) &&
+                    !dim_equal(shape->dims[axis], dim_symbol("batch"));
+        if (!sound)
+            return fail_usage(model->job->error,
+                              "%s: the input '%s' is %s, so it cannot take "
+                              "batches of a dataset; make its first dimension `batch`",
+                              model->name, input->name, type_text(model->job->arena, &input->type));
+    }
+    return true;
+}
+
+bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mode mode,
+                     Objective *objective)
+{
+    Job *job = model->job;
+    Feed *feeds = NEW_ARRAY(job->arena, Feed, model->inputs.count + 1);
+    Bindings bindings = {0};
+    if (!check_batch_first(model) ||
+        !feed_inputs(job->arena, dataset, &model->inputs, &bindings, feeds, job->error))
+        return false;
+    /* A loss that runs the model itself must not find its running statistics moved already. */
+    Mode forward_mode = loss_takes(loss, "output") ? mode : MODE_EVALUATION;
+    Graph *g = model_trace(model, (Tracing){forward_mode, &bindings});
+    if (!g)
+        return false;
+
+    Target target = {0};
+    g->place = loss->place;
+    if (loss_takes(loss, TARGET) && !target_add(g, loss, dataset, &bindings, &target))
+        return false;
+    interpreter_begin_trace(loss->in, g, mode);
+    NamedValues terms = interpreter_flatten(loss->in, call_loss(model, loss, g, &target), "loss");
+    if (!interpreter_end_trace(loss->in))
+        return false;
+    g->place = loss->place;
+    Value *minimised = output_terms(g, &terms);
+    if (failed(job->error) || !target_check_labels(g, loss, dataset, &target))
+        return false;
+    feeds[model->inputs.count] = target.feed;
+    *objective = (Objective){g, minimised, feeds, target.scores, target.ignored};
+    return true;
+}

@@ -1,0 +1,117 @@
+/* Writes checkpoints, no more often than a run can afford. */
+#include "train/saver.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "io/torch.h"
+#include "model/runs.h"
+
+#include <unistd.h>
+
+/* After a write, training gets this many times as long to itself. */
+enum { REST_FACTOR = 20 };
+
+/* Puts a second name for `path` in place of `alias`. Not every file system can. */
+static bool link_over(Arena *arena, const RunFolder *folder, const char *path, const char *alias)
+{
+    const char *temporary =
+        folder_file(folder, arena, text_format(arena, ".link.%d.part", getpid()));
+    bool linked = link(path, temporary) == 0 && rename(temporary, alias) == 0;
+    unlink(temporary);
+    return linked;
+}
+
+static bool write_roles(const RunFolder *folder, const Document *checkpoint, unsigned roles,
+                        Error *error)
+{
+    Arena *arena = arena_new();
+    const char *last = folder_file(folder, arena, RUN_LAST);
+    const char *best = folder_file(folder, arena, RUN_BEST);
+    bool done = torch_write(roles & ROLE_LAST ? last : best, checkpoint, error);
+    if (done && roles == (ROLE_LAST | ROLE_BEST) && !link_over(arena, folder, last, best))
+        done = torch_write(best, checkpoint, error);
+    arena_free(arena);
+    return done;
+}
+
+static void supersede(Saver *saver, unsigned roles)
+{
+    for (int i = 0; i < COUNT_OF(saver->waiting); i++) {
+        Waiting *waiting = &saver->waiting[i];
+        waiting->roles &= ~roles;
+        if (!waiting->roles) {
+            arena_free(waiting->arena);
+            *waiting = (Waiting){0};
+        }
+    }
+}
+
+bool saver_flush(Saver *saver, Error *error)
+{
+    bool done = true;
+    for (int i = 0; i < COUNT_OF(saver->waiting); i++)
+        if (done && saver->waiting[i].roles)
+            done = write_roles(saver->folder, saver->waiting[i].checkpoint, saver->waiting[i].roles,
+                               error);
+    supersede(saver, ROLE_LAST | ROLE_BEST);
+    return done;
+}
+
+bool saver_write(Saver *saver, const Document *checkpoint, unsigned roles, Error *error)
+{
+    double start = clock_seconds();
+    supersede(saver, roles);
+    bool done = saver_flush(saver, error) && write_roles(saver->folder, checkpoint, roles, error);
+    double end = clock_seconds();
+    saver->resting_until = end + REST_FACTOR * (end - start);
+    return done;
+}
+
+/* `copies` has the tensors so far by their old address, so that tied ones stay tied. */
+static Document *copy_tensor(Map *copies, const Tensor *tensor, Error *error)
+{
+    Document *copy = map_get_bytes(copies, &tensor->data, sizeof tensor->data);
+    if (copy && tensor_count(tensor))
+        return copy;
+    Tensor clone = *tensor;
+    tensor_clone(copies->arena, tensor, tensor->dtype, &clone, error);
+    copy = document_tensor(copies->arena, &clone);
+    map_put_bytes(copies, &tensor->data, sizeof tensor->data, copy);
+    return copy;
+}
+
+static Document *copy_document(Map *copies, const Document *document, Error *error)
+{
+    Arena *arena = copies->arena;
+    if (document->kind == DOCUMENT_TENSOR)
+        return copy_tensor(copies, document->tensor, error);
+    if (document->kind == DOCUMENT_STRING)
+        return document_string(arena, document->string);
+    Document *copy = document_new(arena, document->kind);
+    if (document->kind == DOCUMENT_DICT) {
+        LIST_EACH (entry, &document->entries)
+            document_put_entry(arena, copy, copy_document(copies, entry->key, error),
+                               copy_document(copies, entry->value, error));
+    } else if (document->kind == DOCUMENT_LIST || document->kind == DOCUMENT_TUPLE) {
+        LIST_EACH (item, &document->items)
+            document_append(arena, copy, copy_document(copies, *item, error));
+    } else {
+        *copy = *document;
+    }
+    return copy;
+}
+
+bool saver_offer(Saver *saver, const Document *checkpoint, unsigned roles, Error *error)
+{
+    if (clock_seconds() >= saver->resting_until)
+        return saver_write(saver, checkpoint, roles, error);
+    supersede(saver, roles);
+    Map copies = {.arena = arena_new()};
+    const Document *copy = copy_document(&copies, checkpoint, error);
+    if (failed(error)) {
+        arena_free(copies.arena);
+        return false;
+    }
+    saver->waiting[saver->waiting[0].roles != 0] = (Waiting){copies.arena, copy, roles};
+    return true;
+}

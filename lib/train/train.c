@@ -1,0 +1,201 @@
+/* The training loop. */
+#include "train/run.h"
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "model/checkpoint.h"
+#include "model/runs.h"
+#include "model/state.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { SECONDS_BETWEEN_CHECKPOINTS = 600 };
+
+/* The epoch, counted from 1, that the latest step was in. */
+static int64_t epoch_of(const Run *run)
+{
+    return ceil_div(run->step, run->recipe.steps_per_epoch);
+}
+
+static bool diverged(const Run *run, int64_t step, const char *what)
+{
+    return fail(run->job->error,
+                "step %" PRId64 ": %s is not finite; lower the learning rate, or "
+                "look for NaNs in the data",
+                step, what);
+}
+
+/* ---- Checkpoints ---- */
+
+static Document *describe_unlogged(Arena *arena, const Means *means)
+{
+    Document *unlogged = document_new(arena, DOCUMENT_DICT);
+    Document *sums = document_new(arena, DOCUMENT_DICT);
+    LIST_EACH (sum, &means->sums)
+        document_put(arena, sums, sum->name, document_float(arena, sum->value));
+    document_put(arena, unlogged, "sums", sums);
+    document_put(arena, unlogged, "samples", document_int(arena, (int64_t)means->weight));
+    return unlogged;
+}
+
+static const Document *describe(const Run *run)
+{
+    Arena *arena = run->scratch;
+    int64_t position = run->step - (epoch_of(run) - 1) * run->recipe.steps_per_epoch;
+    bool has_score = run->evaluator && run->best_step;
+    Document *checkpoint = checkpoint_new(arena, run->config, &run->bundle, run->step);
+    document_put(arena, checkpoint, "optimizer", optimizer_save(arena, run->stepper.optimizer));
+    document_put(arena, checkpoint, "epoch", document_int(arena, epoch_of(run)));
+    document_put(arena, checkpoint, "position", document_int(arena, position));
+    document_put(arena, checkpoint, "best_step", document_int(arena, run->best_step));
+    document_put(arena, checkpoint, "best_score",
+                 has_score ? document_float(arena, run->best_score)
+                           : document_new(arena, DOCUMENT_NONE));
+    document_put(arena, checkpoint, "unlogged", describe_unlogged(arena, &run->unlogged));
+    return checkpoint;
+}
+
+static bool save_if_due(Run *run, bool is_last)
+{
+    const Recipe *recipe = &run->recipe;
+    bool is_urgent =
+        is_last ||
+        (recipe->checkpoint_every ? run->step % recipe->checkpoint_every == 0
+                                  : clock_seconds() > run->saved_at + SECONDS_BETWEEN_CHECKPOINTS);
+    bool ends_epoch = !recipe->checkpoint_every && run->step % recipe->steps_per_epoch == 0;
+    unsigned roles = is_urgent || ends_epoch ? ROLE_LAST : 0;
+    if (roles && !run->evaluator)
+        run->best_step = run->step;
+    roles |= run->best_step == run->step ? ROLE_BEST : 0;
+    if (!roles)
+        return true;
+
+    /* The loss shows a bad update only at the next step, which would be too late. */
+    const char *spoilt = stepper_find_nonfinite(&run->stepper);
+    if (spoilt)
+        return diverged(run, run->step, spoilt);
+    if (!(is_urgent ? saver_write : saver_offer)(&run->saver, describe(run), roles,
+                                                 run->job->error))
+        return false;
+    if (roles & ROLE_LAST)
+        run->saved_at = clock_seconds();
+    return true;
+}
+
+/* ---- Steps ---- */
+
+static bool take_step(Run *run, Progress *progress)
+{
+    int64_t epoch = run->step / run->recipe.steps_per_epoch;
+    int64_t position = run->step % run->recipe.steps_per_epoch;
+    const Tensor *batch = loader_batch(run->loader, epoch, position);
+    store_set_random_key(run->model->store, run->batching.seed, run->step,
+                         position * run->batching.batch_size);
+    if (!stepper_gradients(&run->stepper, batch))
+        return error_prefix(run->job->error, "step %" PRId64, run->step + 1);
+    progress->loss = tensor_get(run->stepper.terms, 0);
+    if (!isfinite(progress->loss))
+        return diverged(run, run->step + 1, "the loss");
+    means_add(&run->unlogged, run->stepper.terms, (double)batch->sizes[0]);
+    progress->samples += batch->sizes[0];
+    progress->step = ++run->step;
+    progress->epoch = epoch + 1;
+    return stepper_update(&run->stepper, run->step);
+}
+
+static bool validate(Run *run, Metrics *line)
+{
+    int first = line->count;
+    if (!evaluator_run(run->evaluator, run->step, "valid_", run->scratch, line))
+        return error_prefix(run->job->error, "validating at step %" PRId64, run->step);
+    double score = line->items[first].value;
+    if (!isfinite(score))
+        return diverged(run, run->step, "the validation loss");
+    if (!run->best_step || score < run->best_score) {
+        run->best_step = run->step;
+        run->best_score = score;
+    }
+    return true;
+}
+
+/* Starts a line of metrics; `rate` is the one that the latest step used. */
+static void start_line(Run *run, double rate, Metrics *line)
+{
+    LIST_PUSH(run->scratch, line, (Metric){"step", (double)run->step, true});
+    LIST_PUSH(run->scratch, line, (Metric){"epoch", (double)epoch_of(run), true});
+    means_take(&run->unlogged, "", run->scratch, line);
+    LIST_PUSH(run->scratch, line, (Metric){"lr", rate});
+}
+
+static bool loop(Run *run, void (*watch)(const Progress *), Trained *trained)
+{
+    const Recipe *recipe = &run->recipe;
+    Progress progress = {run->step, recipe->total_steps, 1,
+                         ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
+    watch(&progress);
+    run->saved_at = clock_seconds();
+    while (run->step < recipe->total_steps) {
+        double rate = optimizer_lr(run->stepper.optimizer);
+        if (!take_step(run, &progress))
+            return false;
+        bool is_last = run->step == recipe->total_steps;
+        bool validates = run->evaluator && (is_last || run->step % recipe->valid_every == 0);
+        Metrics line = {0};
+        if (is_last || validates || run->step % recipe->log_every == 0)
+            start_line(run, rate, &line);
+        if ((validates && !validate(run, &line)) || !save_if_due(run, is_last))
+            return false;
+        if (is_last)
+            LIST_PUSH(run->scratch, &line, (Metric){"best_step", (double)run->best_step, true});
+        const char *json = line.count ? metrics_json(run->scratch, &line) : NULL;
+        if (json && !folder_log(&run->folder, json, run->job->error))
+            return false;
+        if (is_last)
+            trained->last_line = text_copy(run->job->arena, json);
+        progress.validated = validates ? &line : NULL;
+        watch(&progress);
+        arena_clear(run->scratch);
+    }
+    return true;
+}
+
+static bool export_best(Run *run)
+{
+    Arena *arena = run->job->arena;
+    if (run->best_step != run->step &&
+        !state_load_file(run->model, folder_file(&run->folder, arena, RUN_BEST)))
+        return false;
+    return bytecode_write(folder_file(&run->folder, arena, RUN_BYTECODE), &run->bundle,
+                          run->job->error);
+}
+
+/* The checkpoints that were waiting are good ones, whatever went wrong after them. */
+static void salvage(Run *run)
+{
+    Error fault = {0};
+    if (!saver_flush(&run->saver, &fault))
+        job_tell(run->job, MESSAGE_PROBLEM, "%s", fault.message);
+    const char *last =
+        run->folder.log ? folder_file(&run->folder, run->job->arena, RUN_LAST) : NULL;
+    if (last && path_exists(last))
+        job_tell(run->job, MESSAGE_NOTICE, "the last good checkpoint is %s", last);
+}
+
+bool train(Job *job, const Config *config, const TrainOptions *options, Trained *trained)
+{
+    Run *run = NEW(job->arena, Run);
+    if (!run_prepare(run, job, config))
+        return false;
+    const char *name = path_exists(config->name) ? path_stem(job->arena, config->name) : "run";
+    bool done = folder_claim(&run->folder, job->arena, options->folder, name, options->force,
+                             run->config, job->error);
+    if (done) {
+        trained->folder = run->folder.path;
+        done = loop(run, options->watch, trained) && export_best(run);
+    }
+    if (!done)
+        salvage(run);
+    folder_release(&run->folder);
+    return done;
+}

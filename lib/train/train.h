@@ -1,0 +1,28 @@
+/* Training runs. */
+#pragma once
+
+#include "model/language.h"
+#include "train/metrics.h"
+
+typedef struct {
+    int64_t step, total_steps; /* done, and in all */
+    int64_t epoch, epochs;     /* counted from 1 */
+    int64_t samples;           /* seen so far */
+    double loss;               /* of the latest batch */
+    const Metrics *validated;  /* the line of metrics, just after a validation; else NULL */
+} Progress;
+
+typedef struct {
+    const char *folder; /* NULL for a new one under runs/ */
+    bool force;         /* replace a run that is there */
+    /* Called before the first step and after each one, so it must be quick. */
+    void (*watch)(const Progress *progress);
+} TrainOptions;
+
+typedef struct {
+    const char *folder;
+    const char *last_line; /* of metrics.jsonl */
+} Trained;
+
+/* Checks all that it can, then trains and fills the run folder. */
+bool train(Job *job, const Config *config, const TrainOptions *options, Trained *trained);
