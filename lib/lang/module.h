@@ -16,7 +16,6 @@
 typedef struct {
     const char *name;
     Object value;
-    int trace; /* the interpreter's own */
 } Attribute;
 
 struct Module {
@@ -28,11 +27,11 @@ struct Module {
     LIST(Attribute) attributes; /* in the order of registration */
 
     /* The rest is the interpreter's own. */
+    int trace;
     Map positions;
     Arguments made_with;
     const Native *methods;
     const Section *section;
-    struct Scope *scope;
 };
 
 /* An instance of the class being called. It keeps the call's arguments, which read like attributes

@@ -1,0 +1,92 @@
+/* Gets and sets `owner.name`. */
+#include "lang/box.h"
+
+#include <string.h>
+
+/* The namespace that holds an object's methods; NULL when it has none. */
+static const char *space_of(Object owner)
+{
+    static const char *const spaces[OBJECT_OPAQUE + 1] = {[OBJECT_STRING] = "str",
+                                                          [OBJECT_TUPLE] = "tuple",
+                                                          [OBJECT_LIST] = "list",
+                                                          [OBJECT_DICT] = "dict",
+                                                          [OBJECT_TENSOR] = TENSOR_SPACE};
+    return owner.kind == OBJECT_NAMESPACE ? owner.space : spaces[owner.kind];
+}
+
+/* `name_`, made from the method `name`. Those that give views change a shape, and cannot be. */
+static bool find_in_place_method(Interpreter *in, Object tensor, const char *name, Object *found)
+{
+    if (!text_ends_with(name, "_"))
+        return false;
+    const Function *plain =
+        native_find(in, TENSOR_SPACE, text_slice(in->arena, name, strlen(name) - 1));
+    if (!plain || !text_ends_with(plain->row->signature, ")"))
+        return false;
+    Function method = *plain;
+    method.name = name;
+    method.writes_receiver = true;
+    *found = native_bind(in, &method, tensor);
+    return true;
+}
+
+static const char *const *fields_of(Object owner)
+{
+    return owner.kind == OBJECT_TUPLE ? owner.sequence->fields : NULL;
+}
+
+bool attribute_find(Interpreter *in, Object owner, const char *name, Object *found)
+{
+    if (owner.kind == OBJECT_MODULE)
+        return module_find(in, owner.module, name, found);
+    if (owner.kind == OBJECT_NAMESPACE)
+        return space_get(in, owner.space, name, found);
+    for (int i = 0; fields_of(owner) && i < owner.sequence->count; i++) {
+        *found = owner.sequence->items[i];
+        if (text_equal(fields_of(owner)[i], name))
+            return true;
+    }
+    const Function *method = space_of(owner) ? native_find(in, space_of(owner), name) : NULL;
+    if (method)
+        *found = native_bind(in, method, owner);
+    return method || (owner.kind == OBJECT_TENSOR && find_in_place_method(in, owner, name, found));
+}
+
+Object attribute_get(Interpreter *in, Object owner, const char *name)
+{
+    Object found;
+    if (attribute_find(in, owner, name, &found))
+        return found;
+    Suggestion nearest = {.word = name};
+    if (owner.kind == OBJECT_MODULE)
+        module_offer(in, owner.module, &nearest);
+    if (space_of(owner))
+        space_offer(in, space_of(owner), &nearest);
+    for (int i = 0; fields_of(owner) && i < owner.sequence->count; i++)
+        suggestion_offer(&nearest, fields_of(owner)[i]);
+    bool is_torch = space_of(owner) && text_starts_with(space_of(owner), "torch");
+    return interpreter_fail(
+        in, "%s has no '%s'%s",
+        owner.kind == OBJECT_NAMESPACE ? owner.space : object_describe(in, owner), name,
+        nearest.best || !is_torch ? suggestion_hint(&nearest) : "; tch-nn(7) lists what there is");
+}
+
+static void set_data(Interpreter *in, Object tensor, Object data)
+{
+    Value *old = box_read(in, tensor.box), *value = object_as_tensor(in, data, "data");
+    if (old->type.dtype != value->type.dtype || !shape_equal(&old->type.shape, &value->type.shape))
+        object_refuse(in, data, "data", type_text(in->arena, &old->type));
+    tensor_assign(in, tensor, value);
+}
+
+void attribute_set(Interpreter *in, Object owner, const char *name, Object value)
+{
+    if (owner.kind == OBJECT_MODULE)
+        module_set(in, owner.module, name, value);
+    else if (owner.kind == OBJECT_TENSOR && text_equal(name, "data"))
+        set_data(in, owner, value);
+    else if (owner.kind == OBJECT_TENSOR && text_equal(name, "requires_grad"))
+        call_row(in, TENSOR_SPACE, "requires_grad_", OBJECTS(owner, value));
+    else
+        interpreter_fail(in, "'%s' cannot be set on %s", name, object_describe(in, owner));
+}

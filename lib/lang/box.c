@@ -1,0 +1,229 @@
+/* Reads and rebinds tensors, and gives slots to those that outlast a trace. */
+#include "lang/box.h"
+
+#include "graph/ops.h"
+#include "graph/rewrite.h"
+
+static Object box_new(Interpreter *in, Value *value, int trace, SlotKind kind)
+{
+    spend(in, STEPS_PER_CALL);
+    Box *box = NEW(in->arena, Box);
+    *box = (Box){value, trace, NEW(in->arena, Memory), .root = box, .kind = kind};
+    box->requires_grad = kind == SLOT_PARAMETER;
+    box->memory->lasting = trace == CONSTRUCTING;
+    return (Object){OBJECT_TENSOR, .box = box};
+}
+
+Object object_tensor(Interpreter *in, Value *value)
+{
+    return box_new(in, value, in->stage.trace, SLOT_CONSTANT);
+}
+
+static void attach_slot(Interpreter *in, Box *box, Slot *slot)
+{
+    box->slot = slot;
+    box->version = slot->version;
+    LIST_PUSH(in->arena, &in->slot_boxes, box);
+}
+
+Object object_slot(Interpreter *in, Slot *slot)
+{
+    Object tensor = box_new(in, NULL, CONSTRUCTING, slot->kind);
+    attach_slot(in, tensor.box, slot);
+    return tensor;
+}
+
+static Object state_new(Interpreter *in, Value *initial, SlotKind kind)
+{
+    if (is_tracing(in))
+        interpreter_fail(in, "this makes new weights at every call; make it an attribute of the "
+                             "module, outside forward()");
+    return box_new(in, initial, in->stage.trace, kind);
+}
+
+Object object_parameter(Interpreter *in, Value *initial)
+{
+    return state_new(in, initial, SLOT_PARAMETER);
+}
+
+Object object_buffer(Interpreter *in, Value *initial)
+{
+    return state_new(in, initial, SLOT_BUFFER);
+}
+
+Object box_promote(Interpreter *in, Object tensor, SlotKind kind)
+{
+    Object state = state_new(in, object_as_tensor(in, tensor, "data"), kind);
+    if (!failed(in->error))
+        box_join_twins(state.box, tensor.box);
+    return state;
+}
+
+/* ---- Slots ---- */
+
+static bool check_current(Interpreter *in, const Box *root)
+{
+    if (root->changes != root->memory->changes)
+        interpreter_fail(in,
+                         "this tensor may share memory with one that line %d changes in place; "
+                         "change a clone() there, or use view() to share for certain",
+                         root->memory->place.line);
+    return !failed(in->error);
+}
+
+Slot *box_slot(Interpreter *in, Box *box)
+{
+    if (!check_current(in, box) || box->slot)
+        return failed(in->error) ? NULL : box->slot;
+    const Type *type = &box->value->type;
+    int64_t sizes[MAX_RANK];
+    for (int axis = 0; axis < type->shape.rank; axis++)
+        sizes[axis] = type->shape.dims[axis].constant;
+    if (!tensor_check_sizes(type->shape.rank, sizes, in->error))
+        return NULL;
+    /* A parameter that no module holds is in no state_dict, and nothing trains it. */
+    const char *name =
+        box->name ? box->name : text_format(in->arena, "constant.%d", in->store->slots.count);
+    attach_slot(in, box,
+                store_add(in->store, name, box->name ? box->kind : SLOT_CONSTANT, type->dtype,
+                          type->shape.rank, sizes));
+    return box->slot;
+}
+
+void box_name(Box *box, const char *name)
+{
+    if (box->name)
+        return;
+    box->name = name;
+    if (box->slot) {
+        box->slot->name = name;
+        box->slot->kind = box->kind;
+    }
+}
+
+bool parameter_requires_grad(const Interpreter *in, const Slot *slot)
+{
+    LIST_EACH (box, &in->slot_boxes)
+        if ((*box)->slot == slot && !(*box)->requires_grad)
+            return false;
+    return true;
+}
+
+Graph *interpreter_initializer(Interpreter *in, Arena *arena)
+{
+    Graph wanted = *in->construction;
+    LIST_EACH (each, &in->slot_boxes) {
+        const Box *box = *each;
+        if (box->value && box->slot->version == box->version)
+            LIST_PUSH(arena, &wanted.updates, (Update){box->slot, box->value});
+    }
+    if (failed(in->error) || !wanted.updates.count)
+        return NULL;
+    return graph_rewrite(arena, &wanted, rewrite_keep, NULL, in->error);
+}
+
+/* ---- Reading ---- */
+
+static Value *stand_in(Interpreter *in)
+{
+    return graph_fail(in->stage.g, "this tensor belongs to an earlier call of the model; keep what "
+                                   "must last in a Buffer");
+}
+
+static Value *read_root(Interpreter *in, Box *box)
+{
+    if (!check_current(in, box))
+        return stand_in(in);
+    if (box->trace == in->stage.trace && box->value)
+        return box->value;
+    Slot *slot = box_slot(in, box);
+    return slot ? graph_slot(in->stage.g, slot) : stand_in(in);
+}
+
+Value *box_read(Interpreter *in, Box *box)
+{
+    if (failed(in->error) || (box->trace != CONSTRUCTING && box->trace != in->stage.trace))
+        return stand_in(in);
+    View *view = box->view;
+    if (!view)
+        return read_root(in, box);
+    if (view->trace != in->stage.trace || box->changes != box->memory->changes) {
+        if (!descend(in))
+            return stand_in(in);
+        box->value = view_remake(in, view, box_read(in, view->base));
+        box->changes = box->memory->changes;
+        view->trace = in->stage.trace;
+        ascend(in);
+    }
+    return box->value;
+}
+
+bool box_is_number(Interpreter *in, Box *box)
+{
+    return is_tracing(in) && box->trace == in->stage.trace && box->value->weak;
+}
+
+/* ---- Writing ---- */
+
+/* The new contents of a parameter, which PyTorch's autograd still takes for the parameter itself.
+ */
+static Value *keep_gradient(Graph *g, Value *parameter, Value *value)
+{
+    return graph_add(g, graph_detach(g, value),
+                     graph_sub(g, parameter, graph_detach(g, parameter)));
+}
+
+static void write_root(Interpreter *in, Box *box, Value *value)
+{
+    Graph *g = in->stage.g;
+    Value *old = box_read(in, box);
+    if (failed(in->error))
+        return;
+    if (box->trace != in->stage.trace) {
+        graph_update(g, box->slot, box->requires_grad ? keep_gradient(g, old, value) : value);
+    } else if (is_tracing(in) && box->memory->lasting) {
+        interpreter_fail(in,
+                         "this changes in place a tensor that may share memory with the module's "
+                         "state; change a clone(), or use view() to share for certain");
+    } else {
+        box->value = value;
+        box->version = box->slot ? box->slot->version : 0;
+    }
+    box->changes = ++box->memory->changes;
+    box->memory->place = g->place;
+}
+
+Object tensor_assign(Interpreter *in, Object tensor, Value *value)
+{
+    Graph *g = in->stage.g;
+    const Type *type = &object_as_tensor(in, tensor, "the target of an in-place change")->type;
+    value = graph_cast(g, value, type->dtype);
+    if (value->weak)
+        value = graph_apply(g, &op_cast, &(CastAttributes){type->dtype}, VALUES(value));
+    if (!shape_equal(&value->type.shape, &type->shape))
+        value = graph_expand(g, value, type->shape);
+    if (failed(in->error))
+        return tensor;
+    Box *box = tensor.box;
+    for (; box->view && !failed(in->error); box = box->view->base)
+        value = view_write_back(in, box->view, value);
+    write_root(in, box, value);
+    return tensor;
+}
+
+Object box_overwrite(Interpreter *in, Object tensor, Object result)
+{
+    if (result.kind == OBJECT_TENSOR && result.box == tensor.box)
+        return tensor;
+    Value *old = box_read(in, tensor.box), *value = object_as_tensor(in, result, "the result");
+    bool may_fit = value_rank(value) == value_rank(old);
+    for (int axis = 0; may_fit && axis < value_rank(old); axis++) {
+        Dim before = value_dim(old, axis), after = value_dim(value, axis);
+        may_fit = dim_equal(before, after) || (!dim_is(before, 1) && !dim_is(after, 1));
+    }
+    if (!may_fit || (dtype_is_float(value->type.dtype) && !dtype_is_float(old->type.dtype)))
+        return interpreter_fail(
+            in, "the result, %s, does not fit in place of %s; assign it to a name instead",
+            type_text(in->arena, &value->type), type_text(in->arena, &old->type));
+    return tensor_assign(in, tensor, value);
+}

@@ -1,0 +1,167 @@
+/* Sequential, ModuleList, ModuleDict and ParameterList: modules whose attributes are their items.
+ */
+#include "lang/box.h"
+
+static bool holds_parameters(const Module *container)
+{
+    return text_equal(container->class_name, "ParameterList");
+}
+
+/* By name. */
+static Dict *contents(Arguments *a)
+{
+    Dict *items = object_dict(a->in).dict;
+    ObjectKind kind = holds_parameters(a->self) ? OBJECT_TENSOR : OBJECT_MODULE;
+    LIST_EACH (attribute, &a->self->attributes)
+        if (attribute->value.kind == kind || attribute->value.kind == OBJECT_NONE)
+            dict_put(a->in, items, object_string(attribute->name), attribute->value);
+    return items;
+}
+
+static void put(Interpreter *in, Module *container, const char *name, Object item)
+{
+    if (container->trace != in->stage.trace)
+        interpreter_fail(in, "a %s cannot change while the model runs", container->class_name);
+    bool is_tensor = item.kind == OBJECT_TENSOR;
+    if (holds_parameters(container) && !(is_tensor && item.box->kind == SLOT_PARAMETER))
+        item = call_row(in, "torch.nn", "Parameter", 1, &item);
+    else if (!holds_parameters(container) && item.kind != OBJECT_MODULE)
+        object_refuse(in, item, text_format(in->arena, "each item of a %s", container->class_name),
+                      "a module");
+    if (!failed(in->error))
+        module_set(in, container, name, item);
+}
+
+static void append_all(Interpreter *in, Module *container, Object iterable)
+{
+    const Sequence *items = items_of(in, iterable);
+    for (int i = 0; i < items->count && !failed(in->error); i++)
+        put(in, container, text_format(in->arena, "%d", container->attributes.count),
+            items->items[i]);
+}
+
+/* ---- Methods ---- */
+
+static Object length(Arguments *a)
+{
+    return object_int(contents(a)->keys.count);
+}
+
+static Object listing(Arguments *a)
+{
+    return dict_part(a->in, contents(a), (DictPart)a->row->tag);
+}
+
+static Object append(Arguments *a)
+{
+    append_all(a->in, a->self, object_tuple(a->in, 1, a->values));
+    return object_module(a->self);
+}
+
+static Object extend(Arguments *a)
+{
+    append_all(a->in, a->self, a->values[0]);
+    return object_module(a->self);
+}
+
+/* A slice of a Sequential keeps its layers' names; the others number their items afresh. */
+static Object get_numbered(Arguments *a)
+{
+    const Dict *items = contents(a);
+    Object index = arg(a, "index");
+    Object found = item_get(a->in, dict_part(a->in, items, DICT_VALUES), index);
+    if (index.kind != OBJECT_SLICE || refused(a))
+        return found;
+    Module *part = module_new(&a->self->made_with, a->self->methods);
+    if (!text_equal(part->class_name, "Sequential")) {
+        append_all(a->in, part, found);
+        return object_module(part);
+    }
+    const Sequence *names =
+        items_of(a->in, item_get(a->in, dict_part(a->in, items, DICT_KEYS), index));
+    for (int i = 0; i < names->count; i++)
+        put(a->in, part, names->items[i].string, found.sequence->items[i]);
+    return object_module(part);
+}
+
+static Object set_numbered(Arguments *a)
+{
+    Object name =
+        item_get(a->in, dict_part(a->in, contents(a), DICT_KEYS), object_int(arg_int(a, "index")));
+    if (!refused(a))
+        put(a->in, a->self, name.string, arg(a, "item"));
+    return NONE;
+}
+
+static Object get_named(Arguments *a)
+{
+    return item_get(a->in, (Object){OBJECT_DICT, .dict = contents(a)}, arg(a, "key"));
+}
+
+static Object set_named(Arguments *a)
+{
+    put(a->in, a->self, arg_string(a, "key"), arg(a, "item"));
+    return NONE;
+}
+
+static Object forward(Arguments *a)
+{
+    return module_run_in_order(a->in, a->self, arg(a, "input"));
+}
+
+/* A list has all but the first. */
+static const Native sequential_methods[] = {
+    {"forward(input)", forward},
+    {"__len__()", length},
+    {"__iter__()", listing, DICT_VALUES},
+    {"__getitem__(index)", get_numbered},
+    {"__setitem__(index, item)", set_numbered},
+    {"append(module)", append},
+    {"extend(modules)", extend},
+    {0},
+};
+
+static const Native dict_methods[] = {
+    {"__len__()", length},
+    {"__iter__()", listing, DICT_KEYS},
+    {"__getitem__(key)", get_named},
+    {"__setitem__(key, item)", set_named},
+    {"keys()", listing, DICT_KEYS},
+    {"values()", listing, DICT_VALUES},
+    {"items()", listing, DICT_ITEMS},
+    {0},
+};
+
+/* ---- Classes ---- */
+
+static Object numbered(Arguments *a)
+{
+    Module *container = module_new(a, a->row->data);
+    if (a->values[0].kind != OBJECT_NONE)
+        append_all(a->in, container, a->values[0]);
+    return object_module(container);
+}
+
+static Object named(Arguments *a)
+{
+    Module *container = module_new(a, dict_methods);
+    Object items = call_row(a->in, NULL, "dict", arg_given(a, "modules"), a->values);
+    for (int i = 0; !refused(a) && i < items.dict->keys.count; i++)
+        put(a->in, container,
+            object_as_string(a->in, items.dict->keys.items[i], "each key of a ModuleDict"),
+            items.dict->values.items[i]);
+    return object_module(container);
+}
+
+static const Native rows[] = {
+    {"Sequential(*layers)", numbered, 0, sequential_methods},
+    {"ModuleList(modules=None)", numbered, 0, sequential_methods + 1},
+    {"ParameterList(values=None)", numbered, 0, sequential_methods + 1},
+    {"ModuleDict(modules=None)", named},
+    {0},
+};
+
+void register_containers(Interpreter *in)
+{
+    interpreter_register(in, "torch.nn", rows, NULL);
+}

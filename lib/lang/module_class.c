@@ -1,0 +1,108 @@
+/* Constructs modules from their sections, and calls modules of either kind. */
+#include "lang/machine.h"
+
+#include <string.h>
+
+Object module_run_in_order(Interpreter *in, const Module *module, Object input)
+{
+    for (int i = 0; i < module->attributes.count && spend(in, 1); i++)
+        if (module->attributes.items[i].value.kind == OBJECT_MODULE)
+            input = interpreter_call(in, module->attributes.items[i].value, 1, &input);
+    return input;
+}
+
+static Object run_layers(Arguments *a)
+{
+    return module_run_in_order(a->in, a->self, arg(a, "input"));
+}
+
+/* What a section has unless it defines a forward. */
+static const Native section_methods[] = {{"forward(input)", run_layers}, {0}};
+
+/* `a.b = value` or `a[0] = value` */
+static void assign_path(Interpreter *in, Scope *scope, const Entry *entry, Object value)
+{
+    const Syntax *target = parse_value(in->arena, (Source){entry->key, entry->place}, in->error);
+    if (target && (target->kind == SYNTAX_ATTRIBUTE || target->kind == SYNTAX_INDEX))
+        assign(in, scope, target, value);
+    else
+        fail_at(in->error, entry->place, "a key is a name, or an attribute such as head.weight");
+}
+
+static void run_entry(Interpreter *in, Scope *scope, const Entry *entry)
+{
+    Object value = entry->parameters.text
+                       ? function_of_entry(in, scope, entry)
+                       : evaluate(in, scope, tree_of(in, &entry->value, parse_value));
+    set_place(in, entry->place);
+    if (failed(in->error))
+        return;
+    if (strpbrk(entry->key, ".["))
+        assign_path(in, scope, entry, value);
+    else
+        module_set(in, scope->module, entry->key, value);
+}
+
+static bool has_method(const Section *section, const char *name)
+{
+    const Entry *entry = section_entry(section, name);
+    return entry && entry->parameters.text;
+}
+
+/* Without a forward the layers run in order, so another method is most likely a misspelt one. */
+static void check_methods(Interpreter *in, const Section *section)
+{
+    if (has_method(section, "forward"))
+        return;
+    LIST_EACH (each, &section->entries) {
+        const Entry *entry = *each;
+        if (text_equal(entry->key, "forward"))
+            fail_at(in->error, entry->place, "forward needs its parameters: forward(x) =");
+        if (!entry->parameters.text || text_equal(entry->key, "init"))
+            continue;
+        Suggestion nearest = {.word = entry->key};
+        suggestion_offer(&nearest, "forward");
+        suggestion_offer(&nearest, "init");
+        fail_at(in->error, entry->place, "[%s] has the method '%s' but no forward%s", section->name,
+                entry->key, nearest.best ? suggestion_hint(&nearest) : "; add one that calls it");
+    }
+}
+
+Object module_construct(Interpreter *in, const Function *class, Passed passed)
+{
+    const Section *section = class->section;
+    Scope *scope = scope_for_call(in, class, passed);
+    if (!scope)
+        return NONE;
+    Module *module = module_blank(in, section->name);
+    module->section = section;
+    module->methods = section_methods;
+    scope->module = module;
+    scope_set(in, scope, "self", object_module(module));
+
+    check_methods(in, section);
+    for (int i = 0; i < section->entries.count && !failed(in->error); i++)
+        run_entry(in, scope, section->entries.items[i]);
+    if (has_method(section, "init")) {
+        set_place(in, section_entry(section, "init")->place);
+        interpreter_call(in, module_get(module, "init"), 0, NULL);
+    }
+    return object_module(module);
+}
+
+Object module_call(Interpreter *in, Module *module, Passed passed)
+{
+    Object forward;
+    if (!module_find(in, module, "forward", &forward))
+        return interpreter_fail(in, "a %s cannot be called; loop over it, or index it",
+                                module->class_name);
+    /* What is wrong inside a native layer is put right where the layer is made. */
+    if (!module->section && module->place.file)
+        set_place(in, module->place);
+    ModuleCall call = {module, in->module_depth++, in->stage.g->nodes.count};
+    call.result = call_object(in, forward, passed);
+    in->module_depth--;
+    if (in->stage.hook && !failed(in->error))
+        in->stage.hook(in, &call, in->stage.hook_context);
+    return call.result;
+}

@@ -1,0 +1,168 @@
+/* Looks names up: locals, then the module's attributes and parameters, then classes and args, then
+ * what C has defined and registered. */
+#include "lang/machine.h"
+
+/* A class or an arg. It is evaluated when it is first used, so their order is free. */
+typedef struct {
+    const Section *section;
+    const Entry *entry;
+    enum { GLOBAL_WAITING, GLOBAL_BUSY, GLOBAL_READY } state;
+    Object value;
+} Global;
+
+static Object *variable(const Scope *scope, const char *name)
+{
+    LIST_EACH (each, &scope->variables)
+        if (text_equal(each->name, name))
+            return &each->value;
+    return NULL;
+}
+
+/* ---- Globals ---- */
+
+static void declare(Interpreter *in, const char *name, Global global)
+{
+    map_put(&in->globals, name, arena_copy(in->arena, &global, sizeof global));
+}
+
+void globals_declare(Interpreter *in)
+{
+    const Section *args = config_section(in->config, "args");
+    for (int i = 0; args && i < args->entries.count; i++)
+        declare(in, args->entries.items[i]->key, (Global){.entry = args->entries.items[i]});
+    for (int i = 0; in->config && i < in->config->sections.count; i++) {
+        const Section *section = in->config->sections.items[i];
+        if (section_is_module(section) && !text_equal(section->name, "model"))
+            declare(in, section->name, (Global){section});
+    }
+}
+
+static Object class_of_section(Interpreter *in, const Section *section)
+{
+    const Syntax *parameters =
+        section->parameters.text ? tree_of(in, &section->parameters, parse_signature) : NULL;
+    return object_function(in, (Function){FUNCTION_CLASS, section->name,
+                                          signature_new(in, NULL, parameters), .section = section});
+}
+
+static Object global_value(Interpreter *in, Global *global, const char *name)
+{
+    if (global->state == GLOBAL_BUSY)
+        return interpreter_fail(in, "'%s' is defined in terms of itself", name);
+    if (global->state == GLOBAL_WAITING) {
+        Stage stage = suspend_trace(in);
+        global->state = GLOBAL_BUSY;
+        global->value = global->entry ? interpreter_evaluate(in, global->entry)
+                                      : class_of_section(in, global->section);
+        global->state = failed(in->error) ? GLOBAL_WAITING : GLOBAL_READY;
+        in->stage = stage;
+    }
+    return global->value;
+}
+
+void globals_evaluate(Interpreter *in)
+{
+    const Section *args = config_section(in->config, "args");
+    for (int i = 0; args && i < args->entries.count; i++)
+        scope_get(in, NULL, args->entries.items[i]->key);
+}
+
+void interpreter_define(Interpreter *in, const char *name, Object value)
+{
+    scope_set(in, &in->defined, text_copy(in->arena, name), value);
+}
+
+bool is_global(const Interpreter *in, const char *name)
+{
+    return map_get(&in->globals, name) || variable(&in->defined, name);
+}
+
+/* ---- Scopes ---- */
+
+Scope *scope_new(Interpreter *in, Scope *parent)
+{
+    spend(in, STEPS_PER_CALL);
+    Scope *scope = NEW(in->arena, Scope);
+    scope->parent = parent;
+    return scope;
+}
+
+void scope_set(Interpreter *in, Scope *scope, const char *name, Object value)
+{
+    spend(in, 1 + scope->variables.count / BYTES_PER_STEP);
+    Object *old = variable(scope, name);
+    if (old)
+        *old = value;
+    else
+        LIST_PUSH(in->arena, &scope->variables, (Keyword){name, value});
+}
+
+static Module *enclosing_module(const Scope *scope)
+{
+    while (scope && !scope->module)
+        scope = scope->parent;
+    return scope ? scope->module : NULL;
+}
+
+static void offer_names(Interpreter *in, const Scope *scope, Suggestion *nearest)
+{
+    for (; scope; scope = scope->parent) {
+        LIST_EACH (each, &scope->variables)
+            suggestion_offer(nearest, each->name);
+        if (scope->module)
+            module_offer(in, scope->module, nearest);
+    }
+    const Section *args = config_section(in->config, "args");
+    for (int i = 0; args && i < args->entries.count; i++)
+        suggestion_offer(nearest, args->entries.items[i]->key);
+    for (int i = 0; in->config && i < in->config->sections.count; i++)
+        if (is_global(in, in->config->sections.items[i]->name))
+            suggestion_offer(nearest, in->config->sections.items[i]->name);
+    LIST_EACH (each, &in->defined.variables)
+        suggestion_offer(nearest, each->name);
+    static const char *const constants[] = {"True", "False", "None"};
+    for (int i = 0; i < COUNT_OF(constants); i++)
+        suggestion_offer(nearest, constants[i]);
+    space_offer(in, NULL, nearest);
+}
+
+static Object refuse_name(Interpreter *in, const Scope *scope, const char *name)
+{
+    const Module *module = enclosing_module(scope);
+    const Entry *later = module ? section_entry(module->section, name) : NULL;
+    if (later)
+        return interpreter_fail(in, "'%s' is not set until line %d; move that line up", name,
+                                later->place.line);
+    static const char *const homes[][2] = {{"torch.nn.functional", "F"},
+                                           {"torch", "torch"},
+                                           {"torch.nn.init", "nn.init"},
+                                           {"math", "math"}};
+    Suggestion nearest = {.word = name};
+    offer_names(in, scope, &nearest);
+    for (int i = COUNT_OF(homes) - 1; i >= 0; i--)
+        if (native_find(in, homes[i][0], name))
+            nearest.best = text_format(in->arena, "%s.%s", homes[i][1], name);
+    return interpreter_fail(in, "unknown name '%s'%s", name, suggestion_hint(&nearest));
+}
+
+Object scope_get(Interpreter *in, Scope *scope, const char *name)
+{
+    for (const Scope *each = scope; each && spend(in, 1 + each->variables.count / BYTES_PER_STEP);
+         each = each->parent) {
+        const Object *value = each->module ? module_own(each->module, name) : NULL;
+        value = value ? value : variable(each, name);
+        if (value)
+            return *value;
+    }
+    Global *global = map_get(&in->globals, name);
+    if (global)
+        return global_value(in, global, name);
+    const Object *defined = variable(&in->defined, name);
+    if (defined)
+        return *defined;
+    Object found;
+    Module *module = enclosing_module(scope);
+    if (space_get(in, NULL, name, &found) || (module && module_find(in, module, name, &found)))
+        return found;
+    return failed(in->error) ? NONE : refuse_name(in, scope, name);
+}
