@@ -77,22 +77,27 @@ static Opener *const openers[FORMAT_COUNT] = {
     [FORMAT_BYTECODE] = open_bytecode,
 };
 
+Model *model_of_file(Job *job, const File *file, const char *weights, Overrides *overrides)
+{
+    FileFormat format = format_of(file);
+    if (!openers[format]) {
+        bool is_weights = format == FORMAT_SAFETENSORS || format == FORMAT_SAFETENSORS_INDEX;
+        fail(job->error, "%s is %s, which does not run; give %s", file->name, format_title(format),
+             is_weights ? "its model file, and these weights with -w"
+                        : "a model file, a checkpoint, a run folder or bytecode");
+        return NULL;
+    }
+    Model *model = openers[format](job, file, overrides);
+    return model && (!weights || state_load_file(model, weights)) ? model : NULL;
+}
+
 Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides)
 {
     File file;
     path = runs_resolve(job->arena, path, job->error);
     if (!path || !file_read(job->arena, path, &file, job->error))
         return NULL;
-    FileFormat format = format_of(&file);
-    if (!openers[format]) {
-        bool is_weights = format == FORMAT_SAFETENSORS || format == FORMAT_SAFETENSORS_INDEX;
-        fail(job->error, "%s is %s, which does not run; give %s", file.name, format_title(format),
-             is_weights ? "its model file, and these weights with -w"
-                        : "a model file, a checkpoint, a run folder or bytecode");
-        return NULL;
-    }
-    Model *model = openers[format](job, &file, overrides);
-    return model && (!weights || state_load_file(model, weights)) ? model : NULL;
+    return model_of_file(job, &file, weights, overrides);
 }
 
 void model_mention_no_weights(const Model *model)
@@ -121,6 +126,8 @@ Graph *model_trace(Model *model, Tracing tracing)
 
     Interpreter *in = model->in;
     interpreter_begin_trace(in, g, tracing.mode);
+    if (tracing.graph)
+        *tracing.graph = g;
     if (tracing.hook)
         interpreter_watch(in, tracing.hook, tracing.context);
     Object *arguments = NEW_ARRAY(job->arena, Object, g->inputs.count);

@@ -26,6 +26,8 @@ typedef struct {
 
 /* Recognises `path` by its content. `weights` may be NULL. */
 Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides);
+/* The same for a file that has been read. */
+Model *model_of_file(Job *job, const File *file, const char *weights, Overrides *overrides);
 /* The model of a config, with no weights yet. */
 Model *model_of_config(Job *job, const Config *config);
 /* For those who are about to use the weights: gives notice if they are only the initial ones. */
@@ -36,6 +38,7 @@ typedef struct {
     const Bindings *bindings; /* free dimensions that may be taken as fixed; may be NULL */
     ModuleHook *hook;         /* may be NULL; bytecode has no modules to call it for */
     void *context;
+    const Graph **graph; /* if not NULL, it is set in time for the hook to look at */
 } Tracing;
 
 /* A new graph from the raw inputs to at least one output; or NULL. */

@@ -133,7 +133,6 @@ static bool loop(Run *run, void (*watch)(const Progress *), Trained *trained)
     const Recipe *recipe = &run->recipe;
     Progress progress = {run->step, recipe->total_steps, 1,
                          ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
-    watch(&progress);
     run->saved_at = clock_seconds();
     while (run->step < recipe->total_steps) {
         double rate = optimizer_lr(run->stepper.optimizer);

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const char *folder; /* NULL for a new one under runs/ */
     bool force;         /* replace a run that is there */
-    /* Called before the first step and after each one, so it must be quick. */
+    /* Called after each step, so it must be quick. */
     void (*watch)(const Progress *progress);
 } TrainOptions;
 

@@ -1,0 +1,57 @@
+/* What a subcommand is: a row of options and a function. main.c lists them. */
+#pragma once
+
+#include "model/model.h"
+
+typedef enum {
+    OPTION_FLAG,   /* bool */
+    OPTION_TEXT,   /* const char * */
+    OPTION_TEXTS,  /* Words; the option may be repeated */
+    OPTION_NUMBER, /* int64_t, at least 1 */
+} OptionKind;
+
+/* A table is ended by {0}. */
+typedef struct {
+    const char *name; /* NULL for one that has only a letter */
+    char letter;
+    OptionKind kind;
+    void *value;
+    const char *argument, *help;
+} Option;
+
+/* A command line, less its options. */
+typedef struct {
+    Words operands;
+    Overrides overrides;
+} Invocation;
+
+typedef struct {
+    const char *name, *operands, *summary;
+    const char *details; /* the end of its --help, with an example */
+    const Option *options;
+    int least_operands, most_operands;
+    bool (*run)(Job *job, Invocation *invocation);
+} Command;
+
+extern const Command command_train, command_infer, command_eval, command_export, command_inspect;
+
+#define WEIGHTS_OPTION(value)                                            \
+    {                                                                    \
+        NULL, 'w', OPTION_TEXT, value, "WEIGHTS",                        \
+            "use these weights: torch.save, safetensors or a checkpoint" \
+    }
+#define OUTPUT_OPTION(value)                                       \
+    {                                                              \
+        "output", 0, OPTION_TEXTS, value, "NAME",                  \
+            "pick this output, or this layer's result; repeatable" \
+    }
+#define JSON_OPTION(value)                                           \
+    {                                                                \
+        "json", 0, OPTION_FLAG, value, NULL, "print one JSON object" \
+    }
+
+/* Operand number `index`, or NULL. */
+static inline const char *operand(const Invocation *invocation, int index)
+{
+    return index < invocation->operands.count ? invocation->operands.items[index] : NULL;
+}

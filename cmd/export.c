@@ -1,0 +1,117 @@
+/* tch export */
+#include "command.h"
+
+#include "base/path.h"
+#include "io/safetensors.h"
+#include "io/torch.h"
+#include "model/runs.h"
+#include "model/state.h"
+#include "onnx/export.h"
+
+#include <unistd.h>
+
+static bool write_torch(const char *path, const Bundle *bundle, Error *error)
+{
+    Arena *arena = bundle->graph->arena;
+    NamedTensors tensors = state_tensors(arena, &bundle->state);
+    return torch_write(path, document_of_tensors(arena, &tensors), error);
+}
+
+static bool write_safetensors(const char *path, const Bundle *bundle, Error *error)
+{
+    NamedTensors tensors = state_tensors(bundle->graph->arena, &bundle->state);
+    return safetensors_write(path, &tensors, error);
+}
+
+typedef struct {
+    const char *extension;
+    bool (*write)(const char *path, const Bundle *bundle, Error *error);
+    bool has_graph, chosen;
+} Format;
+
+static Format formats[] = {
+    {"onnx", onnx_export, true},
+    {"bin", bytecode_write, true},
+    {"pt", write_torch},
+    {"safetensors", write_safetensors},
+};
+static const char *weights, *output;
+static Words picks;
+
+static const Option options[] = {
+    {"onnx", 0, OPTION_FLAG, &formats[0].chosen, NULL, "write an ONNX model"},
+    {"bytecode", 0, OPTION_FLAG, &formats[1].chosen, NULL, "write tch's own bytecode"},
+    {"torch", 0, OPTION_FLAG, &formats[2].chosen, NULL, "write the state_dict as torch.save does"},
+    {"safetensors", 0, OPTION_FLAG, &formats[3].chosen, NULL,
+     "write the state_dict as safetensors"},
+    WEIGHTS_OPTION(&weights),
+    {NULL, 'o', OPTION_TEXT, &output, "FILE", "by default the model's name with a new extension"},
+    OUTPUT_OPTION(&picks),
+    {0},
+};
+
+static const Format *choose_format(Error *error)
+{
+    const Format *format = NULL;
+    int chosen = 0;
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        format = formats[i].chosen ? &formats[i] : format;
+        chosen += formats[i].chosen;
+    }
+    if (chosen != 1)
+        fail_usage(error,
+                   "export needs exactly one of --onnx, --bytecode, --torch and --safetensors");
+    else if (picks.count && !format->has_graph)
+        fail_usage(error, "a state_dict has no outputs to pick; leave out --output");
+    else if (output && text_equal(output, "-") && isatty(STDOUT_FILENO))
+        fail_usage(error, "the model is not text, and standard output is a terminal; give -o FILE");
+    return failed(error) ? NULL : format;
+}
+
+/* In the working folder. A name that tch chose must not replace a file that it read. */
+static const char *default_output(Job *job, const char *source, const Format *format)
+{
+    Arena *arena = job->arena;
+    const char *whole = path_absolute(arena, source);
+    const char *stem = path_is_folder(source) ? path_name(whole) : path_stem(arena, source);
+    const char *path = text_format(arena, "%s.%s", stem, format->extension);
+    const char *place = path_absolute(arena, path);
+    if (text_equal(place, whole) || (weights && text_equal(place, path_absolute(arena, weights))))
+        fail_usage(job->error, "the export would replace %s, which it is made from; give -o FILE",
+                   path);
+    return path;
+}
+
+static bool run(Job *job, Invocation *invocation)
+{
+    const Format *format = choose_format(job->error);
+    const char *source = operand(invocation, 0);
+    if (format && !source && (source = runs_newest(job->arena, job->error)))
+        job_tell(job, MESSAGE_NOTICE, "exporting %s, the newest run", source);
+    if (!format || !source)
+        return false;
+    const char *path = output ? output : default_output(job, source, format);
+    Model *model =
+        failed(job->error) ? NULL : model_open(job, source, weights, &invocation->overrides);
+    Bundle bundle;
+    if (!model || !model_bundle(model, &picks, &bundle))
+        return false;
+    model_mention_no_weights(model);
+    if (!format->write(path, &bundle, job->error))
+        return false;
+    if (!output)
+        puts(path);
+    return true;
+}
+
+const Command command_export = {
+    .name = "export",
+    .operands = "--onnx|--bytecode|--torch|--safetensors [MODEL]",
+    .summary = "Convert a model, or its weights",
+    .details = "With no model it takes the newest run under runs/. With no -o it prints the name\n"
+               "of the file that it wrote.\n\n"
+               "  tch export --onnx runs/fashion -o fashion.onnx\n",
+    .options = options,
+    .most_operands = 1,
+    .run = run,
+};

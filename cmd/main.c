@@ -1,0 +1,128 @@
+/* tch: picks a subcommand, runs it, and turns the outcome into an exit status. */
+#include "console.h"
+#include "options.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define VERSION "0.1.0"
+
+enum { EXIT_USAGE = 2 };
+
+static const Command *const commands[] = {
+    &command_train, &command_infer, &command_eval, &command_export, &command_inspect,
+};
+
+static void print_commands(FILE *stream)
+{
+    fputs("usage: tch COMMAND [OPERAND]... [OPTION]... [section.key=value]...\n\n"
+          "Trains, runs and exports neural networks that are written as PyTorch's are.\n\n",
+          stream);
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nSee tch COMMAND --help, and the manual: tch(1), tch.ini(5) and tch-train(5).\n",
+          stream);
+}
+
+static const Command *find_command(const char *name, Error *error)
+{
+    Suggestion suggestion = {.word = name};
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        if (text_equal(commands[i]->name, name))
+            return commands[i];
+        suggestion_offer(&suggestion, commands[i]->name);
+    }
+    if (name[0] == '-')
+        fail_usage(error, "the command must come before %s; see tch --help", name);
+    fail_usage(error, "there is no command '%s'%s", name,
+               suggestion.best ? suggestion_hint(&suggestion) : "; see tch --help");
+    return NULL;
+}
+
+/* The handler is reset on entry, so raising the signal again ends the process as it would have. */
+static void die_of(int signal_number)
+{
+    outputs_abandon();
+    raise(signal_number);
+}
+
+static void die_of_exhaustion(void)
+{
+    outputs_abandon();
+    fputs("tch: out of memory\n", stderr);
+    _exit(EXIT_FAILURE);
+}
+
+static void prepare_process(void)
+{
+    /* With a standard stream closed, the next file to be opened would take its place. */
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+
+    /* A signal that was ignored stays so, as under nohup; but a closed pipe always ends tch. */
+    static const int fatal[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
+    struct sigaction action = {.sa_handler = die_of, .sa_flags = SA_RESETHAND}, inherited;
+    for (int i = 0; i < COUNT_OF(fatal); i++)
+        if (sigaction(fatal[i], NULL, &inherited) == 0 &&
+            (inherited.sa_handler != SIG_IGN || fatal[i] == SIGPIPE))
+            sigaction(fatal[i], &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* so that a write past the limit is an error like any other */
+    arena_on_exhaustion(die_of_exhaustion);
+}
+
+static bool run_command(Job *job, const Command *command, int count, char **arguments)
+{
+    Invocation invocation = {0};
+    if (!options_parse(job, command, count, arguments, &invocation))
+        return false;
+    if (common.help) {
+        options_print_help(command);
+        return true;
+    }
+    if (common.threads > MAX_THREADS)
+        return fail_usage(job->error, "--threads can be at most %d", MAX_THREADS);
+    const Device *device = device_open(common.device, job->error);
+    job->context = device ? context_new(job->arena, device, (int)common.threads, job->error) : NULL;
+    return job->context && command->run(job, &invocation);
+}
+
+static void run(Job *job, int count, char **arguments)
+{
+    const char *word = arguments[0];
+    bool asks_help =
+        text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
+    if (text_equal(word, "--version")) {
+        puts("tch " VERSION);
+    } else if (asks_help && count == 1) {
+        print_commands(stdout);
+    } else {
+        const Command *command = find_command(arguments[asks_help], job->error);
+        if (command && asks_help)
+            options_print_help(command);
+        else if (command)
+            run_command(job, command, count, arguments);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_commands(stderr);
+        return EXIT_USAGE;
+    }
+    prepare_process();
+    Error error = {0};
+    Job job = {arena_new(), &error, .tell = console_tell};
+    run(&job, argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail_errno(&error, "cannot write standard output");
+    if (failed(&error))
+        console_tell(MESSAGE_PROBLEM, error.message);
+    arena_free(job.arena);
+    if (error.kind == ERROR_USAGE)
+        return EXIT_USAGE;
+    return failed(&error) || job.problems ? EXIT_FAILURE : EXIT_SUCCESS;
+}

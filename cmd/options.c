@@ -1,0 +1,176 @@
+/* Drives getopt_long from the tables of options. */
+#include "options.h"
+
+#include "base/path.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPERAND = 1, FIRST_LONG_CODE = 256, HELP_COLUMN = 22 };
+
+CommonOptions common = {.device = "auto"};
+
+static const Option common_options[] = {
+    {"device", 0, OPTION_TEXT, &common.device, "NAME", "auto or cpu"},
+    {"threads", 0, OPTION_NUMBER, &common.threads, "N", "workers; by default one a processor"},
+    {"quiet", 'q', OPTION_FLAG, &common.quiet, NULL, "print only results and errors"},
+    {"help", 'h', OPTION_FLAG, &common.help, NULL, "print this"},
+    {0},
+};
+
+typedef struct {
+    Job *job;
+    const Command *command;
+    LIST(const Option *) options;
+    LIST(struct option) long_options;
+    Text letters;
+} Parser;
+
+static int code_of(const Parser *parser, int index)
+{
+    char letter = parser->options.items[index]->letter;
+    return letter ? letter : FIRST_LONG_CODE + index;
+}
+
+static void add_options(Parser *parser, const Option *table)
+{
+    Arena *arena = parser->job->arena;
+    for (const Option *option = table; option->value; option++) {
+        LIST_PUSH(arena, &parser->options, option);
+        int has_argument = option->argument ? required_argument : no_argument;
+        int code = code_of(parser, parser->options.count - 1);
+        if (option->name)
+            LIST_PUSH(arena, &parser->long_options,
+                      (struct option){option->name, has_argument, NULL, code});
+        if (option->letter)
+            text_append(&parser->letters, "%c%s", option->letter, has_argument ? ":" : "");
+    }
+}
+
+static const Option *find_option(const Parser *parser, int code)
+{
+    for (int i = 0; i < parser->options.count; i++)
+        if (code_of(parser, i) == code)
+            return parser->options.items[i];
+    return NULL;
+}
+
+static const char *spell(Arena *arena, const Option *option)
+{
+    return option->name ? text_format(arena, "--%s", option->name)
+                        : text_format(arena, "-%c", option->letter);
+}
+
+static bool store(Job *job, const Option *option, const char *argument)
+{
+    if (option->kind == OPTION_FLAG)
+        return *(bool *)option->value = true;
+    if (!argument || !argument[0])
+        return fail_usage(job->error, "%s needs its %s", spell(job->arena, option),
+                          option->argument);
+    if (option->kind == OPTION_TEXT) {
+        *(const char **)option->value = argument;
+    } else if (option->kind == OPTION_TEXTS) {
+        LIST_PUSH(job->arena, (Words *)option->value, argument);
+    } else {
+        char *end;
+        errno = 0;
+        int64_t number = strtoll(argument, &end, 10);
+        if (*end || errno || number < 1 || number > INT32_MAX)
+            return fail_usage(job->error, "%s takes a whole number from 1, not '%s'",
+                              spell(job->arena, option), argument);
+        *(int64_t *)option->value = number;
+    }
+    return true;
+}
+
+/* `word` is what getopt_long stumbled on. */
+static bool refuse_option(const Parser *parser, const char *word)
+{
+    Job *job = parser->job;
+    const Option *known = find_option(parser, optopt);
+    if (known && known->argument)
+        return store(job, known, NULL);
+    if (known)
+        return fail_usage(job->error, "%s takes no value", spell(job->arena, known));
+    const char *name = optopt ? text_format(job->arena, "-%c", optopt)
+                              : text_slice(job->arena, word, strcspn(word, "="));
+    Suggestion suggestion = {.word = name};
+    LIST_EACH (option, &parser->options)
+        if (!optopt && (*option)->name)
+            suggestion_offer(&suggestion, spell(job->arena, *option));
+    const char *command = parser->command->name;
+    return fail_usage(job->error, "%s has no option %s%s", command, name,
+                      suggestion.best ? suggestion_hint(&suggestion)
+                                      : text_format(job->arena, "; see tch %s --help", command));
+}
+
+static void add_word(Arena *arena, Invocation *invocation, const char *word)
+{
+    if (config_is_override(word) && !path_exists(word))
+        LIST_PUSH(arena, &invocation->overrides, (Override){word});
+    else
+        LIST_PUSH(arena, &invocation->operands, word);
+}
+
+static bool check_operands(Job *job, const Command *command, const Invocation *invocation)
+{
+    const char *extra = operand(invocation, command->most_operands);
+    if (extra)
+        return fail_usage(job->error, "'%s' is one operand too many; usage: tch %s %s", extra,
+                          command->name, command->operands);
+    if (invocation->operands.count < command->least_operands)
+        return fail_usage(job->error, "an operand is missing; usage: tch %s %s", command->name,
+                          command->operands);
+    return true;
+}
+
+bool options_parse(Job *job, const Command *command, int count, char **arguments,
+                   Invocation *invocation)
+{
+    Parser parser = {job, command, .letters = {.arena = job->arena}};
+    /* The dash gives operands in order among the options, whatever POSIXLY_CORRECT says. */
+    text_append(&parser.letters, "-");
+    add_options(&parser, command->options);
+    add_options(&parser, common_options);
+    LIST_PUSH(job->arena, &parser.long_options, (struct option){0});
+
+    opterr = 0;
+    for (int code; (code = getopt_long(count, arguments, text_string(&parser.letters),
+                                       parser.long_options.items, NULL)) != -1;) {
+        const Option *option = find_option(&parser, code);
+        if (code == OPERAND)
+            add_word(job->arena, invocation, optarg);
+        else if (!(option ? store(job, option, optarg)
+                          : refuse_option(&parser, arguments[optind - 1])))
+            return false;
+    }
+    for (int i = optind; i < count; i++)
+        LIST_PUSH(job->arena, &invocation->operands, arguments[i]);
+    return common.help || check_operands(job, command, invocation);
+}
+
+static void print_options(const Option *table)
+{
+    for (const Option *option = table; option->value; option++) {
+        int width = printf("  ");
+        if (option->letter)
+            width += printf("-%c%s", option->letter, option->name ? ", " : "");
+        if (option->name)
+            width += printf("--%s", option->name);
+        if (option->argument)
+            width += printf(" %s", option->argument);
+        printf("%*s%s\n", (int)max_i64(HELP_COLUMN - width, 1), "", option->help);
+    }
+}
+
+void options_print_help(const Command *command)
+{
+    printf("usage: tch %s %s [OPTION]... [section.key=value]...\n\n%s.\n\n", command->name,
+           command->operands, command->summary);
+    print_options(command->options);
+    print_options(common_options);
+    printf("\n%s", command->details);
+}

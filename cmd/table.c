@@ -1,0 +1,37 @@
+/* Prints tables. */
+#include "table.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+void table_add_row(Table *table, const char *const *cells)
+{
+    for (size_t column = 0; table->alignment[column]; column++)
+        LIST_PUSH(table->arena, &table->cells, cells[column]);
+}
+
+void table_print(const Table *table)
+{
+    int columns = (int)strlen(table->alignment);
+    int64_t *widths = NEW_ARRAY(table->arena, int64_t, columns);
+    for (int i = 0; i < table->cells.count; i++)
+        widths[i % columns] = max_i64(widths[i % columns], (int64_t)strlen(table->cells.items[i]));
+    for (int i = 0; i < table->cells.count; i++) {
+        int column = i % columns, width = (int)widths[column];
+        bool is_last = column == columns - 1;
+        if (table->alignment[column] == 'l')
+            width = is_last ? 0 : -width;
+        printf("%*s%s", width, table->cells.items[i], is_last ? "\n" : "  ");
+    }
+}
+
+const char *table_number(Arena *arena, double number)
+{
+    if (isnan(number))
+        return "?";
+    Text text = {.arena = arena};
+    for (const char *digit = text_format(arena, "%.0f", number); *digit; digit++)
+        text_append(&text, "%s%c", text.length && strlen(digit) % 3 == 0 ? "," : "", *digit);
+    return text_string(&text);
+}

@@ -1,0 +1,34 @@
+/* Summaries of models, weights and arrays, for `tch inspect`. */
+#pragma once
+
+#include "model/model.h"
+
+/* One call of a module. Its figures include those of the calls inside it. */
+typedef struct {
+    const char *name, *class_name;
+    int depth;          /* 0 for the model's own layers */
+    const Type *output; /* of its first tensor; NULL if it gives none */
+    int64_t parameters;
+    double flops;
+} Layer;
+
+typedef struct {
+    const char *kind;     /* "model", "checkpoint", "bytecode", "weights", "arrays" or "image" */
+    NamedTensors tensors; /* a model's state_dict; only their types may be used */
+
+    /* The rest is for a file that has a graph. */
+    const Model *model;
+    const Graph *graph;
+    Bindings sizes; /* what the free dimensions are taken to be, to count FLOPs */
+    bool has_flops; /* false when no sizes suit the model; the counts are then NaN */
+    LIST(Layer) layers;
+    int64_t parameters;
+    double flops;
+} Summary;
+
+/* Computes no weights. `weights` may be NULL. */
+bool summarize(Job *job, const char *path, const char *weights, Overrides *overrides,
+               Summary *summary);
+
+/* One JSON object, with no newline; tch(1) lists its keys. */
+const char *summary_json(Arena *arena, const Summary *summary);
