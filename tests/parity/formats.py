@@ -221,7 +221,9 @@ def check_shards() -> None:
     state = {f"layer{i}": torch.randn(i + 1) for i in range(5)}
     weight_map = {name: f"model-{i % 2}.safetensors" for i, name in enumerate(state)}
     for shard in set(weight_map.values()):
-        safetensors.torch.save_file({k: x for k, x in state.items() if weight_map[k] == shard}, shard)
+        safetensors.torch.save_file(
+            {k: x for k, x in state.items() if weight_map[k] == shard}, shard
+        )
     Path("index.json").write_text(json.dumps({"metadata": {}, "weight_map": weight_map}, indent=2))
     drive("weights", "index.json", "out.pt")
     assert_same(torch.load("out.pt"), state)
@@ -375,10 +377,15 @@ def images() -> Iterator[tuple[str, bytes]]:
             yield f"PNG {depth=} {color=} {interlaced=}", handmade_png(depth, color, interlaced, {})
     xmp = b'<rdf:Description tiff:Orientation="8"/>'
     yield "PNG with late EXIF", handmade_png(8, 2, False, {b"eXIf": exif_of(6, ">")[6:]})
-    yield "PNG with XMP", handmade_png(8, 2, False, {b"iTXt": b"XML:com.adobe.xmp" + bytes(5) + xmp})
+    yield (
+        "PNG with XMP",
+        handmade_png(8, 2, False, {b"iTXt": b"XML:com.adobe.xmp" + bytes(5) + xmp}),
+    )
     yield "JPEG with XMP", encoded("RGB", "JPEG", xmp=xmp)
     yield "JPEG in RGB", encoded("RGB", "JPEG", keep_rgb=True)
-    for mode, subsampling, progressive in itertools.product(("L", "RGB", "CMYK"), (0, 1, 2), (0, 1)):
+    for mode, subsampling, progressive in itertools.product(
+        ("L", "RGB", "CMYK"), (0, 1, 2), (0, 1)
+    ):
         data = encoded(mode, "JPEG", subsampling=subsampling, progressive=progressive)
         yield f"JPEG {mode} {subsampling=} {progressive=}", data
     for orientation, (kind, endian) in itertools.product(range(10), [("JPEG", "<"), ("PNG", ">")]):

@@ -33,7 +33,7 @@ def save_torch() -> None:
         "dtype": torch.float16,
     }
     torch.save(values, "checkpoint.pt")
-    torch.save(values, "protocol4.pt", pickle_protocol=4)
+    torch.save(values, "protocol4.pt", pickle_protocol=4, _use_new_zipfile_serialization=False)
     torch.save(values, "legacy.pt", _use_new_zipfile_serialization=False)
     with zipfile.ZipFile("checkpoint.pt") as stored, zipfile.ZipFile("deflated.pt", "w") as packed:
         for name in reversed(stored.namelist()):
