@@ -85,8 +85,9 @@ static bool decode(Arena *arena, const File *file, Decoded *decoded, Error *erro
         return png_decode(arena, file, decoded, error);
     if (is_jpeg(file))
         return jpeg_decode(arena, file, decoded, error);
-    return fail(error, file->size ? "this is not a PNG or JPEG image; convert it to one"
-                                  : "the file is empty");
+    fail(error,
+         file->size ? "this is not a PNG or JPEG image; convert it to one" : "the file is empty");
+    return false;
 }
 
 bool image_read(Arena *arena, const File *file, int channels, Image *image, Error *error)

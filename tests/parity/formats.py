@@ -34,7 +34,18 @@ import torch
 from PIL import Image, ImageOps
 
 ROOT = Path(__file__).resolve().parents[2]
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split()
+DTYPES = [
+    "bool",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+]
 WIDER = {"uint16": "int32", "uint32": "int64", "uint64": "int64"}
 State = dict[str, torch.Tensor]
 Checks = Iterator[tuple[str, Callable[[], None]]]
@@ -160,7 +171,19 @@ def check_torchscript() -> None:
 
 def torch_checks() -> Checks:
     numbers = [0, 255, 256, 65536, -1, 2**31, -(2**31) - 1, 2**63 - 1, -(2**63), 1e-300, -np.inf]
-    values = [numbers, None, True, False, "", "naïve 🔥" * 99, b"\xff\x01", (), (1,), {1: {}}, [[]]]
+    values: list[Any] = [
+        numbers,
+        None,
+        True,
+        False,
+        "",
+        "naïve 🔥" * 99,
+        b"\xff\x01",
+        (),
+        (1,),
+        {1: {}},
+        [[]],
+    ]
     labelled = torch.ones(2)
     vars(labelled)["note"] = "an attribute"
     others = [torch.Size([2]), {4}, collections.Counter([5]), torch.device("cpu"), torch.half]
