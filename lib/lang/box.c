@@ -197,11 +197,7 @@ Object tensor_assign(Interpreter *in, Object tensor, Value *value)
 {
     Graph *g = in->stage.g;
     const Type *type = &object_as_tensor(in, tensor, "the target of an in-place change")->type;
-    value = graph_cast(g, value, type->dtype);
-    if (value->weak)
-        value = graph_apply(g, &op_cast, &(CastAttributes){type->dtype}, VALUES(value));
-    if (!shape_equal(&value->type.shape, &type->shape))
-        value = graph_expand(g, value, type->shape);
+    value = graph_expand(g, graph_cast(g, value, type->dtype), type->shape);
     if (failed(in->error))
         return tensor;
     Box *box = tensor.box;
