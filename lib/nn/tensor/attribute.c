@@ -114,7 +114,7 @@ static const Native methods[] = {
     {"device", device},
     {"size(input, dim=None)", size},
     {"dim(input)", rank},
-    {"contiguous(input)", itself},
+    {"contiguous(input) -> view or copy", copy},
     {"cpu(input)", itself},
     {"cuda(input, device=None, non_blocking=False)", itself},
     {"to(input, *targets, device=None, dtype=None, non_blocking=False, copy=False)", to},
