@@ -60,24 +60,24 @@ static bool check_size(Inference *inference, const Type *type)
     int64_t sizes[MAX_RANK];
     for (int i = 0; i < shape.rank; i++) {
         if (!dim_is_valid(shape.dims[i]))
-            return refuse(inference, "gives a size that is too large or too involved");
+            return rule_refuse(inference, "gives a size that is too large or too involved");
         sizes[i] = dim_is_known(shape.dims[i]) ? shape.dims[i].constant : 1;
     }
     Error cause;
     cause.kind = ERROR_NONE;
     return tensor_check_sizes(shape.rank, sizes, &cause) ||
-           refuse(inference, "cannot make %s: %s", show(inference, type), cause.message);
+           rule_refuse(inference, "cannot make %s: %s", show(inference, type), cause.message);
 }
 
 bool op_infer(Inference *inference)
 {
     const Op *op = inference->op;
     if (inference->input_count < op->required_inputs || inference->input_count > op->inputs)
-        return refuse(inference, "cannot take %d inputs", inference->input_count);
+        return rule_refuse(inference, "cannot take %d inputs", inference->input_count);
     int required = op->inputs == ANY_NUMBER ? inference->input_count : op->required_inputs;
     for (int i = 0; i < required; i++)
         if (!inference->inputs[i])
-            return refuse(inference, "lacks input %d", i + 1);
+            return rule_refuse(inference, "lacks input %d", i + 1);
     inference->output_count = 0;
     bool sound = op->infer(inference);
     for (int i = 0; sound && i < inference->output_count; i++)

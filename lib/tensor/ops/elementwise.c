@@ -9,8 +9,8 @@ static bool broadcast(Inference *inference, Shape *shape, const Type *operand)
         Dim a = shape->dims[shape->rank - back];
         Dim b = operand->shape.dims[operand->shape.rank - back];
         if (!dim_is(a, 1) && !dim_is(b, 1) && !may_equal(inference, a, b))
-            return refuse(inference, "cannot broadcast %s with %s",
-                          show(inference, &(Type){.shape = *shape}), show(inference, operand));
+            return rule_refuse(inference, "cannot broadcast %s with %s",
+                               show(inference, &(Type){.shape = *shape}), show(inference, operand));
         result.dims[result.rank - back] = dim_is(a, 1) ? b : dim_is(b, 1) ? a : plainer(a, b);
     }
     *shape = result;
@@ -22,7 +22,7 @@ static bool infer_elementwise(Inference *inference)
     Scalar function = ((const ElementwiseAttributes *)inference->attributes)->function;
     int count = inference->input_count;
     if (count != scalar_arity(function))
-        return refuse(inference, "takes %d operands, not %d", scalar_arity(function), count);
+        return rule_refuse(inference, "takes %d operands, not %d", scalar_arity(function), count);
     const Type *last = inference->inputs[count - 1];
     if (scalar_domain(function) == DOMAIN_FLOAT && !expect_float(inference, last))
         return false;
@@ -35,8 +35,8 @@ static bool infer_elementwise(Inference *inference)
             !broadcast(inference, &shape, operand))
             return false;
     }
-    return give(inference, scalar_domain(function) == DOMAIN_TEST ? DTYPE_BOOL : last->dtype,
-                shape);
+    return rule_give(inference, scalar_domain(function) == DOMAIN_TEST ? DTYPE_BOOL : last->dtype,
+                     shape);
 }
 
 const Op op_elementwise = {
@@ -51,7 +51,7 @@ const Op op_elementwise = {
 static bool infer_cast(Inference *inference)
 {
     const CastAttributes *cast = inference->attributes;
-    return give(inference, cast->dtype, inference->inputs[0]->shape);
+    return rule_give(inference, cast->dtype, inference->inputs[0]->shape);
 }
 
 const Op op_cast = {
@@ -71,20 +71,20 @@ static bool infer_reduce(Inference *inference)
     const Type *x = inference->inputs[0];
     bool picks = reduce->function == SCALAR_MAXIMUM || reduce->function == SCALAR_MINIMUM;
     if (!picks && reduce->function != SCALAR_ADD && reduce->function != SCALAR_MUL)
-        return refuse(inference, "cannot use %s", scalar_names[reduce->function]);
+        return rule_refuse(inference, "cannot use %s", scalar_names[reduce->function]);
     Shape shape = x->shape;
     for (int i = 0; i < reduce->axes.count; i++) {
         int64_t axis = reduce->axes.items[i];
         if (!expect_axis(inference, x, axis))
             return false;
         if (i && axis <= reduce->axes.items[i - 1])
-            return refuse(inference, "needs distinct dimensions in ascending order");
+            return rule_refuse(inference, "needs distinct dimensions in ascending order");
         if (picks && !may_be_at_most(inference, dim_of(1), shape.dims[axis]))
-            return refuse(inference, "finds no %s in the empty %s", scalar_names[reduce->function],
-                          show(inference, x));
+            return rule_refuse(inference, "finds no %s in the empty %s",
+                               scalar_names[reduce->function], show(inference, x));
         shape.dims[axis] = dim_of(1);
     }
-    return give(inference, x->dtype, shape);
+    return rule_give(inference, x->dtype, shape);
 }
 
 const Op op_reduce = {

@@ -26,8 +26,8 @@ static bool expect_vectors(Inference *inference, Dim channels)
 
 static bool give_pair(Inference *inference, Shape shape)
 {
-    give(inference, inference->inputs[0]->dtype, shape);
-    return give(inference, inference->inputs[0]->dtype, shape);
+    rule_give(inference, inference->inputs[0]->dtype, shape);
+    return rule_give(inference, inference->inputs[0]->dtype, shape);
 }
 
 static bool infer_softmax(Inference *inference)
@@ -95,9 +95,9 @@ static bool infer_batch_norm_training(Inference *inference)
         return false;
     Dim values = dim_mul(x->shape.dims[0], shape_product(&x->shape, 2, x->shape.rank));
     if (!may_be_at_most(inference, dim_of(2), values))
-        return refuse(inference,
-                      "needs more than one value a channel but gets %s; use a larger batch",
-                      show(inference, x));
+        return rule_refuse(inference,
+                           "needs more than one value a channel but gets %s; use a larger batch",
+                           show(inference, x));
     return infer_channel_pair(inference);
 }
 

@@ -14,11 +14,11 @@ static bool infer_matmul(Inference *inference)
     for (int i = 0; fits && i < b_rank - 2; i++)
         fits = may_equal(inference, a->shape.dims[i], b->shape.dims[i]);
     if (!fits)
-        return refuse(inference, "cannot multiply %s by %s", show(inference, a),
-                      show(inference, b));
+        return rule_refuse(inference, "cannot multiply %s by %s", show(inference, a),
+                           show(inference, b));
     Shape shape = a->shape;
     shape.dims[rank - 1] = b->shape.dims[b_rank - 1];
-    return give(inference, a->dtype, shape);
+    return rule_give(inference, a->dtype, shape);
 }
 
 const Op op_matmul = {"matmul", 1, 2, 2, .infer = infer_matmul};
@@ -39,8 +39,8 @@ static bool infer_attention(Inference *inference)
            expect_type(inference, v, "value", q->dtype, SHAPE(n, h, s, f)) &&
            expect_type(inference, optional_input(inference, 3), "mask", q->dtype,
                        SHAPE(n, h, l, s)) &&
-           give(inference, q->dtype, SHAPE(n, h, l, f)) &&
-           give(inference, q->dtype, SHAPE(n, h, l));
+           rule_give(inference, q->dtype, SHAPE(n, h, l, f)) &&
+           rule_give(inference, q->dtype, SHAPE(n, h, l));
 }
 
 const Op op_attention = {"attention", 1, 3, 4, ATTENTION_ATTRIBUTES, .infer = infer_attention};
@@ -48,7 +48,7 @@ const Op op_attention = {"attention", 1, 3, 4, ATTENTION_ATTRIBUTES, .infer = in
 static bool infer_attention_gradient(Inference *inference)
 {
     for (int i = 1; i <= 3; i++)
-        give(inference, inference->inputs[i]->dtype, inference->inputs[i]->shape);
+        rule_give(inference, inference->inputs[i]->dtype, inference->inputs[i]->shape);
     return true;
 }
 
@@ -65,14 +65,15 @@ static bool infer_lstm(Inference *inference)
     Dim t = x->shape.dims[0], n = x->shape.dims[1], e = x->shape.dims[2];
     Dim h = inputs[4]->shape.dims[1], gates = dim_mul(dim_of(4), h);
     if (!may_be_at_most(inference, dim_of(1), t))
-        return refuse(inference, "needs a sequence that is not empty");
+        return rule_refuse(inference, "needs a sequence that is not empty");
     return expect_type(inference, inputs[1], "first hidden state", x->dtype, SHAPE(n, h)) &&
            expect_type(inference, inputs[2], "first cell state", x->dtype, SHAPE(n, h)) &&
            expect_type(inference, inputs[3], "weight_ih", x->dtype, SHAPE(gates, e)) &&
            expect_type(inference, inputs[4], "weight_hh", x->dtype, SHAPE(gates, h)) &&
            expect_type(inference, optional_input(inference, 5), "bias", x->dtype, SHAPE(gates)) &&
-           give(inference, x->dtype, SHAPE(t, n, h)) && give(inference, x->dtype, SHAPE(n, h)) &&
-           give(inference, x->dtype, SHAPE(n, h));
+           rule_give(inference, x->dtype, SHAPE(t, n, h)) &&
+           rule_give(inference, x->dtype, SHAPE(n, h)) &&
+           rule_give(inference, x->dtype, SHAPE(n, h));
 }
 
 const Op op_lstm = {"lstm", 1, 5, 6, .infer = infer_lstm};
@@ -82,8 +83,8 @@ static bool infer_lstm_steps(Inference *inference)
     const Type *gates = inference->inputs[0];
     const Dim *dims = gates->shape.dims;
     Shape states = SHAPE(dim_add(dims[0], dim_of(1)), dims[1], inference->inputs[3]->shape.dims[1]);
-    give(inference, gates->dtype, states);
-    give(inference, gates->dtype, states);
+    rule_give(inference, gates->dtype, states);
+    rule_give(inference, gates->dtype, states);
     return like_first_input(inference);
 }
 
@@ -93,9 +94,9 @@ static bool infer_lstm_steps_gradient(Inference *inference)
 {
     const Type *cells = inference->inputs[2], *gates = inference->inputs[3];
     Shape state = SHAPE(cells->shape.dims[1], cells->shape.dims[2]);
-    give(inference, gates->dtype, gates->shape);
-    give(inference, gates->dtype, state);
-    return give(inference, gates->dtype, state);
+    rule_give(inference, gates->dtype, gates->shape);
+    rule_give(inference, gates->dtype, state);
+    return rule_give(inference, gates->dtype, state);
 }
 
 const Op op_lstm_steps_gradient = {"lstm_steps_gradient", 0, 5, 5,

@@ -6,7 +6,7 @@ static bool infer_random(Inference *inference)
 {
     const RandomAttributes *random = inference->attributes;
     return expect_type(inference, inference->inputs[0], "key", DTYPE_INT64, SHAPE(dim_of(3))) &&
-           give(inference, DTYPE_FLOAT32, random->shape);
+           rule_give(inference, DTYPE_FLOAT32, random->shape);
 }
 
 const Op op_random = {
@@ -23,10 +23,10 @@ static bool infer_draw(Inference *inference)
 {
     const DrawAttributes *draw = inference->attributes;
     if (draw->dtype != DTYPE_FLOAT32 && draw->dtype != DTYPE_FLOAT64)
-        return refuse(inference, "cannot make %s", dtype_names[draw->dtype]);
+        return rule_refuse(inference, "cannot make %s", dtype_names[draw->dtype]);
     return expect_type(inference, inference->inputs[0], "generator", DTYPE_INT64,
                        SHAPE(dim_of(GENERATOR_WORDS))) &&
-           give(inference, draw->dtype, draw->shape) && like_first_input(inference);
+           rule_give(inference, draw->dtype, draw->shape) && like_first_input(inference);
 }
 
 static const char *const distribution_names[] = {"uniform", "normal", NULL};

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-bool refuse(Inference *inference, const char *format, ...)
+bool rule_refuse(Inference *inference, const char *format, ...)
 {
     char cause[sizeof inference->error->message];
     va_list arguments;
@@ -23,7 +23,7 @@ const char *show(const Inference *inference, const Type *type)
     return shape_text(inference->arena, &shape);
 }
 
-bool give(Inference *inference, DType dtype, Shape shape)
+bool rule_give(Inference *inference, DType dtype, Shape shape)
 {
     inference->outputs[inference->output_count++] = (Type){dtype, shape};
     return true;
@@ -60,8 +60,9 @@ Dim plainer(Dim a, Dim b)
 bool expect_float(Inference *inference, const Type *type)
 {
     return dtype_is_float(type->dtype) ||
-           refuse(inference, "needs floating-point numbers but gets %s; convert them with .float()",
-                  dtype_names[type->dtype]);
+           rule_refuse(inference,
+                       "needs floating-point numbers but gets %s; convert them with .float()",
+                       dtype_names[type->dtype]);
 }
 
 bool expect_rank(Inference *inference, const Type *type, const char *role, int least, int most)
@@ -69,14 +70,15 @@ bool expect_rank(Inference *inference, const Type *type, const char *role, int l
     int rank = type->shape.rank;
     const char *bound = least == most ? "" : rank < least ? "at least " : "at most ";
     return (rank >= least && rank <= most) ||
-           refuse(inference, "needs %s%d dimensions in its %s but gets %s", bound,
-                  rank < least ? least : most, role, show(inference, type));
+           rule_refuse(inference, "needs %s%d dimensions in its %s but gets %s", bound,
+                       rank < least ? least : most, role, show(inference, type));
 }
 
 bool expect_axis(Inference *inference, const Type *type, int64_t axis)
 {
     return (axis >= 0 && axis < type->shape.rank) ||
-           refuse(inference, "finds no dimension %" PRId64 " in %s", axis, show(inference, type));
+           rule_refuse(inference, "finds no dimension %" PRId64 " in %s", axis,
+                       show(inference, type));
 }
 
 bool expect_type(Inference *inference, const Type *type, const char *role, DType dtype, Shape shape)
@@ -84,21 +86,21 @@ bool expect_type(Inference *inference, const Type *type, const char *role, DType
     if (!type)
         return true;
     if (type->dtype != dtype)
-        return refuse(inference, "needs its %s to be %s but gets %s; convert one with .to()", role,
-                      dtype_names[dtype], dtype_names[type->dtype]);
+        return rule_refuse(inference, "needs its %s to be %s but gets %s; convert one with .to()",
+                           role, dtype_names[dtype], dtype_names[type->dtype]);
     bool fits = type->shape.rank == shape.rank;
     for (int i = 0; fits && i < shape.rank; i++)
         fits = may_equal(inference, type->shape.dims[i], shape.dims[i]);
-    return fits || refuse(inference, "needs its %s to be %s but gets %s", role,
-                          show(inference, &(Type){dtype, shape}), show(inference, type));
+    return fits || rule_refuse(inference, "needs its %s to be %s but gets %s", role,
+                               show(inference, &(Type){dtype, shape}), show(inference, type));
 }
 
 bool like_first_input(Inference *inference)
 {
-    return give(inference, inference->inputs[0]->dtype, inference->inputs[0]->shape);
+    return rule_give(inference, inference->inputs[0]->dtype, inference->inputs[0]->shape);
 }
 
 bool like_second_input(Inference *inference)
 {
-    return give(inference, inference->inputs[1]->dtype, inference->inputs[1]->shape);
+    return rule_give(inference, inference->inputs[1]->dtype, inference->inputs[1]->shape);
 }

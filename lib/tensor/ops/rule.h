@@ -23,12 +23,12 @@
     }
 
 /* Records an error that begins with the op's name, and returns false. */
-bool refuse(Inference *inference, const char *format, ...) PRINTF_LIKE(2);
+bool rule_refuse(Inference *inference, const char *format, ...) PRINTF_LIKE(2);
 /* "[batch, 10]", with the sizes of this run if there is one. */
 const char *show(const Inference *inference, const Type *type);
 
 /* Adds an output, and returns true. */
-bool give(Inference *inference, DType dtype, Shape shape);
+bool rule_give(Inference *inference, DType dtype, Shape shape);
 
 /* NULL when the input is absent. */
 const Type *optional_input(const Inference *inference, int index);

@@ -13,9 +13,9 @@ static bool give_new_shape(Inference *inference, bool fits)
 {
     const Type *x = inference->inputs[0];
     Type y = {x->dtype, ((const ShapeAttributes *)inference->attributes)->shape};
-    return fits ? give(inference, y.dtype, y.shape)
-                : refuse(inference, "cannot turn %s into %s", show(inference, x),
-                         show(inference, &y));
+    return fits ? rule_give(inference, y.dtype, y.shape)
+                : rule_refuse(inference, "cannot turn %s into %s", show(inference, x),
+                              show(inference, &y));
 }
 
 static bool infer_reshape(Inference *inference)
@@ -53,8 +53,8 @@ static bool infer_permute(Inference *inference)
         shape.dims[i] = x->shape.dims[order->items[i]];
     }
     if (shape.rank != x->shape.rank || seen + 1 != 1U << shape.rank)
-        return refuse(inference, "must name each dimension of %s once", show(inference, x));
-    return give(inference, x->dtype, shape);
+        return rule_refuse(inference, "must name each dimension of %s once", show(inference, x));
+    return rule_give(inference, x->dtype, shape);
 }
 
 const Op op_permute = {
@@ -80,18 +80,19 @@ static bool infer_slice(Inference *inference)
     if (!expect_axis(inference, x, slice->axis))
         return false;
     if (slice->step == 0 || slice->step > MAX_ELEMENTS || slice->step < -MAX_ELEMENTS)
-        return refuse(inference, "cannot take steps of %" PRId64, slice->step);
+        return rule_refuse(inference, "cannot take steps of %" PRId64, slice->step);
     Shape shape = x->shape;
     Dim size = shape.dims[slice->axis];
     Dim last =
         dim_add(slice->start, dim_mul(dim_sub(slice->length, dim_of(1)), dim_of(slice->step)));
     if (!may_equal(inference, slice->length, dim_of(0)) &&
         !(may_lie_within(inference, slice->start, size) && may_lie_within(inference, last, size)))
-        return refuse(inference, "is out of range: positions %s in dimension %" PRId64 " of %s",
-                      show(inference, &(Type){.shape = SHAPE(slice->start, last)}), slice->axis,
-                      show(inference, x));
+        return rule_refuse(inference,
+                           "is out of range: positions %s in dimension %" PRId64 " of %s",
+                           show(inference, &(Type){.shape = SHAPE(slice->start, last)}),
+                           slice->axis, show(inference, x));
     shape.dims[slice->axis] = slice->length;
-    return give(inference, x->dtype, shape);
+    return rule_give(inference, x->dtype, shape);
 }
 
 const Op op_slice = {
@@ -121,7 +122,7 @@ static bool infer_concat(Inference *inference)
         total = dim_add(total, part->shape.dims[axis]);
     }
     result.shape.dims[axis] = total;
-    return give(inference, result.dtype, result.shape);
+    return rule_give(inference, result.dtype, result.shape);
 }
 
 const Op op_concat = {"concat", 1, 1, ANY_NUMBER, AXIS_ATTRIBUTES, .infer = infer_concat};
@@ -130,8 +131,8 @@ static bool infer_size(Inference *inference)
 {
     const SizeAttributes *size = inference->attributes;
     return dim_is_valid(dim_substitute(size->size, inference->bindings))
-               ? give(inference, DTYPE_INT64, (Shape){0})
-               : refuse(inference, "is too large, or divides by zero");
+               ? rule_give(inference, DTYPE_INT64, (Shape){0})
+               : rule_refuse(inference, "is too large, or divides by zero");
 }
 
 const Op op_size = {"size", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_size};
@@ -139,7 +140,7 @@ const Op op_size = {"size", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_size};
 static bool infer_arange(Inference *inference)
 {
     const SizeAttributes *size = inference->attributes;
-    return give(inference, DTYPE_INT64, SHAPE(size->size));
+    return rule_give(inference, DTYPE_INT64, SHAPE(size->size));
 }
 
 const Op op_arange = {"arange", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_arange};
@@ -166,7 +167,7 @@ static bool infer_index_select(Inference *inference)
 {
     Shape shape;
     return shape_of_selection(inference, &shape) &&
-           give(inference, inference->inputs[0]->dtype, shape);
+           rule_give(inference, inference->inputs[0]->dtype, shape);
 }
 
 const Op op_index_select = {"index_select", 1, 2, 2, AXIS_ATTRIBUTES, .infer = infer_index_select};

@@ -23,12 +23,13 @@ static bool expect_numbers(Inference *inference, const Ints *list, const char *n
                            int64_t least)
 {
     if (list->count != count)
-        return refuse(inference, "needs %d numbers for its %s but gets %d", count, name,
-                      list->count);
+        return rule_refuse(inference, "needs %d numbers for its %s but gets %d", count, name,
+                           list->count);
     for (int i = 0; i < count; i++)
         if (list->items[i] < least || list->items[i] > MAX_WINDOW_NUMBER)
-            return refuse(inference, "needs its %s to lie from %" PRId64 " to %d but gets %" PRId64,
-                          name, least, MAX_WINDOW_NUMBER, list->items[i]);
+            return rule_refuse(inference,
+                               "needs its %s to lie from %" PRId64 " to %d but gets %" PRId64, name,
+                               least, MAX_WINDOW_NUMBER, list->items[i]);
     return true;
 }
 
@@ -55,10 +56,11 @@ static bool slide(Inference *inference, const Window *window, const Type *x, boo
         Dim room = dim_add(x->shape.dims[2 + i], dim_of(window->pad_before.items[i] + slack));
         if (!may_be_at_most(inference, dim_of(0), room) ||
             !may_be_at_most(inference, dim_of(1), x->shape.dims[2 + i]))
-            return refuse(inference,
-                          "cannot fit a window of %" PRId64 " in dimension %d of %s; use a larger "
-                          "input, more padding or a smaller kernel",
-                          span, 2 + i, show(inference, x));
+            return rule_refuse(inference,
+                               "cannot fit a window of %" PRId64
+                               " in dimension %d of %s; use a larger "
+                               "input, more padding or a smaller kernel",
+                               span, 2 + i, show(inference, x));
         shape->dims[2 + i] = dim_add(dim_floor_div(room, dim_of(stride)), dim_of(1));
     }
     return true;
@@ -88,13 +90,14 @@ static bool infer_conv(Inference *inference)
     Dim inputs = x->shape.dims[1], outputs = weight->shape.dims[0];
     if (conv->groups < 1 || !may_divide(inference, inputs, conv->groups) ||
         !may_divide(inference, outputs, conv->groups))
-        return refuse(inference, "cannot split the channels of %s and %s into %" PRId64 " groups",
-                      show(inference, x), show(inference, weight), conv->groups);
+        return rule_refuse(inference,
+                           "cannot split the channels of %s and %s into %" PRId64 " groups",
+                           show(inference, x), show(inference, weight), conv->groups);
     shape.dims[1] = outputs;
     return expect_type(inference, weight, "weight", x->dtype,
                        filter_shape(conv, outputs, inputs)) &&
            expect_type(inference, optional_input(inference, 2), "bias", x->dtype, SHAPE(outputs)) &&
-           give(inference, x->dtype, shape);
+           rule_give(inference, x->dtype, shape);
 }
 
 const Op op_conv = {"conv", 1, 2, 3, ATTRIBUTES(ConvAttributes, CONV_FIELDS), .infer = infer_conv};
@@ -102,7 +105,7 @@ const Op op_conv = {"conv", 1, 2, 3, ATTRIBUTES(ConvAttributes, CONV_FIELDS), .i
 static bool infer_conv_input_gradient(Inference *inference)
 {
     const ConvAttributes *conv = inference->attributes;
-    return give(inference, inference->inputs[0]->dtype, conv->input);
+    return rule_give(inference, inference->inputs[0]->dtype, conv->input);
 }
 
 const Op op_conv_input_gradient = {
@@ -117,8 +120,8 @@ const Op op_conv_input_gradient = {
 static bool infer_conv_weight_gradient(Inference *inference)
 {
     const Type *dy = inference->inputs[0], *x = inference->inputs[1];
-    return give(inference, x->dtype,
-                filter_shape(inference->attributes, dy->shape.dims[1], x->shape.dims[1]));
+    return rule_give(inference, x->dtype,
+                     filter_shape(inference->attributes, dy->shape.dims[1], x->shape.dims[1]));
 }
 
 const Op op_conv_weight_gradient = {
@@ -140,12 +143,13 @@ static bool infer_pool(Inference *inference)
     for (int i = 0; i < window->size.count; i++) {
         int64_t padding = max_i64(window->pad_before.items[i], window->pad_after.items[i]);
         if (padding > window->size.items[i] / 2)
-            return refuse(inference,
-                          "needs its padding, %" PRId64 ", to be at most half its kernel size, "
-                          "%" PRId64,
-                          padding, window->size.items[i]);
+            return rule_refuse(inference,
+                               "needs its padding, %" PRId64
+                               ", to be at most half its kernel size, "
+                               "%" PRId64,
+                               padding, window->size.items[i]);
     }
-    return give(inference, inference->inputs[0]->dtype, shape);
+    return rule_give(inference, inference->inputs[0]->dtype, shape);
 }
 
 const Op op_max_pool = {"max_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
