@@ -16,7 +16,7 @@ static Dim input_dimension(Interpreter *in, const Syntax *syntax)
 {
     if (syntax->kind == SYNTAX_NAME && !is_global(in, syntax->name))
         return dim_symbol(syntax->name);
-    Object size = evaluate(in, NULL, syntax);
+    Object size = evaluate_syntax(in, NULL, syntax);
     set_place(in, syntax->place);
     int64_t number = object_as_int(in, size, "a dimension");
     if (number < 1)

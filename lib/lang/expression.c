@@ -8,7 +8,7 @@ typedef Object Rule(Interpreter *in, Scope *scope, const Syntax *syntax);
 /* Evaluates a part, and comes back to the place of the whole. */
 static Object part(Interpreter *in, Scope *scope, const Syntax *whole, int position)
 {
-    Object value = evaluate(in, scope, whole->items[position]);
+    Object value = evaluate_syntax(in, scope, whole->items[position]);
     set_place(in, whole->place);
     return value;
 }
@@ -42,7 +42,7 @@ static Object format(Interpreter *in, Scope *scope, const Syntax *syntax)
 static void add_item(Interpreter *in, Scope *scope, const Syntax *item, Sequence *items)
 {
     if (item->kind != SYNTAX_STAR) {
-        sequence_push(in, items, evaluate(in, scope, item));
+        sequence_push(in, items, evaluate_syntax(in, scope, item));
         return;
     }
     const Sequence *spread = items_of(in, part(in, scope, item, 0));
@@ -246,7 +246,7 @@ static Rule *const rules[SYNTAX_COUNT] = {
     [SYNTAX_STAR] = stray_star,
 };
 
-Object evaluate(Interpreter *in, Scope *scope, const Syntax *syntax)
+Object evaluate_syntax(Interpreter *in, Scope *scope, const Syntax *syntax)
 {
     if (!syntax)
         return NONE;

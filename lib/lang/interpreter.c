@@ -80,7 +80,7 @@ Object interpreter_evaluate(Interpreter *in, const Entry *entry)
 {
     Object value = entry->parameters.text
                        ? function_of_entry(in, NULL, entry)
-                       : evaluate(in, NULL, tree_of(in, &entry->value, parse_value));
+                       : evaluate_syntax(in, NULL, tree_of(in, &entry->value, parse_value));
     set_place(in, entry->value.place);
     return value;
 }
@@ -88,15 +88,15 @@ Object interpreter_evaluate(Interpreter *in, const Entry *entry)
 Object interpreter_evaluate_text(Interpreter *in, const char *name, const char *text)
 {
     Source source = {text, {text_copy(in->arena, name), 1, 1}};
-    Object value = evaluate(in, NULL, parse_value(in->arena, source, in->error));
+    Object value = evaluate_syntax(in, NULL, parse_value(in->arena, source, in->error));
     set_place(in, source.place);
     return value;
 }
 
 Object interpreter_find(Interpreter *in, const char *name)
 {
-    return evaluate(in, NULL,
-                    parse_value(in->arena, (Source){name, in->stage.g->place}, in->error));
+    return evaluate_syntax(in, NULL,
+                           parse_value(in->arena, (Source){name, in->stage.g->place}, in->error));
 }
 
 Module *interpreter_build(Interpreter *in)

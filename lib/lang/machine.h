@@ -169,7 +169,7 @@ void table_offer(Interpreter *in, const Native *rows, Suggestion *nearest);
 /* ---- expression.c, statement.c ---- */
 
 /* NULL, which is what a failed parse gives, evaluates to None. */
-Object evaluate(Interpreter *in, Scope *scope, const Syntax *syntax);
+Object evaluate_syntax(Interpreter *in, Scope *scope, const Syntax *syntax);
 void assign(Interpreter *in, Scope *scope, const Syntax *target, Object value);
 /* Gives what the statement returns. */
 Object run_body(Interpreter *in, Scope *scope, const Syntax *body);

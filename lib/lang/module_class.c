@@ -33,7 +33,7 @@ static void run_entry(Interpreter *in, Scope *scope, const Entry *entry)
 {
     Object value = entry->parameters.text
                        ? function_of_entry(in, scope, entry)
-                       : evaluate(in, scope, tree_of(in, &entry->value, parse_value));
+                       : evaluate_syntax(in, scope, tree_of(in, &entry->value, parse_value));
     set_place(in, entry->place);
     if (failed(in->error))
         return;

@@ -26,7 +26,7 @@ Signature *signature_new(Interpreter *in, Scope *scope, const Syntax *parameters
         if (parameter->kind == SYNTAX_DOUBLE_STAR)
             signature->keyword_rest = position;
         if (parameter->count) {
-            Object value = evaluate(in, scope, parameter->items[0]);
+            Object value = evaluate_syntax(in, scope, parameter->items[0]);
             signature->defaults[position] = arena_copy(in->arena, &value, sizeof value);
         }
     }

@@ -50,9 +50,9 @@ static Target locate(Interpreter *in, Scope *scope, const Syntax *syntax)
 {
     Target target = {syntax};
     if (syntax->kind != SYNTAX_NAME)
-        target.owner = evaluate(in, scope, syntax->items[0]);
+        target.owner = evaluate_syntax(in, scope, syntax->items[0]);
     if (syntax->kind == SYNTAX_INDEX)
-        target.index = evaluate(in, scope, syntax->items[1]);
+        target.index = evaluate_syntax(in, scope, syntax->items[1]);
     set_place(in, syntax->place);
     return target;
 }
@@ -89,7 +89,7 @@ void assign(Interpreter *in, Scope *scope, const Syntax *target, Object value)
 
 static Flow run_assign(Frame *frame, const Syntax *statement)
 {
-    Object value = evaluate(frame->in, frame->scope, statement->items[statement->count - 1]);
+    Object value = evaluate_syntax(frame->in, frame->scope, statement->items[statement->count - 1]);
     for (int i = 0; i < statement->count - 1; i++)
         assign(frame->in, frame->scope, statement->items[i], value);
     return FLOW_ON;
@@ -100,7 +100,7 @@ static Flow run_augment(Frame *frame, const Syntax *statement)
     Interpreter *in = frame->in;
     Target target = locate(in, frame->scope, statement->items[0]);
     Object left = fetch(in, frame->scope, target);
-    Object right = evaluate(in, frame->scope, statement->items[1]);
+    Object right = evaluate_syntax(in, frame->scope, statement->items[1]);
     set_place(in, statement->place);
     store(in, frame->scope, target, apply_augmented(in, statement->operation, left, right));
     return FLOW_ON;
@@ -118,7 +118,7 @@ static Flow run_block(Frame *frame, const Syntax *block)
 
 static Flow run_for(Frame *frame, const Syntax *loop)
 {
-    Object iterable = evaluate(frame->in, frame->scope, loop->items[1]);
+    Object iterable = evaluate_syntax(frame->in, frame->scope, loop->items[1]);
     set_place(frame->in, loop->items[1]->place);
     const Sequence *items = items_of(frame->in, iterable);
     Flow flow = FLOW_ON;
@@ -131,7 +131,7 @@ static Flow run_for(Frame *frame, const Syntax *loop)
 
 static bool holds(Frame *frame, const Syntax *statement)
 {
-    Object condition = evaluate(frame->in, frame->scope, statement->items[0]);
+    Object condition = evaluate_syntax(frame->in, frame->scope, statement->items[0]);
     set_place(frame->in, statement->items[0]->place);
     return is_true(frame->in, condition);
 }
@@ -149,7 +149,8 @@ static Flow run_assert(Frame *frame, const Syntax *assertion)
         return FLOW_ON;
     bool has_message = assertion->count > 1;
     const char *message =
-        has_message ? string_of(in, evaluate(in, frame->scope, assertion->items[1])).string : "";
+        has_message ? string_of(in, evaluate_syntax(in, frame->scope, assertion->items[1])).string
+                    : "";
     set_place(in, assertion->place);
     interpreter_fail(in, "the assertion fails%s%s", has_message ? ": " : "", message);
     return FLOW_RETURN;
@@ -157,7 +158,7 @@ static Flow run_assert(Frame *frame, const Syntax *assertion)
 
 static Flow run_return(Frame *frame, const Syntax *statement)
 {
-    frame->result = evaluate(frame->in, frame->scope, statement->items[0]);
+    frame->result = evaluate_syntax(frame->in, frame->scope, statement->items[0]);
     return FLOW_RETURN;
 }
 
@@ -181,7 +182,7 @@ static Flow run(Frame *frame, const Syntax *statement)
     if (rules[statement->kind])
         flow = rules[statement->kind](frame, statement);
     else
-        evaluate(frame->in, frame->scope, statement);
+        evaluate_syntax(frame->in, frame->scope, statement);
     ascend(frame->in);
     return flow;
 }
