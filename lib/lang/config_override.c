@@ -24,18 +24,17 @@ static const char *section_name(const Config *config, const char *assignment)
     return text_slice(config->arena, assignment, is_phase ? longer : length);
 }
 
-static Section *open_section(Config *config, const char *name, Place place, Error *error)
+static bool check_section(Config *config, const char *name, Place place, Error *error)
 {
     if (config_section(config, name) || (section_name_is_reserved(name) && !strchr(name, '.')))
-        return config_open_section(config, name, place, error);
+        return true;
     Suggestion nearest = {.word = name};
     for (const char *const *reserved = reserved_sections; *reserved; reserved++)
         suggestion_offer(&nearest, *reserved);
     LIST_EACH (section, &config->sections)
         suggestion_offer(&nearest, (*section)->name);
-    fail_at(error, place, "%s has no section [%s]%s", config->name, name,
-            suggestion_hint(&nearest));
-    return NULL;
+    return fail_at(error, place, "%s has no section [%s]%s", config->name, name,
+                   suggestion_hint(&nearest));
 }
 
 /* Args and inputs must be declared. A module may gain a line, unless its key looks like a slip:
@@ -88,14 +87,16 @@ bool config_override(Config *config, const char *assignment, Error *error)
     Entry *entry = entry_parse(arena, (Source){assignment + strlen(name) + 1, place, "."});
     if (!entry)
         return fail_at(error, place, "expected section.key=value");
-    Section *section = open_section(config, name, place, error);
-    const Entry *old = section_entry(section, entry->key);
-    if (!section || (!old && !check_new_key(config, section, entry, error)))
+    const Section *declared = config_section(config, name);
+    const Entry *old = section_entry(declared, entry->key);
+    if (!check_section(config, name, place, error) ||
+        (!old && !check_new_key(config, declared ? declared : &(Section){name}, entry, error)))
         return false;
 
     const char *value = entry->value.text;
     bool was_string = old && text_equal(name, "args") && strspn(entry_text(arena, old), "\"'");
     entry->value.text =
         was_string ? quote(arena, text_unquote(arena, value)) : indent(arena, value);
-    return config_put(config, section, entry, error);
+    Section *section = config_open_section(config, name, place, error);
+    return section && config_put(config, section, entry, error);
 }

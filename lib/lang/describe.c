@@ -108,6 +108,15 @@ const char *object_repr(Interpreter *in, Object object)
     return text_string(&text);
 }
 
+bool is_class(Object object)
+{
+    if (object.kind != OBJECT_FUNCTION)
+        return false;
+    const Function *function = object.function;
+    return function->kind == FUNCTION_CLASS ||
+           (function->row && function->name[0] >= 'A' && function->name[0] <= 'Z');
+}
+
 const char *object_describe(Interpreter *in, Object object)
 {
     static const char *const introductions[OBJECT_OPAQUE + 1] = {
@@ -121,7 +130,7 @@ const char *object_describe(Interpreter *in, Object object)
     if (object.kind == OBJECT_INT && !dim_is_known(object.integer))
         introduction = "the free dimension ";
     const char *repr = object_repr(in, object);
-    if (object.kind == OBJECT_FUNCTION && repr[0] >= 'A' && repr[0] <= 'Z')
+    if (is_class(object))
         return text_format(in->arena, "the class %s; write %s(...) to make one", repr, repr);
     return text_format(in->arena, "%s%.*s%s", introduction, LONGEST_QUOTATION, repr,
                        strlen(repr) > LONGEST_QUOTATION ? "..." : "");

@@ -139,6 +139,8 @@ bool sequence_may_change(Interpreter *in, const Sequence *sequence);
 
 /* ---- describe.c ---- */
 
+/* Whether it is a section's class, or a native whose name starts with a capital. */
+bool is_class(Object object);
 /* Python's str. */
 Object string_of(Interpreter *in, Object object);
 

@@ -29,24 +29,27 @@ static void assign_path(Interpreter *in, Scope *scope, const Entry *entry, Objec
         fail_at(in->error, entry->place, "a key is a name, or an attribute such as head.weight");
 }
 
+static bool has_method(const Section *section, const char *name)
+{
+    const Entry *entry = section_entry(section, name);
+    return entry && entry->parameters.text;
+}
+
 static void run_entry(Interpreter *in, Scope *scope, const Entry *entry)
 {
     Object value = entry->parameters.text
                        ? function_of_entry(in, scope, entry)
                        : evaluate_syntax(in, scope, tree_of(in, &entry->value, parse_value));
     set_place(in, entry->place);
+    /* Without a forward only modules run, so a forgotten () would drop the layer unseen. */
+    if (is_class(value) && !has_method(scope->module->section, "forward"))
+        interpreter_fail(in, "'%s' is %s", entry->key, object_describe(in, value));
     if (failed(in->error))
         return;
     if (strpbrk(entry->key, ".["))
         assign_path(in, scope, entry, value);
     else
         module_set(in, scope->module, entry->key, value);
-}
-
-static bool has_method(const Section *section, const char *name)
-{
-    const Entry *entry = section_entry(section, name);
-    return entry && entry->parameters.text;
 }
 
 /* Without a forward the layers run in order, so another method is most likely a misspelt one. */

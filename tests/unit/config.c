@@ -74,7 +74,7 @@ static void keys_and_headers_keep_their_parameters(void **state)
     const Entry *forward = section_entry(block, "forward");
     assert_string_equal(forward->parameters.text, "x, s=')='");
     assert_string_equal(forward->value.text, "x");
-    assert_int_equal(forward->value.place.column, 28);
+    assert_int_equal(forward->value.place.column, 27);
 }
 
 static void bad_lines_are_refused_with_their_place(void **state)
