@@ -40,6 +40,9 @@ typedef struct {
 FAMILIES(X)
 #undef X
 
+/* Each family's tables, ended by NULL. */
+extern const Table *const families[];
+
 /* ---- Layers ---- */
 
 /* The methods of a layer with one input. It takes a row's callback, and optionally its tag. */

@@ -4,12 +4,12 @@
 #include "nn/family.h"
 
 #define X(family) family##_tables,
-static const Table *const families[] = {FAMILIES(X)};
+const Table *const families[] = {FAMILIES(X) NULL};
 #undef X
 
 void nn_register(Interpreter *in)
 {
-    for (int i = 0; i < COUNT_OF(families); i++)
+    for (int i = 0; families[i]; i++)
         for (const Table *table = families[i]; table->rows; table++)
             interpreter_register(in, table->spaces, table->rows, NULL);
 }

@@ -43,8 +43,6 @@ static Value *slice_axis(Arguments *a, Value *x, int axis, const Object *parts)
     step = min_i64(step, MAX_ELEMENTS);
     Dim span = dim_max(dim_sub(stop, start), dim_of(0));
     Dim length = dim_floor_div(dim_add(span, dim_of(step - 1)), dim_of(step));
-    if (step == 1 && dim_equal(length, size))
-        return x;
     return graph_slice(a->g, x, (SliceAttributes){axis, start, length, step});
 }
 

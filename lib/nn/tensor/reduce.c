@@ -2,8 +2,6 @@
 #include "nn/family.h"
 #include "nn/formulas.h"
 
-#include <math.h>
-
 static KeepDims arg_keep(Arguments *a)
 {
     return arg_bool(a, "keepdim") ? KEEP_DIMS : DROP_DIMS;
@@ -20,19 +18,16 @@ static Object reduce(Arguments *a)
     return give(a, graph_reduce(a->g, (Scalar)a->row->tag, x, arg_axes(a), arg_keep(a)));
 }
 
-/* Sums and products of integers are int64 unless a dtype is given. */
 static Object accumulate(Arguments *a)
 {
     Value *x = arg_input_as_dtype(a);
-    DType wide = dtype_is_float(x->type.dtype) ? x->type.dtype : DTYPE_INT64;
-    Value *y = graph_reduce(a->g, (Scalar)a->row->tag, graph_cast(a->g, x, wide), arg_axes(a),
-                            arg_keep(a));
-    return give(a, graph_cast(a->g, y, arg_dtype(a, "dtype", wide)));
+    Value *y = graph_reduce(a->g, (Scalar)a->row->tag, x, arg_axes(a), arg_keep(a));
+    return give(a, graph_cast(a->g, y, arg_dtype(a, "dtype", y->type.dtype)));
 }
 
 static Object mean(Arguments *a)
 {
-    Value *x = arg_given(a, "dtype") ? arg_input_as_dtype(a) : arg_floats(a, "input");
+    Value *x = arg_input_as_dtype(a);
     return give(a, graph_mean(a->g, x, arg_axes(a), arg_keep(a)));
 }
 
@@ -59,7 +54,7 @@ static Object deviation(Arguments *a)
 /* Counting, unlike a maximum, has an answer for an empty tensor. */
 static Value *holds_anywhere(Arguments *a, Scalar test)
 {
-    Value *holds = graph_cast(a->g, compare(a->g, arg_tensor(a, "input"), test, 0), DTYPE_INT64);
+    Value *holds = compare(a->g, arg_tensor(a, "input"), test, 0);
     return graph_cast(a->g, graph_sum(a->g, holds, arg_axes(a), arg_keep(a)), DTYPE_BOOL);
 }
 
@@ -75,15 +70,8 @@ static Object all(Arguments *a)
 
 static Object log_sum_exp(Arguments *a)
 {
-    Graph *g = a->g;
     Value *x = arg_floats(a, "input");
-    Ints axes = arg_axes(a);
-    Value *top = graph_reduce(g, SCALAR_MAXIMUM, graph_detach(g, x), axes, KEEP_DIMS);
-    top =
-        fill_where(g, top, compare(g, graph_unary(g, SCALAR_ABS, top), SCALAR_EQUAL, INFINITY), 0);
-    Value *sum = graph_sum(g, graph_unary(g, SCALAR_EXP, graph_sub(g, x, top)), axes, arg_keep(a));
-    return give(
-        a, graph_add(g, graph_unary(g, SCALAR_LOG, sum), graph_reshape(g, top, sum->type.shape)));
+    return give(a, graph_log_sum_exp(a->g, x, arg_axes(a), arg_keep(a)));
 }
 
 static Object norm(Arguments *a)

@@ -1,0 +1,176 @@
+/* A wrong use of the vocabulary gets one clear error. */
+#include "nn/family.h"
+#include "support/unit.h"
+#include "support/vocabulary.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *source, *words;
+} Mistake;
+
+static void assert_refused(const Mistake *mistakes, int count)
+{
+    int wrong = 0;
+    for (int i = 0; i < count; i++) {
+        Workbench bench = workbench_new();
+        Graph *g = trace_case(&bench, mistakes[i].source);
+        if (!failed(error))
+            run_case(&bench, g);
+        if (!strstr(error->message, mistakes[i].words)) {
+            print_error("%s\n    gave: %s\n", mistakes[i].source, error->message);
+            wrong++;
+        }
+        *error = (Error){0};
+    }
+    assert_int_equal(wrong, 0);
+}
+
+static void a_layer_of_the_wrong_size_names_the_right_one(void **state)
+{
+    static const Mistake mistakes[] = {
+        {"m = Linear(512, 10); m(s.reshape(-1, 1).expand(-1, 2048)[:1])",
+         "m:1:1: Linear expects 512 input features but gets [1, 2048]; write Linear(2048, 10)"},
+        {"m = Conv1d(3, 8, 1); m(x[None])",
+         "Conv1d expects 3 input channels but gets [1, 2, 3]; write Conv1d(2, 8, ...)"},
+        {"m = Conv2d(2, 8, 1); m(x)", "expects [batch, channels, height, width] but gets [2, 3]"},
+        {"m = BatchNorm1d(4); m(x)", "expects 4 channels but gets [2, 3]; write BatchNorm1d(3)"},
+        {"m = BatchNorm2d(3); m(x)", "use BatchNorm1d"},
+        {"m = BatchNorm1d(3); m(x[:1])", "more than one value a channel"},
+        {"m = LayerNorm(4); m(x)", "write LayerNorm(3)"},
+        {"m = LayerNorm((3, 3)); m(x)", "ends in [3, 3]"},
+        {"m = GroupNorm(1, 4); m(x)", "write GroupNorm(1, 3)"},
+        {"m = LSTM(4, 5); m(x)", "write LSTM(3, 5, ...)"},
+        {"m = LSTM(3, 5); m(x, (x, x))", "expects states of shape [1, 1, 5]"},
+        {"m = PReLU(2); m(x)", "write PReLU(3)"},
+        {"m = Linear(3, 1); m(i)", "convert it with .float()"},
+        {"m = Embedding(3, 1); m(x)", "convert it with .long()"},
+    };
+    assert_refused(mistakes, COUNT_OF(mistakes));
+}
+
+static void wrong_options_are_named(void **state)
+{
+    static const Mistake mistakes[] = {
+        {"Linear(-1, 2)", "'in_features' of Linear must be at least 1"},
+        {"Conv2d(4, 6, 3, groups=4)", "groups=4 must divide"},
+        {"Conv2d(1, 1, 0)", "kernel_size must be from 1"},
+        {"Conv2d(1, 1, 3, stride=2, padding='same')", "needs a stride of 1"},
+        {"GroupNorm(3, 4)", "num_groups=3 must divide num_channels=4"},
+        {"LSTM(1, 2, proj_size=1)", "proj_size of LSTM is not supported"},
+        {"F.max_pool1d(x, 2, padding=2)", "at most half"},
+        {"F.max_pool1d(x, 2, return_indices=True)", "return_indices"},
+        {"F.dropout(x, 1.5)", "p must be from 0 to 1"},
+        {"MSELoss(True)", "write reduction="},
+        {"F.pad(x, (3, 0), 'reflect')", "too short for this padding"},
+        {"F.one_hot(i)", "give num_classes"},
+        {"nn.init.xavier_uniform_(x[0])", "at least two fixed dimensions"},
+        {"Adam(lr=-1)", "lr must be a finite number of at least 0"},
+        {"AdamW(betas=(0.9, 1))", "betas must be at least 0 and less than 1"},
+        {"SGD(nesterov=True)", "nesterov needs a momentum"},
+        {"OneCycleLR(0.1)", "add total_steps=total_steps"},
+        {"StepLR(0)", "must be at least 1"},
+    };
+    assert_refused(mistakes, COUNT_OF(mistakes));
+}
+
+static void wrong_tensors_are_described(void **state)
+{
+    static const Mistake mistakes[] = {
+        {"x[2]", "index 2 is out of range for a dimension of size 2"},
+        {"x[0, 0, 0]", "3 indices are too many for [2, 3]"},
+        {"x[::-1]", "reverse with flip()"},
+        {"x[x > 0]", "use torch.where"},
+        {"x & x", "take bool tensors"},
+        {"x.sum().item()", "not known while the graph is built"},
+        {"x.tolist()", "not known while the graph is built"},
+        {"s.unbind(1)", "along the free dimension time"},
+        {"x.split([1, 1], 1)", "add up to 2"},
+        {"torch.tensor([[1], [2, 3]])", "same length"},
+        {"torch.zeros(-1)", "cannot make a tensor of size [-1]"},
+        {"x.mm(x[0])", "2 and 2 dimensions"},
+        {"F.cross_entropy(x, i)", "expects a target of shape [2] but gets [2, 3]"},
+        {"F.binary_cross_entropy_with_logits(x, x[0])", "expects a target of shape [2, 3]"},
+        {"F.scaled_dot_product_attention(x, x.T, x)", "expects query [..., L, E]"},
+    };
+    assert_refused(mistakes, COUNT_OF(mistakes));
+}
+
+static void an_index_beyond_its_own_axis_stops_the_run(void **state)
+{
+    static const Mistake mistakes[] = {
+        {"x.gather(1, i[:1] + 1)", "3"},
+        {"x[[0], [3]]", "3"},
+        {"F.one_hot(i, 2)", "2"},
+        {"s[:, 7]", "7"},
+    };
+    assert_refused(mistakes, COUNT_OF(mistakes));
+}
+
+/* Awkward arguments of every kind. */
+static const char *const oddities[] = {
+    "x",      "s",       "i",          "x[0, 0]", "x > 0",      "x[None, None]",
+    "x[:0]",  "None",    "0",          "1",       "2",          "-1",
+    "-9",     "2 ** 62", "0.5",        "True",    "'same'",     "()",
+    "(1, 2)", "[x, i]",  "s.shape[1]", "s.shape", "torch.int8", "x.view(1, 1, 1, 1, 1, 1, 2, 3)",
+};
+
+static const char *odd_arguments(uint64_t *seed, int most)
+{
+    Text text = {.arena = arena};
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    uint64_t bits = *seed >> 8;
+    int count = 1 + (int)(bits % (uint64_t)most);
+    for (int i = 0; i < count; i++) {
+        bits /= COUNT_OF(oddities);
+        /* Most rows want a tensor first. */
+        uint64_t choices = i == 0 && *seed >> 63 ? 7 : COUNT_OF(oddities);
+        text_append(&text, "%s, ", oddities[bits % choices]);
+    }
+    return text_string(&text);
+}
+
+/* Such a call either succeeds or is refused as a mistake. */
+static void call_oddly(const Table *table, const Native *row, uint64_t *seed)
+{
+    const char *name = text_slice(arena, row->signature, strcspn(row->signature, "( "));
+    const char *space = text_slice(arena, table->spaces, strcspn(table->spaces, " "));
+    int most = 1;
+    for (const char *c = row->signature; *c; c++)
+        most += *c == ',' && most < 6;
+    const char *source;
+    if (text_equal(space, IN_TENSOR))
+        source =
+            text_format(arena, "(%s).%s(%s)", oddities[*seed % 7], name, odd_arguments(seed, most));
+    else
+        source = text_format(arena, "%s.%s(%s)", space, name, odd_arguments(seed, most));
+    Workbench bench = workbench_new();
+    trace_case(&bench, source);
+    if (failed(error) && error->kind != ERROR_USAGE)
+        unit_fail("%s gave no usage error but: %s", source, error->message);
+    *error = (Error){0};
+}
+
+static void no_arguments_crash_a_row(void **state)
+{
+    uint64_t seed = 1;
+    for (int i = 0; families[i]; i++)
+        for (const Table *table = families[i]; table->rows; table++)
+            for (const Native *row = table->rows; row->signature; row++)
+                for (int trial = 0; trial < 20; trial++) {
+                    call_oddly(table, row, &seed);
+                    arena_clear(arena);
+                }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        UNIT_TEST(a_layer_of_the_wrong_size_names_the_right_one),
+        UNIT_TEST(wrong_options_are_named),
+        UNIT_TEST(wrong_tensors_are_described),
+        UNIT_TEST(an_index_beyond_its_own_axis_stops_the_run),
+        UNIT_TEST(no_arguments_crash_a_row),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
