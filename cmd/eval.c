@@ -15,8 +15,8 @@ static const Option options[] = {
 static bool run(Job *job, Invocation *invocation)
 {
     Metrics metrics = {0};
-    if (!evaluate(job, operand(invocation, 0), weights, operand(invocation, 1),
-                  &invocation->overrides, &metrics))
+    if (!evaluate_model(job, operand(invocation, 0), weights, operand(invocation, 1),
+                        &invocation->overrides, &metrics))
         return false;
     if (json) {
         puts(metrics_json(job->arena, &metrics));

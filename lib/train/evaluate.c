@@ -42,8 +42,8 @@ static Dataset *open_valid(Job *job, const DataSettings *settings, const char *n
     return valid;
 }
 
-bool evaluate(Job *job, const char *path, const char *weights, const char *data,
-              Overrides *overrides, Metrics *metrics)
+bool evaluate_model(Job *job, const char *path, const char *weights, const char *data,
+                    Overrides *overrides, Metrics *metrics)
 {
     Given given = {0};
     if (data && !open_given(job, data, overrides, &given))

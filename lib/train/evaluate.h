@@ -18,5 +18,5 @@ bool evaluator_run(Evaluator *evaluator, int64_t step, const char *prefix, Arena
 
 /* Opens a model and measures it, as `tch eval` does; the last metric is "samples". `data` is a
  * config, an .npz file, or NULL for the model's own validation set. */
-bool evaluate(Job *job, const char *path, const char *weights, const char *data,
-              Overrides *overrides, Metrics *metrics);
+bool evaluate_model(Job *job, const char *path, const char *weights, const char *data,
+                    Overrides *overrides, Metrics *metrics);

@@ -1,0 +1,178 @@
+# What the tests of the commands share: assertions, and small data made without Python.
+# shellcheck disable=SC2034,SC2154 # bats sets status, output and stderr; the tests use the paths
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+TCH=${TCH:-$ROOT/build/tch}
+IMAGES=$ROOT/tests/data/stripes
+TAB=$'\t'
+
+# Each test starts in a copy of the folder that its file's setup_file filled.
+setup() {
+    cp -a "$BATS_FILE_TMPDIR/." "$BATS_TEST_TMPDIR"
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+tch() {
+    "$TCH" "$@"
+}
+
+# ---- Assertions ----
+
+# expect STATUS ARGUMENT...: runs tch, and leaves $output, $lines and $stderr.
+expect() {
+    local wanted=$1
+    shift
+    run --separate-stderr "$TCH" "$@"
+    ((status == wanted)) || complain "tch $* exited $status, not $wanted: $stderr"
+}
+
+# refused STATUS WORDS ARGUMENT...: tch fails with one line that holds WORDS, and no result.
+refused() {
+    expect "$1" "${@:3}"
+    holds "$stderr" "$2"
+    equal "${#stderr_lines[@]}" 1
+    equal "$output" ""
+}
+
+complain() {
+    echo "$*" >&2
+    return 1
+}
+
+equal() {
+    [[ $1 == "$2" ]] || complain "got '$1', not '$2'"
+}
+
+holds() {
+    [[ $1 == *"$2"* ]] || complain "'$2' is not in: $1"
+}
+
+lacks() {
+    [[ $1 != *"$2"* ]] || complain "'$2' is in: $1"
+}
+
+# true_that '0.5 < 1': any comparison that awk can make.
+true_that() {
+    awk "BEGIN { exit !($1) }" || complain "not true: $1"
+}
+
+close() {
+    true_that "(($1) - ($2)) ^ 2 <= 1e-10 * (($2) ^ 2 + 1e-6)"
+}
+
+differ() {
+    [[ -f $1 && -f $2 ]] || complain "$1 or $2 is missing"
+    ! cmp -s "$1" "$2" || complain "$1 and $2 are the same"
+}
+
+# field KEY [FILE]: the number under KEY in each line of JSON, with spaces between.
+field() {
+    sed -n "s/.*\"$1\": \([-+.e0-9]*\).*/\1/p" "${@:2}" | paste -sd ' '
+}
+
+# ---- Data ----
+
+bytes() {
+    local escapes
+    printf -v escapes '\\%03o' "$@"
+    # shellcheck disable=SC2059 # the escapes are the point
+    printf "$escapes"
+}
+
+# npy FILE SHAPE BYTE...: an array of uint8, or of the type in $DESCR.
+npy() {
+    {
+        bytes 147 && printf NUMPY && bytes 1 0 118 0
+        printf '%-117s\n' "{'descr': '${DESCR:-|u1}', 'fortran_order': False, 'shape': ($2,), }"
+        bytes "${@:3}"
+    } >"$1"
+}
+
+# npz FILE 'NAME = TYPE'...: has tch pack each NAME.npy, converted to its type.
+npz() {
+    local names=("${@:2}") name entries='' operands=()
+    names=("${names[@]%% *}")
+    for name in "${names[@]}"; do
+        entries+="\"$name\": $name, "
+        operands+=("$name=$name.npy")
+    done
+    printf '%s\n' '[inputs]' "${@:2}" '[model]' "forward($(IFS=, && echo "${names[*]}")) = {$entries}" |
+        tch infer - "${operands[@]}" -o "$1"
+}
+
+# stripes NAME COUNT [FIRST_LABEL]: IDX files of 4x4 images whose label tells which row is bright.
+stripes() {
+    awk -v count="$2" 'BEGIN {
+        for (i = 0; i < count; i++)
+            for (p = 0; p < 16; p++)
+                print (int(p / 4) == i % 3 ? 200 : 0) + (i * 7 + p * 13 + count) % 50
+    }' | { mapfile -t pixels && bytes 0 0 8 3 0 0 0 "$2" 0 0 0 4 0 0 0 4 "${pixels[@]}"; } >"$1.images"
+    seq 0 $(($2 - 1)) | awk -v first="${3:-0}" '{ print $1 % 3 + first }' |
+        { mapfile -t labels && bytes 0 0 8 1 0 0 0 "$2" "${labels[@]}"; } >"$1.labels"
+}
+
+# net.ini, a classifier of stripes, and stripes.ini, which trains it in 4 epochs of 6 steps.
+make_classifier() {
+    stripes train 48
+    stripes valid 15
+    cat >net.ini <<'END'
+[args]
+width = 8
+
+[inputs]
+image = float32[batch, 1, 4, 4]
+
+[model]
+flatten = Flatten()
+hidden  = Linear(16, width)
+relu    = ReLU()
+head    = Linear(width, 3)
+END
+    cat >stripes.ini <<'END'
+include = net.ini
+
+[data]
+train      = IDX("train.images", "train.labels")
+valid      = IDX("valid.images", "valid.labels")
+classes    = ["top", "upper", "lower"]
+transform  = [Normalize([0.3], [0.4])]
+batch_size = 8
+
+[train]
+loss      = CrossEntropyLoss()
+optimizer = AdamW(lr=0.03)
+epochs    = 4
+END
+}
+
+# line.ini fits y = w x from w = 0, by plain SGD, to x = 1, 2, 3, 4 and y = 2 x in one batch.
+make_regression() {
+    npy x.npy '4, 1' 1 2 3 4
+    npy target.npy 4 2 4 6 8
+    npz line.npz 'x = float32[batch, 1]' 'target = float32[batch]'
+    cat >line.ini <<'END'
+[inputs]
+x = float32[batch, 1]
+
+[model]
+w = Parameter(torch.zeros(1))
+forward(x) = w * x
+
+[data]
+train   = Tensors("line.npz")
+shuffle = False
+
+[train]
+loss      = MSELoss()
+optimizer = SGD(lr=0.01)
+steps     = 2
+log_every = 1
+END
+}
+
+# model FILE INPUT BODY: a model with no weights, whose input is x.
+model() {
+    printf '%s\n' '[inputs]' "x = $2" '[model]' "forward(x) = $3" >"$1"
+}

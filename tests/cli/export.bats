@@ -1,0 +1,72 @@
+#!/usr/bin/env bats
+# tch export
+
+source "$BATS_TEST_DIRNAME/common.bash"
+
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    make_classifier
+    tch train -q stripes.ini
+}
+
+@test "a run's bytecode is its model.bin" {
+    expect 0 export --bytecode runs/stripes -o again.bin
+    equal "$output|$stderr" "|"
+    cmp again.bin runs/stripes/model.bin
+    tch export --bytecode again.bin -o - | cmp - again.bin
+}
+
+@test "weights survive both kinds of state_dict" {
+    tch export --torch runs/stripes -o a.bin
+    tch export --safetensors net.ini -w a.bin -o b.bin
+    tch export --bytecode stripes.ini -w b.bin -o c.bin
+    equal "$(tch infer c.bin "$IMAGES/top.png")" "$(tch infer runs/stripes "$IMAGES/top.png")"
+    refused 1 "a.bin holds weights but no model" infer a.bin "$IMAGES/top.png"
+    refused 1 "these weights with -w" infer b.bin "$IMAGES/top.png"
+}
+
+@test "an ONNX file carries the class names and the free dimension" {
+    tch export --onnx runs/stripes -o net.onnx
+    grep -qF '["top", "upper", "lower"]' net.onnx
+    grep -q batch net.onnx
+}
+
+@test "with no model it takes the newest run, and with no -o it names the file" {
+    tch train -q stripes.ini train.steps=1
+    touch -d '1 hour ago' runs/stripes/*
+    expect 0 export --bytecode
+    holds "$stderr" "runs/stripes-2"
+    equal "$output" stripes-2.bin
+    cmp stripes-2.bin runs/stripes-2/model.bin
+    rm -r runs
+    refused 2 "there is no run under runs/" export --onnx
+}
+
+@test "a name that it chose never replaces what it read" {
+    cp runs/stripes/best.pt .
+    refused 2 "would replace best.pt" export --torch best.pt
+    cmp best.pt runs/stripes/best.pt
+}
+
+@test "--output cuts the model at a layer, which then classifies no more" {
+    tch export --bytecode runs/stripes --output relu -o features.bin
+    expect 0 infer features.bin "$IMAGES/top.png"
+    equal "$(awk -F '\t' '{ print NF }' <<<"$output")" 9
+    equal "$output" "$(tch infer runs/stripes --output relu "$IMAGES/top.png")"
+    refused 2 "no outputs to pick" export --torch runs/stripes --output relu
+}
+
+@test "a model file with no weights exports those of its seed" {
+    tch export -q --safetensors net.ini -o zero
+    tch export -q --safetensors stripes.ini -o same
+    tch export -q --safetensors stripes.ini train.seed=1 -o other
+    cmp zero same
+    differ zero other
+}
+
+@test "it needs exactly one format, and a place that it can write" {
+    refused 2 "exactly one of" export runs/stripes
+    refused 2 "exactly one of" export --onnx --torch runs/stripes
+    refused 1 "cannot write absent/x" export --onnx runs/stripes -o absent/x
+    refused 1 "runs is not a run folder" export --onnx runs
+}

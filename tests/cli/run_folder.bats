@@ -1,0 +1,136 @@
+#!/usr/bin/env bats
+# tch train: the run folder and its checkpoints.
+
+source "$BATS_TEST_DIRNAME/common.bash"
+
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    make_classifier
+    make_regression
+}
+
+listing() {
+    find "$1" -mindepth 1 -printf '%f\n' | sort | paste -sd ' '
+}
+
+step_of() {
+    tch inspect --json "$1" | field step
+}
+
+# From w = 0 the steps pass w = 1 on their way to 2, and validation wants w = 1.
+overshoot() {
+    npy target.npy 4 1 2 3 4
+    npz half.npz 'x = float32[batch, 1]' 'target = float32[batch]'
+    tch train -q line.ini 'data.valid=Tensors("half.npz")' train.steps=12 "$@"
+}
+
+@test "a run fills its folder, and a checkpoint that is both last and best is one file" {
+    expect 0 train stripes.ini -o deep/run
+    equal "$(listing deep/run)" "best.pt config.ini last.pt metrics.jsonl model.bin"
+    holds "$stderr" "the run is in deep/run"
+    [[ deep/run/best.pt -ef deep/run/last.pt ]]
+}
+
+@test "without -o the runs are numbered, and --force replaces the first" {
+    tch train -q line.ini
+    tch train -q line.ini
+    tch train -q line.ini
+    tch train -q line.ini --force train.steps=5
+    equal "$(echo runs/*)" "runs/line runs/line-2 runs/line-3"
+    equal "$(step_of runs/line)" 5
+}
+
+@test "a run is replaced only with --force, which spares other files" {
+    tch train -q line.ini -o run
+    echo mine >run/notes.txt
+    refused 1 "run holds a run already" train line.ini -o run train.steps=3
+    equal "$(step_of run)" 2
+    expect 0 train line.ini -o run --force train.steps=3 train.weights=run/last.pt
+    equal "$(field step run/metrics.jsonl)|$(cat run/notes.txt)" "1 2 3|mine"
+}
+
+@test "a wrong config leaves an earlier run alone, even with --force" {
+    tch train -q line.ini -o run
+    expect 2 train line.ini -o run --force train.steps=0
+    equal "$(step_of run)" 2
+}
+
+@test "a folder that cannot be written is reported before the first step" {
+    touch file
+    refused 1 "cannot create the folder file" train line.ini -o file/run train.steps=1000000000
+    refused 1 "cannot write in the folder /proc" train line.ini -o /proc train.steps=1000000000
+}
+
+@test "config.ini reproduces the run from another folder" {
+    tch train -q stripes.ini -o run args.width=5 train.steps=9
+    mkdir elsewhere && cd elsewhere
+    tch train -q ../run/config.ini -o again
+    cmp ../run/model.bin again/model.bin
+    cmp ../run/metrics.jsonl again/metrics.jsonl
+}
+
+@test "best.pt and model.bin hold the best weights, and last.pt the last" {
+    equal "$(overshoot -o run | field best_step)" 4
+    equal "$(step_of run/best.pt) $(step_of run/last.pt)" "4 12"
+    npy one.npy '1, 1' 1
+    local model
+    for model in run run/best.pt run/model.bin; do
+        close "$(tch infer $model one.npy | cut -f2)" "2 - 2 * 0.85 ^ 4"
+    done
+    close "$(tch infer run/last.pt one.npy | cut -f2)" "2 - 2 * 0.85 ^ 12"
+}
+
+@test "a checkpoint that waited in memory is the one that would have been written at once" {
+    overshoot -o waited
+    overshoot -o prompt train.checkpoint_every=1
+    tch export --safetensors waited/best.pt -o waited.safetensors
+    tch export --safetensors prompt/best.pt -o prompt.safetensors
+    cmp waited.safetensors prompt.safetensors
+}
+
+@test "a loss that stops being finite fails the run, and the last good checkpoint stays" {
+    local loss='train.loss(output, step)=output.sum() + (6.0 - step).log()'
+    expect 1 train line.ini -o run train.steps=20 "$loss"
+    holds "$stderr" "step 7: the loss is not finite"
+    holds "$stderr" "the last good checkpoint is run/last.pt"
+    equal "$output|$(step_of run/last.pt)|$(field step run/metrics.jsonl)" "|6|1 2 3 4 5 6"
+    expect 1 train line.ini -o sparse train.steps=20 train.checkpoint_every=4 "$loss"
+    equal "$(step_of sparse/last.pt)" 4
+}
+
+@test "weights that an update spoilt are never saved" {
+    # At 0 the root is finite and its slope is not.
+    refused 1 "step 1: w is not finite" train line.ini -o run train.steps=1 \
+        'train.loss(output)=output.sum().sqrt()'
+    [[ ! -e run ]]
+}
+
+@test "a failed save is an error, and leaves no part of a file" {
+    ulimit -f 2
+    expect 1 train stripes.ini -o run
+    holds "$stderr" "cannot write run/last.pt"
+    [[ ! -e run ]]
+}
+
+@test "a checkpoint stands alone" {
+    tch train -q stripes.ini -o run
+    mv run/last.pt alone.bin
+    rm -r run ./*.ini ./*.images ./*.labels
+    expect 0 infer alone.bin "$IMAGES/upper.png"
+    holds "$output" "${TAB}upper$TAB"
+}
+
+@test "a checkpoint of format 1 still opens" {
+    local fixture=$ROOT/tests/data/checkpoints/format-1.pt
+    expect 0 infer "$fixture" "$IMAGES"/{top,upper,lower}.png
+    equal "$(cut -f2 <<<"$output" | paste -sd ' ')" "top upper lower"
+    equal "$(step_of "$fixture")" 24
+}
+
+@test "a damaged checkpoint is refused" {
+    tch train -q stripes.ini -o run
+    head -c 1500 run/last.pt >short.pt
+    refused 1 "short.pt" infer short.pt "$IMAGES/top.png"
+    sed 's/"upper"/"UPPER"/' run/last.pt >changed.pt
+    refused 1 "changed.pt" infer changed.pt "$IMAGES/top.png"
+}

@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# The command line: help, options, exit statuses and streams.
+
+source "$BATS_TEST_DIRNAME/common.bash"
+
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    make_classifier
+    model double.ini 'float32[batch, 2]' '2 * x'
+    npy x.npy '2, 2' 1 2 3 4
+}
+
+@test "with no command it lists the commands on stderr and exits 2" {
+    expect 2
+    equal "$output" ""
+    holds "$stderr" "usage: tch COMMAND"
+}
+
+@test "every listed command has help with an example, and its options are in the manual" {
+    local command option
+    expect 0 --help
+    mapfile -t commands < <(sed -n 's/^  \([a-z]*\) .*/\1/p' <<<"$output")
+    equal "${commands[*]}" "train infer eval export inspect"
+    for command in "${commands[@]}"; do
+        expect 0 "$command" --help
+        holds "$output" "  tch $command "
+        equal "$stderr" ""
+        while read -r option; do
+            grep -q -- " -$option\b" "$ROOT/man/tch.1" || complain "tch.1 lacks --$option"
+        done < <(grep -o -- '--[a-z-]*' <<<"$output" | cut -c3-)
+    done
+}
+
+@test "--version prints the name and a number" {
+    expect 0 --version
+    [[ $output =~ ^tch\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
+}
+
+@test "a misspelt command or option gets the nearest spelling" {
+    refused 2 "did you mean 'train'?" trian stripes.ini
+    refused 2 "did you mean '--force'?" train stripes.ini --froce
+    refused 2 "has no option -z" train stripes.ini -z
+    refused 2 "the command must come before --quiet" --quiet train stripes.ini
+}
+
+@test "a wrong value or number of operands is a usage error" {
+    refused 2 "-o needs its DIR" train stripes.ini -o
+    refused 2 "--force takes no value" train stripes.ini --force=yes
+    refused 2 "--threads takes a whole number from 1, not '0'" train stripes.ini --threads 0
+    refused 2 "--threads can be at most" train stripes.ini --threads 100000
+    refused 2 "not '3x'" infer double.ini x.npy --top 3x
+    refused 2 "tpu" infer double.ini x.npy --device tpu
+    refused 2 "an operand is missing; usage: tch train CONFIG" train
+    refused 2 "'net.ini' is one operand too many" train stripes.ini net.ini
+}
+
+@test "options may come before, between and after operands" {
+    POSIXLY_CORRECT=1 expect 0 infer --threads 1 double.ini --format csv x.npy --device cpu
+    equal "${lines[1]}" "1,2,4"
+}
+
+@test "an existing file is an operand, whatever it looks like" {
+    cp x.npy a.b=c
+    cp x.npy ./-x
+    expect 0 infer double.ini a.b=c -- -x
+    equal "${#lines[@]}" 4
+}
+
+@test "an override must name a declared arg" {
+    expect 0 inspect args.width=5 net.ini
+    holds "$output" "[batch, 5]"
+    refused 2 "did you mean 'width'?" inspect net.ini args.widht=5
+}
+
+@test "--quiet drops notices and keeps results and errors" {
+    expect 0 infer net.ini "$IMAGES/top.png"
+    holds "$stderr" "untrained weights"
+    local loud=$output
+    expect 0 infer net.ini "$IMAGES/top.png" --quiet
+    equal "$output|$stderr" "$loud|"
+    refused 1 "cannot open absent.ini" infer absent.ini --quiet
+}
+
+@test "a closed pipe ends it silently, even if SIGPIPE was ignored" {
+    trap '' PIPE
+    yes "$IMAGES/top.png" 2>/dev/null | tch infer -q net.ini 2>errors | head -1 >first
+    equal "${PIPESTATUS[1]}" 141
+    equal "$(cut -f1 first)|$(cat errors)" "$IMAGES/top.png|"
+}
+
+@test "a full standard output is an error" {
+    local command
+    for command in "infer double.ini x.npy" "inspect net.ini" --help; do
+        run bash -c "'$TCH' $command >/dev/full"
+        equal "$status|$output" "1|tch: cannot write standard output: No space left on device"
+    done
+}
+
+@test "a bar and colour appear only on a terminal, and NO_COLOR is honoured" {
+    command -v script >/dev/null || skip "script(1) is missing"
+    expect 0 train stripes.ini
+    lacks "$stderr" $'\033'
+    lacks "$stderr" $'\r'
+    run env TERM=xterm NO_COLOR= script -qec "'$TCH' train stripes.ini" /dev/null
+    holds "$output" "epoch 1/4  step 1/24 [#"
+    holds "$output" "samples/s  0:00:00 left"
+    holds "$output" $'\033[1m'
+    run env TERM=xterm NO_COLOR=1 script -qec "'$TCH' train stripes.ini" /dev/null
+    lacks "$output" $'\033[1m'
+}
