@@ -7,14 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TAB_WIDTH = 8 };
-
 typedef struct {
     Arena *arena;
     Error *error;
     Source source;
     const char *at;
-    Place place; /* of `at` */
+    Place place;        /* of `at` */
+    const char *margin; /* the blanks that began the last marked line */
     LIST(Token) tokens;
     LIST(Token) open_brackets;
 } Lexer;
@@ -215,13 +214,17 @@ static void read_symbol(Lexer *lexer)
 
 static void start_line(Lexer *lexer)
 {
-    const char *at = lexer->at + 1;
-    int indent = 0;
-    for (; *at == ' ' || *at == '\t'; at++)
-        indent += *at == ' ' ? 1 : TAB_WIDTH - indent % TAB_WIDTH;
-    advance(lexer, at);
-    if (!strchr("#\n", *at))
-        take(lexer, TOKEN_LINE, at)->indent = indent;
+    const char *margin = lexer->at + 1;
+    size_t indent = strspn(margin, " \t"), last_indent = strspn(lexer->margin, " \t");
+    advance(lexer, margin + indent);
+    if (strchr("#\n", *lexer->at))
+        return;
+    /* Otherwise the blocks would depend on how wide the writer's editor draws a tab. */
+    if (strncmp(margin, lexer->margin, indent < last_indent ? indent : last_indent) != 0)
+        fail_at(lexer->error, lexer->place,
+                "this line and the one above mix tabs and spaces; indent with one kind");
+    lexer->margin = margin;
+    take(lexer, TOKEN_LINE, lexer->at)->indent = (int)indent;
 }
 
 static void read_token(Lexer *lexer, Lines lines)
@@ -251,7 +254,7 @@ static void read_token(Lexer *lexer, Lines lines)
 
 const Token *tokenize(Arena *arena, Source source, Lines lines, Error *error)
 {
-    Lexer lexer = {arena, error, source, source.text, source.place};
+    Lexer lexer = {arena, error, source, source.text, source.place, ""};
     while (*lexer.at && !failed(error))
         read_token(&lexer, lines);
     if (lexer.open_brackets.count) {

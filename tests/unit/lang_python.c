@@ -52,7 +52,7 @@ static void literals_and_arithmetic_are_pythons(void **state)
     static Case cases[] = {
         {"1_000, 0x1f, 0b11, 0o17, 1e3, .5, 5., 1E-5, 1e16",
          "(1000, 31, 3, 15, 1000.0, 0.5, 5.0, 1e-05, 1e+16)"},
-        {"'a' \"b\", r'\\d', '\\x41\\u00e9', len('\\u00e9\\n')", "('ab', '\\d', 'A\xC3\xA9', 2)"},
+        {"'a' \"b\", len(r'\\d'), '\\x41\\u00e9', len('\\u00e9\\n')", "('ab', 2, 'A\xC3\xA9', 2)"},
         {"f'{1 + 1}/{\"a\"}{{}}{0.1 + 0.2}'", "'2/a{}0.30000000000000004'"},
         {"(), (1,), (1), [], {}, None", "((), (1,), 1, [], {}, None)"},
         {"1 + 2 * 3 - 4, -2 ** 2, 2 ** -1, 2 ** 3 ** 2, 10 - 3 - 2", "(3, -4, 0.5, 512, 5)"},
@@ -140,7 +140,8 @@ static void bodies_are_pythons(void **state)
         {" n += 1; n *= 2\n n //= 3\n n **= 2\n return n\n 0", "4"},
         {" a = b = [1]\n a += [2]\n a.append(3)\n a[0] -= 5\n a.insert(1, a.pop())\n b",
          "[-4, 3, 2]"},
-        {" d = {}\n for i in range(9):\n\t if i == 1: continue\n\t if i > n:\n\t\tbreak\n\t d[i] = "
+        {" d = {}\n for i in range(9):\n \tif i == 1: continue\n \tif i > n:\n \t\tbreak\n \td[i] "
+         "= "
          "i\n d",
          "{0: 0, 2: 2, 3: 3}"},
         {" if n < 3:\n  'low'\n elif n == 3:\n  # here\n  'three'\n else:\n  'high'", "'three'"},
@@ -176,6 +177,7 @@ static void syntax_errors_name_the_place_and_the_cure(void **state)
     static Case bodies[] = {
         {"  a = 1\n    a", "a.ini:4:5: this line is not indented like any above it"},
         {"  a = 1\n a", "a.ini:4:2: this line is not indented like any above it"},
+        {"\tif n:\n        n", "a.ini:4:9: this line and the one above mix tabs and spaces"},
         {" if n:\n n", "a.ini:3:6: indent the lines"},
         {" if n\n  n", "expected ':', not a new line"},
         {" while n:\n  n", "a.ini:3:2: model files have no `while`; loop with `for`"},
