@@ -1,0 +1,211 @@
+"""Hold `tch train` against PyTorch: first weights, optimisers, schedules and losses.
+
+python training.py build/tch
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import modelfile
+from parity import MODELS, error, first
+
+TOLERANCE = 1e-4  # relative L2 error
+ROUNDING = 1e-6  # the same, for numbers that went through no training
+STEPS, BATCH, CLASSES = 12, 8, 4
+
+NETWORK = f"""
+[inputs]
+x = float32[batch, 6]
+
+[model]
+hidden = Linear(6, 16)
+unused = Parameter(torch.ones(3))
+head = Linear(16, {CLASSES})
+forward(x) = head(hidden(x).tanh())
+"""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimizer: str = "SGD(lr=0.1)"
+    scheduler: str | None = None
+    loss: str = "CrossEntropyLoss()"
+    target: str = "classes"
+
+
+RECIPES = [
+    Recipe(),
+    Recipe("SGD(0.05, momentum=0.9, weight_decay=0.01)"),
+    Recipe("SGD(0.05, momentum=0.8, dampening=0.3)"),
+    Recipe("SGD(0.01, momentum=0.9, nesterov=True, maximize=True)"),
+    Recipe("Adam()"),
+    Recipe("Adam(0.01, betas=(0.8, 0.9), eps=1e-3, weight_decay=0.1)"),
+    Recipe("Adam(0.01, betas=(0.5, 0.5), amsgrad=True)"),
+    Recipe("AdamW(0.01)"),
+    Recipe("AdamW(0.01, weight_decay=0.5, amsgrad=True, maximize=True)"),
+    Recipe(scheduler="StepLR(4, gamma=0.5)"),
+    Recipe(scheduler="MultiStepLR([2, 7])"),
+    Recipe("Adam(0.01)", "ExponentialLR(0.9)"),
+    Recipe("AdamW(0.01)", "CosineAnnealingLR(8, eta_min=1e-3)"),
+    Recipe("SGD()", "OneCycleLR(0.1, total_steps=20)"),
+    Recipe("AdamW()", "OneCycleLR(0.02, total_steps=14, three_phase=True)"),
+    Recipe("Adam()", "OneCycleLR(0.02, 14, anneal_strategy='linear', cycle_momentum=False)"),
+    Recipe(loss="CrossEntropyLoss(torch.tensor([1.0, 2, 3, 0.5]), ignore_index=1)"),
+    Recipe(loss="CrossEntropyLoss(label_smoothing=0.1, reduction='sum')"),
+    Recipe(loss="CrossEntropyLoss(label_smoothing=0.1)", target="probabilities"),
+    Recipe(loss="NLLLoss()"),
+    Recipe(loss="BCEWithLogitsLoss(pos_weight=torch.tensor([1.0, 2, 3, 4]))", target="flags"),
+    Recipe(loss="MSELoss()", target="values"),
+    Recipe(loss="L1Loss()", target="values"),
+    Recipe(loss="SmoothL1Loss(beta=0.5)", target="values"),
+    Recipe(loss="HuberLoss()", target="values"),
+]
+
+TARGETS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "values": lambda scores: scores,
+    "classes": lambda scores: scores.argmax(1),
+    "probabilities": lambda scores: scores.softmax(1),
+    "flags": lambda scores: (scores > 0).float(),
+}
+
+
+def train(tch: Path, scratch: Path, model: Path, data: dict[str, torch.Tensor], lines: str) -> Any:
+    """Run tch on the data, in order, and return its last checkpoint."""
+    arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in data.items()}
+    np.savez(scratch / "data.npz", **arrays)
+    (scratch / "train.ini").write_text(
+        f"include = {model}\n"
+        f'[data]\ntrain = Tensors("data.npz")\nbatch_size = {BATCH}\nshuffle = False\n'
+        f"[train]\n{lines}"
+    )
+    command = [str(tch), "train", "train.ini", "-o", "run"]
+    done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"tch train exited {done.returncode}: {done.stderr[-300:]}"
+    return torch.load(scratch / "run/last.pt", weights_only=True)
+
+
+def first_weights(path: Path, tch: Path, scratch: Path) -> None:
+    """A step of size 0 leaves the weights that PyTorch draws for the seed."""
+    sections = modelfile.read(path)
+    torch.manual_seed(7)
+    model = modelfile.build(sections).eval()
+    data = modelfile.random_inputs(sections, BATCH)
+    with torch.no_grad():
+        data["target"] = first(model(*data.values()))
+    lines = "loss = MSELoss()\noptimizer = SGD(lr=0)\nsteps = 1\nseed = 7\n"
+    state = train(tch, scratch, path.resolve(), data, lines)["model"]
+    assert list(state) == list(model.state_dict()), "the state_dict's names or their order differ"
+    for name, want in model.state_dict().items():
+        if "running_" not in name and "num_batches" not in name:
+            distance = error(state[name], want)
+            assert distance <= ROUNDING, f"{name} is off by {distance:.1e}"
+
+
+def construct(text: str, space: object, subject: object) -> Any:
+    """Evaluate `Class(...)` with the first argument that a config leaves out."""
+    name = text.split("(")[0]
+    return modelfile.evaluate(text, {name: partial(getattr(space, name), subject)})
+
+
+def assert_close(got: Any, want: Any, place: str) -> None:
+    """Compare two trees of dicts, sequences, numbers and tensors."""
+    if isinstance(want, dict):
+        assert got.keys() == want.keys(), f"{place}: keys differ: {got.keys() ^ want.keys()}"
+        for key in want:
+            assert_close(got[key], want[key], f"{place}.{key}")
+    elif isinstance(want, list | tuple):
+        assert type(got) is type(want), f"{place} is a {type(got).__name__}"
+        assert_close(dict(enumerate(got)), dict(enumerate(want)), place)
+    elif isinstance(want, torch.Tensor):
+        assert got.dtype == want.dtype, f"{place} is {got.dtype}"
+        assert error(got, want) <= TOLERANCE, f"{place} is off by {error(got, want):.1e}"
+    elif isinstance(want, float):
+        assert abs(got - want) <= TOLERANCE * abs(want), f"{place} is {got}, not {want}"
+    else:
+        assert got == want, f"{place} is {got}, not {want}"
+
+
+def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
+    """Each step's loss and learning rate, the weights and the optimiser's state are PyTorch's."""
+    (scratch / "network.ini").write_text(NETWORK)
+    torch.manual_seed(1)
+    x = torch.randn(STEPS * BATCH, 6)
+    target = TARGETS[recipe.target](x @ torch.randn(6, CLASSES))
+    lines = (
+        f"loss = {recipe.loss}\noptimizer = {recipe.optimizer}\nsteps = {STEPS}\nlog_every = 1\n"
+    )
+    if recipe.scheduler:
+        lines += f"scheduler = {recipe.scheduler}\n"
+    checkpoint = train(tch, scratch, scratch / "network.ini", {"x": x, "target": target}, lines)
+    log = map(json.loads, (scratch / "run/metrics.jsonl").read_text().splitlines())
+    records = {record["step"]: record for record in reversed(list(log))}
+
+    torch.manual_seed(0)
+    model = modelfile.build(modelfile.read(scratch / "network.ini"))
+    criterion = modelfile.evaluate(recipe.loss, modelfile.builtin_scope())
+    optimizer = construct(recipe.optimizer, torch.optim, list(model.parameters()))
+    scheduler = recipe.scheduler and construct(
+        recipe.scheduler, torch.optim.lr_scheduler, optimizer
+    )
+    for step, (inputs, wanted) in enumerate(zip(x.split(BATCH), target.split(BATCH), strict=True)):
+        optimizer.zero_grad()
+        loss = criterion(model(inputs), wanted)
+        loss.backward()
+        optimizer.step()
+        assert_close(records[step + 1]["loss"], loss.item(), f"step {step + 1}'s loss")
+        assert_close(
+            records[step + 1]["lr"], optimizer.param_groups[0]["lr"], f"step {step + 1}'s lr"
+        )
+        if scheduler:
+            scheduler.step()
+    assert_close(checkpoint["model"], model.state_dict(), "model")
+    assert_close(checkpoint["optimizer"], optimizer.state_dict(), "optimizer")
+
+    optimizer.load_state_dict(checkpoint["optimizer"])
+    optimizer.step()
+
+
+def checks() -> Iterator[tuple[str, Callable[[Path, Path], None]]]:
+    for path in MODELS:
+        if "train" not in modelfile.read(path):
+            yield f"first weights of {path.stem}", partial(first_weights, path)
+    for recipe in RECIPES:
+        title = " ".join(filter(None, [recipe.optimizer, recipe.scheduler, recipe.loss]))
+        yield title, partial(course, recipe)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tch", type=Path)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    passed = failed = 0
+    for title, check in checks():
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                check(args.tch.resolve(), Path(scratch))
+                passed += 1
+                print(f"ok   {title}", flush=True)
+            except Exception as fault:  # one failing check must not hide the others
+                failed += 1
+                print(f"FAIL {title}: {' '.join(repr(fault).split())[:300]}", flush=True)
+    print(f"{passed} passed, {failed} failed")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
