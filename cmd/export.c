@@ -96,7 +96,7 @@ static bool run(Job *job, Invocation *invocation)
     Bundle bundle;
     if (!model || !model_bundle(model, &picks, &bundle))
         return false;
-    model_mention_no_weights(model);
+    model_mention_weights(model);
     if (!format->write(path, &bundle, job->error))
         return false;
     if (!output)

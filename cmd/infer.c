@@ -48,7 +48,7 @@ static bool run(Job *job, Invocation *invocation)
     Bundle bundle;
     if (!model || !model_bundle(model, &picks, &bundle))
         return false;
-    model_mention_no_weights(model);
+    model_mention_weights(model);
     if (to_npy)
         bundle.graph->outputs.count = 1;
     Sink *sink = to_npz || to_npy ? sink_arrays(job, bundle.graph, output, to_npz)

@@ -100,11 +100,15 @@ Model *model_open(Job *job, const char *path, const char *weights, Overrides *ov
     return model_of_file(job, &file, weights, overrides);
 }
 
-void model_mention_no_weights(const Model *model)
+void model_mention_weights(const Model *model)
 {
     if (!model->has_weights && model->state.count)
         job_tell(model->job, MESSAGE_NOTICE,
                  "%s has only its untrained weights; give others with -w", model->name);
+    if (model->trained_with && model->config && model->data.transforms.count == 0)
+        job_tell(model->job, MESSAGE_NOTICE,
+                 "the weights were trained with transform = %s, but %s has none",
+                 model->trained_with, model->name);
 }
 
 /* ---- Tracing ---- */

@@ -12,10 +12,12 @@ typedef struct {
     Store *store;
     Inputs inputs;
     StateDict state;
-    bool has_weights; /* from a file, not from its initialisers */
-    int64_t step;     /* the updates behind a checkpoint's weights; else 0 */
-    bool classifies;  /* its first output holds a score for each class */
-    Words classes;    /* may be empty even then */
+    bool classifies; /* its first output holds a score for each class */
+    Words classes;   /* may be empty even then */
+
+    bool has_weights;         /* from a file, not from its initialisers */
+    int64_t step;             /* of a checkpoint; else 0 */
+    const char *trained_with; /* the transform of a checkpoint that gave only its weights */
 
     Interpreter *in;
     DataSettings data;
@@ -30,8 +32,9 @@ Model *model_open(Job *job, const char *path, const char *weights, Overrides *ov
 Model *model_of_file(Job *job, const File *file, const char *weights, Overrides *overrides);
 /* The model of a config, with no weights yet. */
 Model *model_of_config(Job *job, const Config *config);
-/* For those who are about to use the weights: gives notice if they are only the initial ones. */
-void model_mention_no_weights(const Model *model);
+/* Gives notice of weights that would run without error and give nonsense: the initial ones, or
+ * those that were trained behind a transform which the model lacks. */
+void model_mention_weights(const Model *model);
 
 typedef struct {
     Mode mode;

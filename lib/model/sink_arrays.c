@@ -1,6 +1,7 @@
 /* Gathers predictions into NumPy files. */
 #include "model/sink.h"
 
+#include "base/path.h"
 #include "io/npz.h"
 
 #include <math.h>
@@ -151,7 +152,8 @@ Sink *sink_arrays(Job *job, const Graph *graph, const char *path, bool all_outpu
 {
     /* Find out now, not after the work, that the file cannot be written. */
     Arena *trial = arena_new();
-    output_open(trial, path, job->error);
+    if (!path_exists(path))
+        output_open(trial, path, job->error);
     arena_free(trial);
 
     Arrays *arrays = NEW(job->arena, Arrays);

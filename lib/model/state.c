@@ -66,18 +66,13 @@ bool state_load(Model *model, const NamedTensors *weights, const char *name)
     return !failed(error);
 }
 
-/* Weights that were trained on normalised inputs give nonsense on raw ones, and no error. */
-static void mention_lost_transform(const Model *model, const Document *document, const char *name)
+static const char *find_transform(Arena *arena, const Document *document, const char *name)
 {
-    Job *job = model->job;
     Checkpoint checkpoint;
-    if (!model->config || model->data.transforms.count ||
-        !checkpoint_of_document(job->arena, document, name, &checkpoint, &(Error){0}))
-        return;
+    if (!checkpoint_of_document(arena, document, name, &checkpoint, &(Error){0}))
+        return NULL;
     const Entry *transform = section_entry(config_section(checkpoint.config, "data"), "transform");
-    if (transform)
-        job_tell(job, MESSAGE_NOTICE, "%s was trained with transform = %s, but %s has none", name,
-                 entry_text(job->arena, transform), model->name);
+    return transform ? entry_text(arena, transform) : NULL;
 }
 
 bool state_load_file(Model *model, const char *path)
@@ -96,6 +91,6 @@ bool state_load_file(Model *model, const char *path)
     const Document *document = torch_read(arena, &file, CHECKSUMS_SKIP, error);
     if (!document || !weights_of_document(arena, document, file.name, &weights, error))
         return false;
-    mention_lost_transform(model, document, file.name);
+    model->trained_with = find_transform(arena, document, file.name);
     return state_load(model, &weights, file.name);
 }

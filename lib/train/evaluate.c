@@ -51,9 +51,8 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
     Model *model = model_open(job, path, weights, overrides);
     if (!model)
         return false;
-    model_mention_no_weights(model);
 
-    /* The model keeps its own transforms, and its own loss if it has one. */
+    /* Only a model that says nothing of its loss or its data takes those of the config. */
     DataSettings settings = model->data;
     Loss loss = loss_read(model->in, model->config, &model->data.transforms);
     if (given.config) {
@@ -61,11 +60,12 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
         data_settings(in, job->arena, given.config, &settings, job->error);
         if (loss.callee.kind == OBJECT_NONE)
             loss = loss_read(in, given.config, &settings.transforms);
-        if (model->config && !model->data.transforms.count)
+        if (model->config && !config_section(model->config, "data"))
             model->data.transforms = settings.transforms;
     }
     if (failed(job->error))
         return false;
+    model_mention_weights(model);
     const char *name = given.config ? given.config->name : model->name;
     Dataset *dataset = given.dataset ? given.dataset : open_valid(job, &settings, name);
     Evaluator *evaluator =

@@ -58,6 +58,8 @@ bool run_prepare(Run *run, Job *job, const Config *config)
     if (!model || !recipe_start(model, &run->recipe) ||
         (run->recipe.weights && !state_load_file(model, run->recipe.weights)))
         return false;
+    if (run->recipe.weights)
+        model_mention_weights(model);
 
     Dataset *train, *valid;
     if (!data_open(job->arena, &model->data, &train, &valid, job->error) ||

@@ -18,6 +18,11 @@ static int64_t epoch_of(const Run *run)
     return ceil_div(run->step, run->recipe.steps_per_epoch);
 }
 
+static bool is_over(const Run *run)
+{
+    return run->step == run->recipe.total_steps;
+}
+
 static bool diverged(const Run *run, int64_t step, const char *what)
 {
     return fail(run->job->error,
@@ -56,13 +61,13 @@ static const Document *describe(const Run *run)
     return checkpoint;
 }
 
-static bool save_if_due(Run *run, bool is_last)
+static bool save_if_due(Run *run)
 {
     const Recipe *recipe = &run->recipe;
-    bool is_urgent =
-        is_last ||
-        (recipe->checkpoint_every ? run->step % recipe->checkpoint_every == 0
-                                  : clock_seconds() > run->saved_at + SECONDS_BETWEEN_CHECKPOINTS);
+    bool is_urgent = recipe->checkpoint_every
+                         ? run->step % recipe->checkpoint_every == 0
+                         : clock_seconds() > run->saved_at + SECONDS_BETWEEN_CHECKPOINTS;
+    is_urgent |= is_over(run);
     bool ends_epoch = !recipe->checkpoint_every && run->step % recipe->steps_per_epoch == 0;
     unsigned roles = is_urgent || ends_epoch ? ROLE_LAST : 0;
     if (roles && !run->evaluator)
@@ -119,54 +124,59 @@ static bool validate(Run *run, Metrics *line)
     return true;
 }
 
-/* Starts a line of metrics; `rate` is the one that the latest step used. */
-static void start_line(Run *run, double rate, Metrics *line)
+/* Fills the line of metrics if one is due; `rate` is the one that the latest step used. */
+static bool measure(Run *run, double rate, Metrics *line, Progress *progress)
 {
+    const Recipe *recipe = &run->recipe;
+    bool validates = run->evaluator && (is_over(run) || run->step % recipe->valid_every == 0);
+    *line = (Metrics){0};
+    progress->validated = validates ? line : NULL;
+    if (!is_over(run) && !validates && run->step % recipe->log_every)
+        return true;
     LIST_PUSH(run->scratch, line, (Metric){"step", (double)run->step, true});
     LIST_PUSH(run->scratch, line, (Metric){"epoch", (double)epoch_of(run), true});
     means_take(&run->unlogged, "", run->scratch, line);
     LIST_PUSH(run->scratch, line, (Metric){"lr", rate});
+    return !validates || validate(run, line);
 }
 
-static bool loop(Run *run, void (*watch)(const Progress *), Trained *trained)
+/* Leaves the last step unsaved, and its line unlogged. */
+static bool loop(Run *run, void (*watch)(const Progress *), Metrics *line)
 {
     const Recipe *recipe = &run->recipe;
-    Progress progress = {run->step, recipe->total_steps, 1,
-                         ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
+    Progress progress = {.total_steps = recipe->total_steps,
+                         .epochs = ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
     run->saved_at = clock_seconds();
-    while (run->step < recipe->total_steps) {
+    for (;;) {
         double rate = optimizer_lr(run->stepper.optimizer);
-        if (!take_step(run, &progress))
+        if (!take_step(run, &progress) || !measure(run, rate, line, &progress))
             return false;
-        bool is_last = run->step == recipe->total_steps;
-        bool validates = run->evaluator && (is_last || run->step % recipe->valid_every == 0);
-        Metrics line = {0};
-        if (is_last || validates || run->step % recipe->log_every == 0)
-            start_line(run, rate, &line);
-        if ((validates && !validate(run, &line)) || !save_if_due(run, is_last))
-            return false;
-        if (is_last)
-            LIST_PUSH(run->scratch, &line, (Metric){"best_step", (double)run->best_step, true});
-        const char *json = line.count ? metrics_json(run->scratch, &line) : NULL;
-        if (json && !folder_log(&run->folder, json, run->job->error))
-            return false;
-        if (is_last)
-            trained->last_line = text_copy(run->job->arena, json);
-        progress.validated = validates ? &line : NULL;
         watch(&progress);
+        if (is_over(run))
+            return true;
+        if (line->count &&
+            !folder_log(&run->folder, metrics_json(run->scratch, line), run->job->error))
+            return false;
+        if (!save_if_due(run))
+            return false;
         arena_clear(run->scratch);
     }
-    return true;
 }
 
-static bool export_best(Run *run)
+/* The line with best_step is written last, so it marks a folder as complete. */
+static bool finish(Run *run, Metrics *line, Trained *trained)
 {
     Arena *arena = run->job->arena;
+    Error *error = run->job->error;
+    if (!save_if_due(run))
+        return false;
     if (run->best_step != run->step &&
         !state_load_file(run->model, folder_file(&run->folder, arena, RUN_BEST)))
         return false;
-    return bytecode_write(folder_file(&run->folder, arena, RUN_BYTECODE), &run->bundle,
-                          run->job->error);
+    LIST_PUSH(run->scratch, line, (Metric){"best_step", (double)run->best_step, true});
+    *trained = (Trained){run->folder.path, metrics_json(arena, line)};
+    return bytecode_write(folder_file(&run->folder, arena, RUN_BYTECODE), &run->bundle, error) &&
+           folder_log(&run->folder, trained->last_line, error);
 }
 
 /* The checkpoints that were waiting are good ones, whatever went wrong after them. */
@@ -187,12 +197,10 @@ bool train(Job *job, const Config *config, const TrainOptions *options, Trained 
     if (!run_prepare(run, job, config))
         return false;
     const char *name = path_exists(config->name) ? path_stem(job->arena, config->name) : "run";
+    Metrics line;
     bool done = folder_claim(&run->folder, job->arena, options->folder, name, options->force,
-                             run->config, job->error);
-    if (done) {
-        trained->folder = run->folder.path;
-        done = loop(run, options->watch, trained) && export_best(run);
-    }
+                             run->config, job->error) &&
+                loop(run, options->watch, &line) && finish(run, &line, trained);
     if (!done)
         salvage(run);
     folder_release(&run->folder);

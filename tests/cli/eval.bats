@@ -23,7 +23,7 @@ setup_file() {
     wanted=$(tch eval run)
     equal "$(tch eval run/model.bin stripes.ini)" "$wanted"
     equal "$(tch eval stripes.ini -w run)" "$wanted"
-    equal "$(tch eval net.ini -w run stripes.ini -q)" "$wanted"
+    equal "$(tch eval net.ini -w run stripes.ini 2>&1)" "$wanted"
     refused 2 "run/model.bin names no validation set" eval run/model.bin
 }
 

@@ -47,7 +47,7 @@ labels() {
 
 @test "weights that were trained with a transform bring a notice to a model without one" {
     expect 0 infer net.ini -w run/best.pt top.png
-    holds "$stderr" "was trained with transform = [Normalize([0.3], [0.4])]"
+    holds "$stderr" "were trained with transform = [Normalize([0.3], [0.4])]"
 }
 
 @test "--top appends pairs in falling order, in each format" {
