@@ -107,10 +107,12 @@ Ints arg_ints(Arguments *a, const char *name, int count)
     if (count && given.count != count && given.count != 1)
         object_refuse(ARGUMENT(a, name), text_format(a->arena, "an int or %d of them", count));
     Ints ints = {count ? count : given.count};
-    for (int i = 0; i < ints.count; i++)
-        ints.items[i] = refused(a) ? 1
-                                   : object_as_int(a->in, given.items[given.count == 1 ? 0 : i],
-                                                   title(a, name));
+    for (int i = 0; i < ints.count; i++) {
+        int position = given.count == 1 ? 0 : i;
+        ints.items[i] = position < given.count
+                            ? object_as_int(a->in, given.items[position], title(a, name))
+                            : 1;
+    }
     return ints;
 }
 

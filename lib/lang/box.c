@@ -73,8 +73,10 @@ static bool check_current(Interpreter *in, const Box *root)
 
 Slot *box_slot(Interpreter *in, Box *box)
 {
-    if (!check_current(in, box) || box->slot)
-        return failed(in->error) ? NULL : box->slot;
+    if (!check_current(in, box))
+        return NULL;
+    if (box->slot || !box->value)
+        return box->slot;
     const Type *type = &box->value->type;
     int64_t sizes[MAX_RANK];
     for (int axis = 0; axis < type->shape.rank; axis++)

@@ -202,7 +202,7 @@ Object apply_comparison(Interpreter *in, Operator operation, Object left, Object
     if (left.kind == right.kind && object_is_sequence(left))
         return compare_sequences(in, operation, left.sequence, right.sequence);
     if (left.kind == right.kind && left.kind == OBJECT_STRING)
-        return verdict(operation, order_of(strcmp(left.string, right.string), 0));
+        return verdict(operation, order_of((double)strcmp(left.string, right.string), 0));
     if (operation != OPERATOR_EQUAL && operation != OPERATOR_NOT_EQUAL)
         return interpreter_fail(in, "%s cannot compare %s with %s", operators[operation].symbol,
                                 object_describe(in, left), object_describe(in, right));

@@ -275,7 +275,7 @@ static Config *read_config(Arena *arena, const File *file, const char *path, Err
 Config *config_read(Arena *arena, const char *path, Error *error)
 {
     File file;
-    return file_read(arena, path, &file, error) ? read_config(arena, &file, path, error) : NULL;
+    return file_read(arena, path, &file, error) ? config_of_file(arena, &file, error) : NULL;
 }
 
 Config *config_of_file(Arena *arena, const File *file, Error *error)

@@ -140,5 +140,9 @@ Object string_of(Interpreter *in, Object object)
 {
     if (object.kind == OBJECT_TENSOR || is_symbolic(in, object))
         object_refuse(in, object, "what goes into a string", "known while the graph is built");
-    return object.kind == OBJECT_STRING ? object : object_string(object_repr(in, object));
+    if (object.kind == OBJECT_STRING)
+        return object;
+    Text text = {.arena = in->arena};
+    print(in, &text, object);
+    return object_text(in, &text, NULL);
 }

@@ -1,6 +1,8 @@
 /* Splits the text of a value into Python's tokens. */
 #include "lang/lexer.h"
 
+#include "lang/syntax.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <locale.h>
@@ -62,6 +64,9 @@ static void advance(Lexer *lexer, const char *to)
 /* Adds the token that runs from here to `end`. */
 static Token *take(Lexer *lexer, TokenKind kind, const char *end)
 {
+    int longest = kind == TOKEN_NAME ? LONGEST_NAME : LONGEST_STRING;
+    if (end - lexer->at > longest)
+        fail_at(lexer->error, lexer->place, "this is longer than %d bytes; split it up", longest);
     const char *text = text_slice(lexer->arena, lexer->at, (size_t)(end - lexer->at));
     LIST_PUSH(lexer->arena, &lexer->tokens, (Token){kind, text, lexer->place});
     advance(lexer, end);

@@ -254,7 +254,9 @@ Object module_call(Interpreter *in, Module *module, Passed passed);
 
 typedef enum { DICT_KEYS, DICT_VALUES, DICT_ITEMS } DictPart;
 
-/* As a list. */
+/* The key, the value, or a tuple of both. */
+Object pair_part(Interpreter *in, Object key, Object value, DictPart part);
+/* A list of that for each of its pairs. */
 Object dict_part(Interpreter *in, const Dict *dict, DictPart part);
 
 void register_builtins(Interpreter *in);

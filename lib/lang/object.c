@@ -31,6 +31,8 @@ Object object_string(const char *text)
 
 Object object_text(Interpreter *in, const Text *text, const char *folder)
 {
+    if (text->length > LONGEST_STRING)
+        interpreter_fail(in, "a string may have at most %d bytes", LONGEST_STRING);
     spend(in, (int64_t)text->length / BYTES_PER_STEP);
     return (Object){OBJECT_STRING, .string = text_string(text), .folder = folder};
 }

@@ -35,6 +35,9 @@
     X(POW,           "**",     8, "__pow__")
 /* clang-format on */
 
+/* In bytes. They keep the cost of comparing or looking up text small. */
+enum { LONGEST_NAME = 256, LONGEST_STRING = 64 << 10 };
+
 enum { PRECEDENCE_COMPARISON = 0, PRECEDENCE_UNARY = 7, PRECEDENCE_POWER = 8 };
 
 #define X(constant, ...) OPERATOR_##constant,

@@ -234,7 +234,7 @@ static void evaluation_is_bounded(void **state)
         {" range(10 ** 18)", "at most 1000000 items"},
         {" a = [0]\n for i in a:\n  a += [0]", "too many steps"},
         {" a = range(9999)\n for i in a:\n  for j in a:\n   pass", "too many steps"},
-        {" s = 'ab'\n for i in range(99):\n  s += s", "too many steps"},
+        {" s = 'ab'\n for i in range(99):\n  s += s", "a string may have at most"},
         {" [] * 10 ** 18", "too many steps"},
         {" a = ()\n for i in range(99):\n  a = a, a\n {a: 1}", "too many steps"},
     };

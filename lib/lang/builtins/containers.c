@@ -7,15 +7,16 @@ static bool holds_parameters(const Module *container)
     return text_equal(container->class_name, "ParameterList");
 }
 
-/* By name. */
-static Dict *contents(Arguments *a)
+/* As a list. */
+static Object contents(Arguments *a, DictPart part)
 {
-    Dict *items = object_dict(a->in).dict;
+    Object list = object_list(a->in, 0, NULL);
     ObjectKind kind = holds_parameters(a->self) ? OBJECT_TENSOR : OBJECT_MODULE;
     LIST_EACH (attribute, &a->self->attributes)
-        if (attribute->value.kind == kind || attribute->value.kind == OBJECT_NONE)
-            dict_put(a->in, items, object_string(attribute->name), attribute->value);
-    return items;
+        if (attribute->value.kind == kind)
+            sequence_push(a->in, list.sequence,
+                          pair_part(a->in, object_string(attribute->name), attribute->value, part));
+    return list;
 }
 
 static void put(Interpreter *in, Module *container, const char *name, Object item)
@@ -44,12 +45,12 @@ static void append_all(Interpreter *in, Module *container, Object iterable)
 
 static Object length(Arguments *a)
 {
-    return object_int(contents(a)->keys.count);
+    return length_of(a->in, contents(a, DICT_VALUES));
 }
 
 static Object listing(Arguments *a)
 {
-    return dict_part(a->in, contents(a), (DictPart)a->row->tag);
+    return contents(a, (DictPart)a->row->tag);
 }
 
 static Object append(Arguments *a)
@@ -67,9 +68,8 @@ static Object extend(Arguments *a)
 /* A slice of a Sequential keeps its layers' names; the others number their items afresh. */
 static Object get_numbered(Arguments *a)
 {
-    const Dict *items = contents(a);
     Object index = arg(a, "index");
-    Object found = item_get(a->in, dict_part(a->in, items, DICT_VALUES), index);
+    Object found = item_get(a->in, contents(a, DICT_VALUES), index);
     if (index.kind != OBJECT_SLICE || refused(a))
         return found;
     Module *part = module_new(&a->self->made_with, a->self->methods);
@@ -77,8 +77,7 @@ static Object get_numbered(Arguments *a)
         append_all(a->in, part, found);
         return object_module(part);
     }
-    const Sequence *names =
-        items_of(a->in, item_get(a->in, dict_part(a->in, items, DICT_KEYS), index));
+    const Sequence *names = items_of(a->in, item_get(a->in, contents(a, DICT_KEYS), index));
     for (int i = 0; i < names->count; i++)
         put(a->in, part, names->items[i].string, found.sequence->items[i]);
     return object_module(part);
@@ -86,8 +85,7 @@ static Object get_numbered(Arguments *a)
 
 static Object set_numbered(Arguments *a)
 {
-    Object name =
-        item_get(a->in, dict_part(a->in, contents(a), DICT_KEYS), object_int(arg_int(a, "index")));
+    Object name = item_get(a->in, contents(a, DICT_KEYS), object_int(arg_int(a, "index")));
     if (!refused(a))
         put(a->in, a->self, name.string, arg(a, "item"));
     return NONE;
@@ -95,7 +93,8 @@ static Object set_numbered(Arguments *a)
 
 static Object get_named(Arguments *a)
 {
-    return item_get(a->in, (Object){OBJECT_DICT, .dict = contents(a)}, arg(a, "key"));
+    return item_get(a->in, call_row(a->in, NULL, "dict", OBJECTS(contents(a, DICT_ITEMS))),
+                    arg(a, "key"));
 }
 
 static Object set_named(Arguments *a)

@@ -57,16 +57,19 @@ static Object numel(Arguments *a)
 
 /* ---- Dicts ---- */
 
+Object pair_part(Interpreter *in, Object key, Object value, DictPart part)
+{
+    return part == DICT_KEYS     ? key
+           : part == DICT_VALUES ? value
+                                 : object_tuple(in, OBJECTS(key, value));
+}
+
 Object dict_part(Interpreter *in, const Dict *dict, DictPart part)
 {
     Object list = object_list(in, 0, NULL);
-    for (int i = 0; i < dict->keys.count && !failed(in->error); i++) {
-        Object key = dict->keys.items[i], value = dict->values.items[i];
+    for (int i = 0; i < dict->keys.count && !failed(in->error); i++)
         sequence_push(in, list.sequence,
-                      part == DICT_KEYS     ? key
-                      : part == DICT_VALUES ? value
-                                            : object_tuple(in, OBJECTS(key, value)));
-    }
+                      pair_part(in, dict->keys.items[i], dict->values.items[i], part));
     return list;
 }
 
