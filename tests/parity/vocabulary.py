@@ -67,6 +67,7 @@ def agree(recorded: str, fresh: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tch", nargs="?", help="taken, as by the other checks, but not run")
     parser.add_argument("--record", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -107,43 +107,60 @@ static void an_index_beyond_its_own_axis_stops_the_run(void **state)
     assert_refused(mistakes, COUNT_OF(mistakes));
 }
 
-/* Awkward arguments of every kind. */
-static const char *const oddities[] = {
-    "x",      "s",       "i",          "x[0, 0]", "x > 0",      "x[None, None]",
-    "x[:0]",  "None",    "0",          "1",       "2",          "-1",
-    "-9",     "2 ** 62", "0.5",        "True",    "'same'",     "()",
-    "(1, 2)", "[x, i]",  "s.shape[1]", "s.shape", "torch.int8", "x.view(1, 1, 1, 1, 1, 1, 2, 3)",
+static const char *const odd_tensors[] = {
+    "x",
+    "s",
+    "i",
+    "x[0, 0]",
+    "(x > 0)",
+    "x[None]",
+    "s[None, None]",
+    "x[:0]",
+    "x.view(1, 1, 1, 1, 1, 1, 2, 3)",
 };
+static const char *const odd_values[] = {
+    "None", "0",    "1",      "2",  "3",      "-1",         "2 ** 62",
+    "0.5",  "True", "'same'", "()", "(1, 2)", "torch.int8",
+};
+static const char *const odd_traced_values[] = {"[x, i]", "s.shape[1]", "s.shape"};
 
-static const char *odd_arguments(uint64_t *seed, int most)
+static uint64_t seed = 1;
+
+static int choose(int count)
 {
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    return (int)((seed >> 33) % (uint64_t)count);
+}
+
+#define ANY_OF(choices) (choices)[choose(COUNT_OF(choices))]
+
+static const char *odd_arguments(const Native *row, bool in_trace)
+{
+    int most = 1;
+    for (const char *c = row->signature; *c; c++)
+        most += *c == ',' && most < 5;
     Text text = {.arena = arena};
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    uint64_t bits = *seed >> 8;
-    int count = 1 + (int)(bits % (uint64_t)most);
-    for (int i = 0; i < count; i++) {
-        bits /= COUNT_OF(oddities);
-        /* Most rows want a tensor first. */
-        uint64_t choices = i == 0 && *seed >> 63 ? 7 : COUNT_OF(oddities);
-        text_append(&text, "%s, ", oddities[bits % choices]);
+    for (int i = 0, count = choose(most + 1); i < count; i++) {
+        int kind = in_trace ? choose(i == 0 ? 4 : 8) : 3;
+        text_append(&text, "%s, ",
+                    kind < 3   ? ANY_OF(odd_tensors)
+                    : kind < 7 ? ANY_OF(odd_values)
+                               : ANY_OF(odd_traced_values));
     }
     return text_string(&text);
 }
 
 /* Such a call either succeeds or is refused as a mistake. */
-static void call_oddly(const Table *table, const Native *row, uint64_t *seed)
+static void call_oddly(const Table *table, const Native *row)
 {
     const char *name = text_slice(arena, row->signature, strcspn(row->signature, "( "));
     const char *space = text_slice(arena, table->spaces, strcspn(table->spaces, " "));
-    int most = 1;
-    for (const char *c = row->signature; *c; c++)
-        most += *c == ',' && most < 6;
-    const char *source;
-    if (text_equal(space, IN_TENSOR))
-        source =
-            text_format(arena, "(%s).%s(%s)", oddities[*seed % 7], name, odd_arguments(seed, most));
-    else
-        source = text_format(arena, "%s.%s(%s)", space, name, odd_arguments(seed, most));
+    bool is_layer = text_equal(space, IN_NN);
+    const char *owner = text_equal(space, IN_TENSOR) ? ANY_OF(odd_tensors) : space;
+    const char *source =
+        text_format(arena, "%s.%s(%s)", owner, name, odd_arguments(row, !is_layer));
+    if (is_layer)
+        source = text_format(arena, "m = %s; m(%s)", source, ANY_OF(odd_tensors));
     Workbench bench = workbench_new();
     trace_case(&bench, source);
     if (failed(error) && error->kind != ERROR_USAGE)
@@ -153,13 +170,13 @@ static void call_oddly(const Table *table, const Native *row, uint64_t *seed)
 
 static void no_arguments_crash_a_row(void **state)
 {
-    uint64_t seed = 1;
     for (int i = 0; families[i]; i++)
         for (const Table *table = families[i]; table->rows; table++)
             for (const Native *row = table->rows; row->signature; row++)
                 for (int trial = 0; trial < 20; trial++) {
-                    call_oddly(table, row, &seed);
-                    arena_clear(arena);
+                    call_oddly(table, row);
+                    unit_tear_down(state);
+                    unit_set_up(state);
                 }
 }
 
