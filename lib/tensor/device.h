@@ -5,6 +5,8 @@
 #include "tensor/op.h"
 #include "tensor/tensor.h"
 
+typedef struct Device Device;
+
 /* One node, bound to sizes and memory. */
 typedef struct {
     const void *attributes;
@@ -12,6 +14,7 @@ typedef struct {
     const Tensor *inputs; /* an absent one has rank -1 and no data */
     const Tensor *outputs;
     const Bindings *bindings;
+    const Device *device;
     void *workspace;
     Pool *pool;
     Error *error;
@@ -20,7 +23,7 @@ typedef struct {
 /* How a kernel needs an input laid out, or lays out an output. */
 typedef enum {
     LAYOUT_ANY,           /* an input with any strides; a dense output in its inputs' order */
-    LAYOUT_ROWS,          /* an input whose last axis has stride 1 */
+    LAYOUT_ROWS,          /* the same, but the last axis has stride 1 */
     LAYOUT_CONTIGUOUS,    /* dense and row-major */
     LAYOUT_CHANNELS_LAST, /* dense, with axis 1 innermost */
     LAYOUT_FILTERS_LAST,  /* dense, with axis 0 innermost */
@@ -38,13 +41,9 @@ typedef struct {
     bool in_place; /* an output may overwrite an input that has the same layout and element size */
 } Kernel;
 
-typedef struct Device Device;
-
 struct Device {
     const char *name;    /* "cpu" */
     const char *variant; /* "avx512" */
-    /* The width of the panels that its products want their weights packed in; 0 for none. */
-    int panel_width;
     /* The kernel for `op` on `dtype`, which is the first input's; or NULL. */
     const Kernel *(*kernel)(const Device *device, const Op *op, DType dtype);
     /* Like arena_buffer. */

@@ -70,7 +70,7 @@ struct Op {
 /* Checks the inputs' number and the results' sizes around the op's own rule. */
 bool op_infer(Inference *inference);
 
-/* Every op, ended by NULL. */
+/* Every op of ops.h, ended by NULL. */
 extern const Op *const all_ops[];
 /* NULL when no op has that name. */
 const Op *op_find(const char *name);

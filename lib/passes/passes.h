@@ -1,0 +1,30 @@
+/* The passes that ready a graph for a device, in the order that they run. Each gives a new graph in
+ * `arena`, or NULL on error; after an error they do nothing. */
+#pragma once
+
+#include "graph/rewrite.h"
+#include "tensor/device.h"
+
+/* The device's kernel for a node; NULL when it has none. */
+static inline const Kernel *kernel_for(const Device *device, const Node *node)
+{
+    const Value *first = node->input_count ? node->inputs[0] : node->outputs[0];
+    return device->kernel(device, node->op, first->type.dtype);
+}
+
+/* Merges nodes that repeat one another, and drops arithmetic that changes nothing. */
+Graph *pass_simplify(Arena *arena, const Graph *source, Error *error);
+
+/* Turns products into the device's own, which take packed weights and apply a following bias,
+ * residual and ReLU themselves. With `steady`, a matmul's weight is packed by a node, for
+ * pass_hoist to take away. */
+Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *device, bool steady,
+                           Error *error);
+
+/* By value id, whether it is the same at every run until a slot is written from outside. */
+bool *find_steady_values(Arena *arena, const Graph *g);
+/* Moves the work on steady values to a prologue, which leaves its results in slots of `store`. */
+Graph *pass_hoist(Arena *arena, const Graph *source, Store *store, Graph **prologue, Error *error);
+
+/* Gathers every elementwise op and cast into an op_fused. */
+Graph *pass_fuse_elementwise(Arena *arena, const Graph *source, Error *error);

@@ -1,0 +1,142 @@
+/* Lowers matmuls and convolutions, each with the elementwise ops that it can finish with. */
+#include "graph/ops.h"
+#include "passes/passes.h"
+#include "tensor/lowered.h"
+
+/* A product and the nodes that it absorbs. It is built where the last of them stood, since only
+ * there are all its inputs sure to exist. */
+typedef struct {
+    const Node *product, *last;
+    const Op *op;
+    const Value *inputs[PRODUCT_INPUT_COUNT];
+    bool relu;
+} Chain;
+
+typedef struct {
+    const bool *steady;        /* by value id; NULL when weights keep changing */
+    const Node **sole_readers; /* by value id */
+    Chain **chains;            /* by node id */
+} Lowering;
+
+static const Op *lowered_op(const Op *op)
+{
+    return op == &op_matmul                ? &op_fused_matmul
+           : op == &op_conv                ? &op_fused_conv
+           : op == &op_conv_input_gradient ? &op_fused_conv_input_gradient
+                                           : NULL;
+}
+
+static const Node **find_sole_readers(Arena *arena, const Graph *g, const int *uses)
+{
+    const Node **readers = NEW_ARRAY(arena, const Node *, g->values.count);
+    LIST_EACH (node, &g->nodes) {
+        for (int i = 0; i < (*node)->input_count && node_is_live(*node, uses); i++)
+            if ((*node)->inputs[i] && uses[(*node)->inputs[i]->id] == 1)
+                readers[(*node)->inputs[i]->id] = *node;
+    }
+    return readers;
+}
+
+/* Whether `other` has an element of its own for each of the result's. */
+static bool is_alike(const Value *other, const Value *result)
+{
+    return shape_equal(&other->type.shape, &result->type.shape) &&
+           !value_made_by(other, &op_expand);
+}
+
+static bool absorb(Chain *chain, const Node *reader)
+{
+    const Value *result = chain->last->outputs[0], **inputs = chain->inputs;
+    if (reader->op != &op_elementwise || inputs[PRODUCT_GATE])
+        return false;
+    Scalar function = ((const ElementwiseAttributes *)reader->attributes)->function;
+    const Value *other = reader->inputs[reader->inputs[0] == result ? reader->input_count - 1 : 0];
+    bool adds = function == SCALAR_ADD && !chain->relu && !inputs[PRODUCT_RESIDUAL];
+    bool is_bias = chain->op == &op_fused_matmul && value_rank(inputs[PRODUCT_WEIGHT]) == 2 &&
+                   value_rank(other) == 1 && dim_equal(value_dim(other, 0), value_dim(result, -1));
+    if (adds && is_bias && !inputs[PRODUCT_BIAS])
+        inputs[PRODUCT_BIAS] = other;
+    else if (adds && is_alike(other, result))
+        inputs[PRODUCT_RESIDUAL] = other;
+    else if (function == SCALAR_RELU)
+        chain->relu = true;
+    else if (function == SCALAR_RELU_GRADIENT && reader->inputs[0] == result &&
+             is_alike(other, result))
+        inputs[PRODUCT_GATE] = other;
+    else
+        return false;
+    chain->last = reader;
+    return true;
+}
+
+static void start_chain(Arena *arena, Lowering *lowering, const Node *product)
+{
+    Chain *chain = NEW(arena, Chain);
+    *chain = (Chain){product, product, lowered_op(product->op)};
+    for (int i = 0; i < product->input_count; i++)
+        chain->inputs[i] = product->inputs[i];
+    const Node *reader;
+    do {
+        lowering->chains[chain->last->id] = chain;
+        reader = lowering->sole_readers[chain->last->outputs[0]->id];
+    } while (reader && !lowering->chains[reader->id] && absorb(chain, reader));
+}
+
+/* Packs weight [o, c, size...] so that one of o and c runs across the panels, and the other is the
+ * innermost part of the depth. */
+static Value *pack_filters(Graph *g, Value *weight, int64_t groups, bool outputs_across)
+{
+    Dim outputs = dim_floor_div(value_dim(weight, 0), dim_of(groups));
+    Value *grouped = graph_unflatten(g, weight, 0, SHAPE(dim_of(groups), outputs));
+    return graph_apply(g, &op_pack, NULL,
+                       VALUES(graph_move_axis(g, grouped, outputs_across ? 2 : 1, -1)));
+}
+
+static void lower_node(Rewrite *rewrite, const Node *node)
+{
+    const Lowering *lowering = rewrite->state;
+    const Chain *chain = lowering->chains[node->id];
+    if (!chain)
+        rewrite_keep(rewrite, node);
+    if (!chain || node != chain->last)
+        return;
+    Graph *g = rewrite->target;
+    g->place = chain->product->place;
+    Value *inputs[PRODUCT_INPUT_COUNT], **weight = &inputs[PRODUCT_WEIGHT];
+    for (int i = 0; i < PRODUCT_INPUT_COUNT; i++)
+        inputs[i] = rewrite_image(rewrite, chain->inputs[i]);
+    ProductAttributes product = {node->outputs[0]->type.shape, .packed = true, .relu = chain->relu};
+    if (chain->op != &op_fused_matmul) {
+        const ConvAttributes *conv = chain->product->attributes;
+        product.window = conv->window;
+        product.groups = conv->groups;
+        *weight = pack_filters(g, *weight, conv->groups, chain->op == &op_fused_conv);
+    } else if (lowering->steady && lowering->steady[chain->inputs[PRODUCT_WEIGHT]->id] &&
+               value_rank(*weight) == 2) {
+        Value *columns = graph_unsqueeze(g, graph_transpose(g, *weight, 0, 1), 0);
+        *weight = graph_apply(g, &op_pack, NULL, VALUES(columns));
+    } else {
+        product.packed = false;
+    }
+    rewrite_replace(rewrite, node->outputs[0],
+                    graph_apply(g, chain->op, &product, COUNT_OF(inputs), inputs));
+}
+
+Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *device, bool steady,
+                           Error *error)
+{
+    if (failed(error))
+        return NULL;
+    Lowering lowering = {steady ? find_steady_values(arena, source) : NULL,
+                         find_sole_readers(arena, source, graph_count_uses(arena, source)),
+                         NEW_ARRAY(arena, Chain *, source->nodes.count)};
+    /* Backwards, so that of two products that are added the later takes the sum. */
+    for (int i = source->nodes.count - 1; i >= 0; i--) {
+        const Node *node = source->nodes.items[i];
+        const Op *op = lowered_op(node->op);
+        if (op && !kernel_for(device, node) &&
+            device->kernel(device, op, node->inputs[0]->type.dtype))
+            start_chain(arena, &lowering, node);
+    }
+    return graph_rewrite(arena, source, lower_node, &lowering, error);
+}

@@ -1,0 +1,75 @@
+/* Merges repeated nodes and applies a few exact identities. */
+#include "graph/ops.h"
+#include "passes/passes.h"
+
+/* Whether `value` is a constant with this one number in it. */
+static bool is_number(const Value *value, double number)
+{
+    return value->kind == VALUE_CONSTANT && !value_rank(value) &&
+           tensor_get(value->constant, 0) == number;
+}
+
+/* A cheaper way to the same result; or NULL. */
+static Value *shortcut(Graph *g, const Node *node, Value *const *in)
+{
+    if (node->op == &op_detach)
+        return in[0];
+    if (node->op != &op_elementwise)
+        return NULL;
+    Scalar function = ((const ElementwiseAttributes *)node->attributes)->function;
+    bool scales = function == SCALAR_MUL || function == SCALAR_DIV || function == SCALAR_POW;
+    if (scales && is_number(in[1], 1))
+        return in[0];
+    if (function == SCALAR_MUL && is_number(in[0], 1))
+        return in[1];
+    if (function != SCALAR_POW)
+        return NULL;
+    if (is_number(in[1], 2))
+        return graph_mul(g, in[0], in[0]);
+    if (is_number(in[1], 3))
+        return graph_mul(g, graph_mul(g, in[0], in[0]), in[0]);
+    if (is_number(in[1], 0.5) || is_number(in[1], -0.5))
+        return graph_unary(g, is_number(in[1], 0.5) ? SCALAR_SQRT : SCALAR_RSQRT, in[0]);
+    return NULL;
+}
+
+/* Bytes that two nodes share just when they compute the same. */
+static Text signature(Arena *arena, const Node *node, Value *const *inputs)
+{
+    Text key = {.arena = arena};
+    text_append_bytes(&key, &node->op, sizeof(Op *));
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *input = inputs[i];
+        bool number = input && input->kind == VALUE_CONSTANT && !value_rank(input);
+        int id = !input ? -1 : number ? -2 - (int)input->type.dtype : input->id;
+        text_append_bytes(&key, &id, sizeof id);
+        if (number)
+            text_append_bytes(&key, input->constant->data, tensor_bytes(input->constant));
+    }
+    op_print_attributes(&key, node->op, node->attributes);
+    return key;
+}
+
+static void simplify_node(Rewrite *rewrite, const Node *node)
+{
+    Map *seen = rewrite->state;
+    Value **inputs = rewrite_inputs(rewrite, node);
+    Value *result = shortcut(rewrite->target, node, inputs);
+    if (result) {
+        rewrite_replace(rewrite, node->outputs[0], result);
+        return;
+    }
+    Text key = signature(seen->arena, node, inputs);
+    Node *twin = map_get_bytes(seen, key.data, key.length);
+    if (!twin) {
+        twin = graph_node(rewrite->target, node->op, node->attributes, node->input_count, inputs);
+        map_put_bytes(seen, key.data, key.length, twin);
+    }
+    for (int i = 0; i < node->output_count; i++)
+        rewrite_replace(rewrite, node->outputs[i], twin->outputs[i]);
+}
+
+Graph *pass_simplify(Arena *arena, const Graph *source, Error *error)
+{
+    return graph_rewrite(arena, source, simplify_node, &(Map){.arena = arena}, error);
+}

@@ -1,0 +1,16 @@
+/* A plan is a schedule bound to sizes: calls that lack only their addresses. It owns no tensors. */
+#pragma once
+
+#include "passes/layout.h"
+
+typedef struct Plan Plan;
+
+/* Checks the inputs against the graph's, and reads the free dimensions' sizes off them. */
+bool bind_inputs(const Graph *graph, const Tensor *inputs, Bindings *bindings, Error *error);
+
+Plan *plan_new(Arena *arena, const Schedule *schedule, const Bindings *bindings,
+               const Device *device, Pool *pool);
+/* The bytes that plan_run needs. */
+size_t plan_size(const Plan *plan);
+/* Every slot of the schedule must have memory, and those that it updates must be writable. */
+bool plan_run(Plan *plan, void *memory, const Tensor *inputs, Tensor *outputs, Error *error);

@@ -1,0 +1,63 @@
+/* The ops that passes make for a device. They are never stored or differentiated. */
+#pragma once
+
+#include "tensor/ops.h"
+
+/* ---- Chains of elementwise ops and casts ---- */
+
+enum { MAX_FUSED_INPUTS = 12, MAX_INSTRUCTIONS = 32 };
+
+typedef struct {
+    bool is_cast;
+    Scalar function;
+    DType dtype; /* of the result */
+    /* Terms are numbered with the inputs first, and then the instructions' results. */
+    int operands[MAX_ARITY];
+} Instruction;
+
+static inline int instruction_arity(const Instruction *instruction)
+{
+    return instruction->is_cast ? 1 : scalar_arity(instruction->function);
+}
+
+typedef struct {
+    Shape shape;
+    int count, output_count;
+    Instruction instructions[MAX_INSTRUCTIONS];
+    int outputs[MAX_OUTPUTS]; /* distinct terms that instructions make */
+} FusedAttributes;
+
+/* (inputs...), each broadcast to the shape. */
+extern const Op op_fused;
+
+/* ---- Products ---- */
+
+enum { PANEL_WIDTH = 16 };
+
+/* (x [groups, columns, depth...]) -> [groups, panels, depth..., PANEL_WIDTH], padded with zeros */
+extern const Op op_pack;
+
+/* The inputs of the three products below. All after the second may be absent, and the result is
+ * relu_gradient(relu(product + bias + residual), gate). */
+typedef enum {
+    PRODUCT_INPUT,
+    PRODUCT_WEIGHT,
+    PRODUCT_BIAS,
+    PRODUCT_RESIDUAL,
+    PRODUCT_GATE,
+    PRODUCT_INPUT_COUNT,
+} ProductInput;
+
+typedef struct {
+    Shape shape; /* of the result */
+    bool packed; /* the weight comes from op_pack, as a convolution's always does */
+    bool relu;
+    Window window;
+    int64_t groups;
+} ProductAttributes;
+
+extern const Op op_fused_matmul;
+/* The weight is packed from [groups, o, size..., c]. */
+extern const Op op_fused_conv;
+/* The weight is packed from [groups, c, size..., o]. */
+extern const Op op_fused_conv_input_gradient;
