@@ -111,7 +111,7 @@ static char *add_block(Arena *arena, size_t size)
 
 void *arena_alloc(Arena *arena, size_t size)
 {
-    if (size >= BLOCK_SIZE / 4)
+    if (!BLOCK_SIZE || size > BLOCK_SIZE / 4)
         return memset(add_block(arena, size), 0, size);
     size = (size_t)round_up((int64_t)size, alignof(max_align_t));
     if (size >= arena->room) {

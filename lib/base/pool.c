@@ -13,7 +13,7 @@
 
 /* The gap between two kernels is microseconds, and waking a sleeper costs tens of them. */
 static const double SPIN_SECONDS = 500e-6;
-enum { SPINS_BEFORE_YIELDING = 256 };
+enum { SPINS_BEFORE_YIELDING = 256, LEAST_TASK_COST = 16 << 10, RANGES_PER_WORKER = 8 };
 
 typedef struct {
     alignas(BUFFER_ALIGNMENT) atomic_int_fast64_t next; /* of this member's share of the tasks */
@@ -184,6 +184,26 @@ void pool_run(Pool *pool, int64_t count, Task *task, const void *job)
         for (int64_t i = 0; i < count; i++)
             task(job, i, &pool->members[0].worker);
     set_float_mode(mode);
+}
+
+typedef struct {
+    RangeTask *task;
+    const void *job;
+    int64_t items, ranges;
+} Ranges;
+
+static void run_range(const void *job, int64_t index, const Worker *worker)
+{
+    const Ranges *r = job;
+    r->task(r->job, r->items * index / r->ranges, r->items * (index + 1) / r->ranges, worker);
+}
+
+void pool_run_ranges(Pool *pool, int64_t count, int64_t cost, RangeTask *task, const void *job)
+{
+    int64_t ranges = ceil_div(count, ceil_div(LEAST_TASK_COST, max_i64(cost, 1)));
+    if (ranges > pool->size)
+        ranges = min_i64(ranges / pool->size, RANGES_PER_WORKER) * pool->size;
+    pool_run(pool, ranges, run_range, &(Ranges){task, job, count, ranges});
 }
 
 static void stop(void *resource)

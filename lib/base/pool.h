@@ -24,3 +24,9 @@ int pool_size(const Pool *pool);
  * neighbouring tasks, and the same task of successive jobs, tend to meet the same cache. One
  * thread at a time may call this, and a task may not. */
 void pool_run(Pool *pool, int64_t count, Task *task, const void *job);
+
+typedef void RangeTask(const void *job, int64_t first, int64_t end, const Worker *worker);
+
+/* Runs items 0 to count - 1 in ranges that are worth a task, given the rough `cost` of one item in
+ * elements touched. Where the ranges fall depends on the pool's size, so results must not. */
+void pool_run_ranges(Pool *pool, int64_t count, int64_t cost, RangeTask *task, const void *job);

@@ -144,11 +144,21 @@ static void narrow(void *target, DType dtype, int64_t step, const Chunk *chunk, 
     }
 }
 
+/* Fills `total` bytes with copies of one element, by doubling. */
+static void repeat(char *target, const char *element, int64_t size, int64_t total)
+{
+    memmove(target, element, (size_t)size);
+    for (int64_t done = size; done < total; done *= 2)
+        memcpy(target + done, target, (size_t)min_i64(done, total - done));
+}
+
 static void copy_bits(char *target, int64_t target_step, const char *source, int64_t source_step,
                       int64_t size, int64_t count)
 {
     if (target_step == 1 && source_step == 1)
         memmove(target, source, (size_t)(count * size));
+    else if (target_step == 1 && source_step == 0)
+        repeat(target, source, size, count * size);
     else if (size == 4)
         for (int64_t i = 0; i < count; i++)
             memcpy(target + 4 * i * target_step, source + 4 * i * source_step, 4);

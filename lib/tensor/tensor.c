@@ -100,13 +100,10 @@ void tensor_copy(const Tensor *target, const Tensor *source)
         return;
     Walk walk;
     walk_start(&walk, 2, (const Tensor *[]){target, source});
-    int64_t rows = walk_count(&walk, 1), offsets[2];
-    for (int64_t row = 0; row < rows; row++) {
-        walk_locate(&walk, 1, row, offsets);
-        dtype_convert(tensor_at(target, offsets[0]), target->dtype, walk.strides[0][0],
-                      tensor_at(source, offsets[1]), source->dtype, walk.strides[1][0],
-                      walk.sizes[0]);
-    }
+    WalkTile tile;
+    walk_seek(&walk, 0, &tile);
+    for (int64_t left = walk_count_tiles(&walk); left; left--, walk_advance(&walk, &tile))
+        walk_copy_tile(&walk, &tile, target, source);
 }
 
 double tensor_get(const Tensor *tensor, int64_t index)

@@ -48,24 +48,70 @@ void walk_start(Walk *walk, int count, const Tensor *const *tensors)
         }
         walk->sizes[last] *= lead->sizes[axes[i]];
     }
+    walk->width = walk->sizes[0];
+    walk->height = walk->sizes[1];
 }
 
-int64_t walk_count(const Walk *walk, int first)
+void walk_limit_tiles(Walk *walk, int64_t elements)
+{
+    walk->width = min_i64(walk->sizes[0], elements);
+    walk->height = min_i64(walk->sizes[1], elements / walk->width);
+}
+
+static int64_t step_of(const Walk *walk, int loop)
+{
+    return loop == 0 ? walk->width : loop == 1 ? walk->height : 1;
+}
+
+int64_t walk_count_tiles(const Walk *walk)
 {
     int64_t count = 1;
-    for (int loop = first; loop < walk->rank; loop++)
-        count *= walk->sizes[loop];
+    for (int loop = 0; loop < walk->rank; loop++)
+        count *= ceil_div(walk->sizes[loop], step_of(walk, loop));
     return count;
 }
 
-void walk_locate(const Walk *walk, int first, int64_t turn, int64_t *offsets)
+static void move(const Walk *walk, WalkTile *tile, int loop, int64_t distance)
 {
+    tile->positions[loop] += distance;
     for (int t = 0; t < walk->count; t++)
-        offsets[t] = 0;
-    for (int loop = first; turn && loop < walk->rank; loop++) {
-        int64_t position = turn % walk->sizes[loop];
-        turn /= walk->sizes[loop];
-        for (int t = 0; t < walk->count; t++)
-            offsets[t] += position * walk->strides[t][loop];
+        tile->offsets[t] += distance * walk->strides[t][loop];
+}
+
+static void clip(const Walk *walk, WalkTile *tile)
+{
+    tile->width = min_i64(walk->width, walk->sizes[0] - tile->positions[0]);
+    tile->height = min_i64(walk->height, walk->sizes[1] - tile->positions[1]);
+}
+
+void walk_seek(const Walk *walk, int64_t index, WalkTile *tile)
+{
+    *tile = (WalkTile){0};
+    for (int loop = 0; index && loop < walk->rank; loop++) {
+        int64_t step = step_of(walk, loop), turns = ceil_div(walk->sizes[loop], step);
+        move(walk, tile, loop, index % turns * step);
+        index /= turns;
     }
+    clip(walk, tile);
+}
+
+void walk_advance(const Walk *walk, WalkTile *tile)
+{
+    for (int loop = 0; loop < walk->rank; loop++) {
+        bool fits = tile->positions[loop] + step_of(walk, loop) < walk->sizes[loop];
+        move(walk, tile, loop, fits ? step_of(walk, loop) : -tile->positions[loop]);
+        if (fits)
+            break;
+    }
+    clip(walk, tile);
+}
+
+void walk_copy_tile(const Walk *walk, const WalkTile *tile, const Tensor *target,
+                    const Tensor *source)
+{
+    for (int64_t row = 0; row < tile->height; row++)
+        dtype_convert(tensor_at(target, tile->offsets[0] + row * walk->strides[0][1]),
+                      target->dtype, walk->strides[0][0],
+                      tensor_at(source, tile->offsets[1] + row * walk->strides[1][1]),
+                      source->dtype, walk->strides[1][0], tile->width);
 }

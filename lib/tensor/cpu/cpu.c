@@ -1,0 +1,82 @@
+/* Picks the instruction set, and finds kernels. */
+#include "tensor/cpu/cpu.h"
+
+#include <stdlib.h>
+
+extern const Variant variant_avx512, variant_avx2, variant_neon, variant_plain, variant_float64;
+
+static const Kernel *search(const Kernel *const *families, const Op *op)
+{
+    for (; *families; families++)
+        for (const Kernel *kernel = *families; kernel->op; kernel++)
+            if (kernel->op == op)
+                return kernel;
+    return NULL;
+}
+
+static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype)
+{
+    static const Kernel *const shared[] = {fused_kernels, copy_kernels,   reduce_kernels,
+                                           index_kernels, create_kernels, NULL};
+    const Kernel *kernel = search(shared, op);
+    if (kernel)
+        return kernel;
+    if (dtype == DTYPE_FLOAT64)
+        return op == &op_matmul ? blas_matmul_kernel() : search(variant_float64.families, op);
+    return dtype == DTYPE_FLOAT32 ? search(((const Cpu *)device)->variant->families, op) : NULL;
+}
+
+static bool always(void)
+{
+    return true;
+}
+
+#ifdef __x86_64__
+static bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void)
+{
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+}
+#endif
+
+#define CPU(name)                                                  \
+    {                                                              \
+        {"cpu", #name, find_kernel, arena_buffer}, &variant_##name \
+    }
+
+/* The best comes first. */
+static const struct {
+    Cpu cpu;
+    bool (*is_usable)(void);
+} choices[] = {
+#if defined(__x86_64__)
+    {CPU(avx512), has_avx512},
+    {CPU(avx2), has_avx2},
+#elif defined(__aarch64__)
+    {CPU(neon), always},
+#endif
+    {CPU(plain), always},
+};
+
+const Device *cpu_open(Error *error)
+{
+    const char *wanted = getenv("TCH_ISA");
+    for (int i = 0; i < COUNT_OF(choices); i++) {
+        const Device *device = &choices[i].cpu.device;
+        if (choices[i].is_usable() && (!wanted || !*wanted || text_equal(wanted, device->variant)))
+            return device;
+    }
+    Text usable = {.arena = arena_new()};
+    for (int i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i].is_usable())
+            text_append(&usable, " %s", choices[i].cpu.device.variant);
+    fail_usage(error, "TCH_ISA: this processor cannot run '%s'; use one of:%s", wanted,
+               text_string(&usable));
+    arena_free(usable.arena);
+    return NULL;
+}

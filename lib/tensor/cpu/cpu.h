@@ -1,0 +1,56 @@
+/* The CPU device. The kernels in this folder serve every dtype and instruction set; they reach
+ * vector code through a Variant, which is one build of the folder kernels/. */
+#pragma once
+
+#include "tensor/device.h"
+#include "tensor/lowered.h"
+
+/* y[i] = f(x[0][i], ...) on contiguous elements. `y` may be one of the operands. */
+typedef void Loop(void *y, const void *const *x, int64_t count);
+
+/* A block of 4-byte elements: target[j * target_step + i] = source[i * source_step + j]. */
+typedef struct {
+    void *target;
+    const void *source;
+    int64_t target_step, source_step;
+    int64_t rows, columns; /* of the source */
+} Transposition;
+
+/* What the shared kernels borrow. */
+typedef struct {
+    Loop *loops[SCALAR_COUNT]; /* on float32; NULL where the formula must do */
+    Loop *from_uint8, *to_bool;
+    void (*transpose)(const Transposition *block);
+    /* Numbers in [0, 1), each a function of the key and its counter. */
+    void (*fill_random)(float *numbers, uint64_t key, uint64_t first_counter, int64_t count);
+} Routines;
+
+typedef struct {
+    const Kernel *const *families; /* each ended by a kernel with no op; the list, by NULL */
+    const Routines *routines;
+} Variant;
+
+typedef struct {
+    Device device;
+    const Variant *variant;
+} Cpu;
+
+const Device *cpu_open(Error *error);
+
+static inline const Routines *cpu_routines(const Device *device)
+{
+    return ((const Cpu *)device)->variant->routines;
+}
+
+extern const Kernel copy_kernels[], create_kernels[], fused_kernels[], index_kernels[],
+    reduce_kernels[];
+
+/* tensor_copy, on all the workers. */
+void cpu_copy(const Call *call, const Tensor *target, const Tensor *source);
+
+/* The dtype in which arithmetic on `dtype` is done: float32, float64 or int64. */
+DType cpu_working_dtype(DType dtype);
+Loop *cpu_loop(const Device *device, Scalar function, DType working_dtype);
+
+/* The float64 matmul, or NULL where OpenBLAS is not installed. */
+const Kernel *blas_matmul_kernel(void);

@@ -1,0 +1,95 @@
+/* Picks rows by index, and adds them back. */
+#include "tensor/cpu/cpu.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { PIECE = 128 };
+
+/* x is [outer, size, inner], and the rows are [outer, count, inner]. */
+typedef struct {
+    const Call *call;
+    const int64_t *indices;
+    int64_t outer, size, count, inner;
+} Selection;
+
+static bool describe(const Call *call, Selection *s)
+{
+    int axis = (int)((const AxisAttributes *)call->attributes)->axis;
+    const Tensor *x = &call->inputs[0], *indices = &call->inputs[1];
+    *s = (Selection){call, indices->data, 1, x->sizes[axis], tensor_count(indices), 1};
+    for (int i = 0; i < x->rank; i++)
+        if (i != axis)
+            *(i < axis ? &s->outer : &s->inner) *= x->sizes[i];
+    for (int64_t i = 0; i < s->count; i++)
+        if (s->indices[i] < 0 || s->indices[i] >= s->size)
+            return fail(call->error,
+                        "index %" PRId64 " is out of range; it must lie from 0 to %" PRId64,
+                        s->indices[i], s->size - 1);
+    return true;
+}
+
+static int64_t offset_in_x(const Selection *s, int64_t row)
+{
+    return (row / s->count * s->size + s->indices[row % s->count]) * s->inner;
+}
+
+static void select_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
+{
+    const Selection *s = job;
+    const Tensor *x = s->call->inputs, *y = s->call->outputs;
+    size_t bytes = (size_t)(s->inner * dtype_size(x->dtype));
+    for (int64_t row = first; row < end; row++)
+        memcpy(tensor_at(y, row * s->inner), tensor_at(x, offset_in_x(s, row)), bytes);
+}
+
+static void run_index_select(const Call *call)
+{
+    Selection s;
+    if (describe(call, &s))
+        pool_run_ranges(call->pool, s.outer * s.count, s.inner, select_rows, &s);
+}
+
+/* An item is one piece of the rows at one outer position, so no two items meet. */
+static void add_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
+{
+    const Selection *s = job;
+    const Tensor *rows = &s->call->inputs[2], *y = s->call->outputs;
+    Loop *add = cpu_loop(s->call->device, SCALAR_ADD, y->dtype);
+    int64_t pieces = ceil_div(s->inner, PIECE);
+    for (int64_t item = first; item < end; item++) {
+        int64_t start = item % pieces * PIECE, first_row = item / pieces * s->count;
+        for (int64_t row = first_row; row < first_row + s->count; row++) {
+            void *total = tensor_at(y, offset_in_x(s, row) + start);
+            add(total, (const void *[]){total, tensor_at(rows, row * s->inner + start)},
+                min_i64(PIECE, s->inner - start));
+        }
+    }
+}
+
+static void run_index_add(const Call *call)
+{
+    Selection s;
+    DType dtype = call->outputs->dtype;
+    if (dtype != cpu_working_dtype(dtype))
+        fail(call->error, "index_add does not run on %s", dtype_names[dtype]);
+    if (failed(call->error) || !describe(call, &s))
+        return;
+    cpu_copy(call, call->outputs, call->inputs);
+    pool_run_ranges(call->pool, s.outer * ceil_div(s.inner, PIECE),
+                    s.count * min_i64(s.inner, PIECE), add_rows, &s);
+}
+
+const Kernel index_kernels[] = {
+    {&op_index_select,
+     run_index_select,
+     NULL,
+     {LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS},
+     {LAYOUT_CONTIGUOUS}},
+    {&op_index_add,
+     run_index_add,
+     NULL,
+     {LAYOUT_ANY, LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS},
+     {LAYOUT_CONTIGUOUS}},
+    {0},
+};

@@ -1,0 +1,246 @@
+/* Attention and its gradient, a block of queries at a time, so that the scores of a whole head are
+ * never stored. The gradient computes them again from the saved logsumexp. */
+#include "tensor/cpu/kernels/families.h"
+#include "tensor/cpu/kernels/product.h"
+#include "tensor/cpu/kernels/rows.h"
+
+enum { QUERY_BLOCK = 48 };
+
+typedef struct {
+    const Call *call;
+    const Tensor *q, *k, *v, *mask;
+    Real scale;
+    bool causal;
+    int64_t heads, queries, keys, key_width, value_width;
+    int64_t padded_keys; /* the step between rows of scores */
+    int64_t blocks, splits;
+    int64_t room; /* the Reals of workspace that each worker has */
+} Attention;
+
+static Attention describe(const Call *call, const Tensor *q, const Tensor *mask)
+{
+    const AttentionAttributes *attributes = call->attributes;
+    Attention a = {call,
+                   q,
+                   q + 1,
+                   q + 2,
+                   mask->rank < 0 ? NULL : mask,
+                   (Real)attributes->scale,
+                   attributes->causal,
+                   q->sizes[0] * q->sizes[1],
+                   q->sizes[2],
+                   q[1].sizes[2],
+                   q->sizes[3],
+                   q[2].sizes[3]};
+    a.padded_keys = round_up(a.keys, PANEL_WIDTH);
+    a.blocks = ceil_div(a.queries, QUERY_BLOCK);
+    a.splits = max_i64(1, min_i64(a.blocks, 2 * (int64_t)pool_size(call->pool) / a.heads));
+    int64_t widest = round_up(max_i64(a.key_width, a.value_width), PANEL_WIDTH);
+    a.room = a.padded_keys * (3 * widest + 2 * (int64_t)QUERY_BLOCK);
+    return a;
+}
+
+static size_t count_workspace(Attention a)
+{
+    return (size_t)(a.room * pool_size(a.call->pool)) * sizeof(Real);
+}
+
+/* The rows of one head of a tensor [n, h, rows, ...], from `row` on. */
+static Real *rows_of(const Tensor *tensor, int64_t head, int64_t row)
+{
+    const int64_t *strides = tensor->strides, per_sample = tensor->sizes[1];
+    return (Real *)tensor->data + head / per_sample * strides[0] + head % per_sample * strides[1] +
+           row * strides[2];
+}
+
+static Matrix matrix_of(const Tensor *tensor, int64_t head, int64_t row)
+{
+    return (Matrix){rows_of(tensor, head, row), tensor->strides[2], 1};
+}
+
+/* Packs a matrix at `*room`, and moves that on. */
+static Matrix pack(Real **room, Matrix source, int64_t rows, int64_t columns)
+{
+    Matrix packed = pack_matrix(*room, max_i64(rows, 1) * PANEL_WIDTH, source, rows, columns);
+    *room += rows * round_up(columns, PANEL_WIDTH);
+    return packed;
+}
+
+typedef struct {
+    int64_t head, first, count;
+    int64_t keys; /* that any of its queries sees */
+    const Worker *worker;
+} QueryBlock;
+
+static QueryBlock query_block(const Attention *a, int64_t head, int64_t index, const Worker *worker)
+{
+    int64_t first = index * QUERY_BLOCK, count = min_i64(QUERY_BLOCK, a->queries - first);
+    return (QueryBlock){head, first, count, a->causal ? min_i64(a->keys, first + count) : a->keys,
+                        worker};
+}
+
+/* Multiplies the block's rows of `tensor` by a packed matrix with one column a key. */
+static void against_keys(const Attention *a, const QueryBlock *block, const Tensor *tensor,
+                         Matrix packed, Real *scores)
+{
+    Product p =
+        product_of(matrix_of(tensor, block->head, block->first), packed, scores, a->padded_keys,
+                   (Extent){block->count, round_up(block->keys, PANEL_WIDTH), tensor->sizes[3]});
+    product_run_alone(&p, block->worker);
+}
+
+/* Fills the block's rows of `result` with the weighted sums of a packed matrix's rows. */
+static void over_keys(const Attention *a, const QueryBlock *block, const Real *weights,
+                      Matrix packed, const Tensor *result)
+{
+    Product p = product_of((Matrix){weights, a->padded_keys, 1}, packed,
+                           rows_of(result, block->head, block->first), result->strides[2],
+                           (Extent){block->count, result->sizes[3], block->keys});
+    product_run_alone(&p, block->worker);
+}
+
+/* Scales and masks one query's scores, and sets those that it does not see to zero. Returns how
+ * many it sees. */
+INLINE int64_t prepare_scores(const Attention *a, const QueryBlock *block, int64_t row,
+                              Real *scores)
+{
+    int64_t query = block->first + row, seen = a->causal ? min_i64(a->keys, query + 1) : a->keys;
+    const Real *mask = a->mask ? rows_of(a->mask, block->head, query) : NULL;
+    EACH_VECTOR (round_up(block->keys, WIDTH)) {
+        Vector bias = mask && i < seen ? load_part(mask + i, seen - i) : splat(0);
+        store(scores + i,
+              pad_with(multiply_add(load(scores + i), splat(a->scale), bias), seen - i, 0));
+    }
+    return seen;
+}
+
+static void attend(const void *job, int64_t task, const Worker *worker)
+{
+    const Attention *a = job;
+    const Tensor *y = &a->call->outputs[0], *totals = &a->call->outputs[1];
+    int64_t head = task / a->splits;
+    Real *scores = (Real *)a->call->workspace + worker->index * a->room;
+    Matrix keys = pack(&scores, transposed(matrix_of(a->k, head, 0)), a->key_width, a->keys);
+    Matrix values = pack(&scores, matrix_of(a->v, head, 0), a->keys, a->value_width);
+    for (int64_t index = task % a->splits; index < a->blocks; index += a->splits) {
+        QueryBlock block = query_block(a, head, index, worker);
+        against_keys(a, &block, a->q, keys, scores);
+        for (int64_t row = 0; row < block.count; row++) {
+            Real *line = scores + row * a->padded_keys;
+            int64_t seen = prepare_scores(a, &block, row, line);
+            Vector shift = row_largest(line, seen);
+            shift = choose(shift == -INFINITY, splat(0), shift);
+            Vector total = row_sum_powers(line, line, shift, seen);
+            row_scale(line, choose(total == 0, total, 1 / total), seen);
+            *rows_of(totals, head, block.first + row) = shift[0] + log_of(total);
+        }
+        over_keys(a, &block, scores, values, y);
+    }
+}
+
+static Attention describe_forward(const Call *call)
+{
+    return describe(call, &call->inputs[0], &call->inputs[3]);
+}
+
+static size_t attention_workspace(const Call *call)
+{
+    return count_workspace(describe_forward(call));
+}
+
+static void run_attention(const Call *call)
+{
+    Attention a = describe_forward(call);
+    pool_run(call->pool, a.heads * a.splits, attend, &a);
+}
+
+/* Adds weights^T times the block's rows of `tensor` to a gradient with one row a key. */
+static void add_to_keys(const Attention *a, const QueryBlock *block, const Real *weights,
+                        const Tensor *tensor, const Tensor *gradient)
+{
+    Product p =
+        product_of((Matrix){weights, 1, a->padded_keys},
+                   matrix_of(tensor, block->head, block->first), rows_of(gradient, block->head, 0),
+                   gradient->strides[2], (Extent){block->keys, gradient->sizes[3], block->count});
+    p.accumulate = true;
+    product_run_alone(&p, block->worker);
+}
+
+/* Turns one query's scores into weights, and its dy v^T into the scores' gradient. */
+INLINE void differentiate_row(const Attention *a, const QueryBlock *block, int64_t row,
+                              Real *weights, Real *pulls)
+{
+    const Tensor *in = a->call->inputs;
+    int64_t head = block->head, query = block->first + row,
+            seen = prepare_scores(a, block, row, weights);
+    Real total = *rows_of(&in[5], head, query);
+    Vector shift = splat(total == -INFINITY ? 0 : total);
+    Vector level =
+        row_dot(rows_of(&in[0], head, query), rows_of(&in[4], head, query), a->value_width);
+    EACH_VECTOR (round_up(block->keys, WIDTH)) {
+        Vector weight =
+            i < seen ? pad_with(exponential(load(weights + i) - shift), seen - i, 0) : splat(0);
+        store(weights + i, weight);
+        store(pulls + i, weight * (load(pulls + i) - level) * a->scale);
+    }
+}
+
+static void differentiate_head(const void *job, int64_t head, const Worker *worker)
+{
+    const Attention *a = job;
+    const Tensor *dy = a->call->inputs, *dq = a->call->outputs, *dk = dq + 1, *dv = dq + 2;
+    Real *weights = (Real *)a->call->workspace + worker->index * a->room;
+    Matrix keys_across =
+        pack(&weights, transposed(matrix_of(a->k, head, 0)), a->key_width, a->keys);
+    Matrix values_across =
+        pack(&weights, transposed(matrix_of(a->v, head, 0)), a->value_width, a->keys);
+    Matrix keys = pack(&weights, matrix_of(a->k, head, 0), a->keys, a->key_width);
+    Real *pulls = weights + QUERY_BLOCK * a->padded_keys;
+    for (int64_t key = 0; key < a->keys; key++) {
+        memset(rows_of(dk, head, key), 0, (size_t)a->key_width * sizeof(Real));
+        memset(rows_of(dv, head, key), 0, (size_t)a->value_width * sizeof(Real));
+    }
+    for (int64_t index = 0; index < a->blocks; index++) {
+        QueryBlock block = query_block(a, head, index, worker);
+        against_keys(a, &block, a->q, keys_across, weights);
+        against_keys(a, &block, dy, values_across, pulls);
+        for (int64_t row = 0; row < block.count; row++)
+            differentiate_row(a, &block, row, weights + row * a->padded_keys,
+                              pulls + row * a->padded_keys);
+        over_keys(a, &block, pulls, keys, dq);
+        add_to_keys(a, &block, pulls, a->q, dk);
+        add_to_keys(a, &block, weights, dy, dv);
+    }
+}
+
+static Attention describe_backward(const Call *call)
+{
+    return describe(call, &call->inputs[1], &call->inputs[6]);
+}
+
+static size_t gradient_workspace(const Call *call)
+{
+    return count_workspace(describe_backward(call));
+}
+
+static void run_attention_gradient(const Call *call)
+{
+    Attention a = describe_backward(call);
+    pool_run(call->pool, a.heads, differentiate_head, &a);
+}
+
+#define ROWS LAYOUT_ROWS
+
+const Kernel KERNELS(attention)[] = {
+    {&op_attention,
+     run_attention,
+     attention_workspace,
+     {ROWS, ROWS, ROWS, ROWS},
+     {ROWS, CONTIGUOUS}},
+    {&op_attention_gradient,
+     run_attention_gradient,
+     gradient_workspace,
+     {ROWS, ROWS, ROWS, ROWS, ROWS, LAYOUT_ANY, ROWS},
+     {ROWS, ROWS, ROWS}},
+    {0},
+};

@@ -1,0 +1,291 @@
+/* Convolution and its two gradients, each as a product over a padded, channels-last image. */
+#include "tensor/cpu/kernels/families.h"
+#include "tensor/cpu/kernels/geometry.h"
+#include "tensor/cpu/kernels/product.h"
+
+enum { RANK = MAX_SPATIAL_RANK };
+
+/* A batch of images, and the zeros to be put around each. */
+typedef struct {
+    const Real *source;
+    Real *padded;
+    int64_t batch, channels;
+    int64_t sizes[RANK], before[RANK], after[RANK];
+    int64_t steps[RANK], sample_step; /* with the padding */
+} Image;
+
+static Image measure(Image image)
+{
+    image.sample_step = image.channels;
+    for (int i = RANK - 1; i >= 0; i--) {
+        image.steps[i] = image.sample_step;
+        image.sample_step *= image.before[i] + image.sizes[i] + image.after[i];
+    }
+    return image;
+}
+
+static Image image_of(const Tensor *tensor)
+{
+    Image image = {tensor->data, .batch = tensor->sizes[0], .channels = tensor->sizes[1]};
+    for (int i = 0; i < RANK; i++)
+        image.sizes[i] = tensor->rank - RANK + i < 2 ? 1 : tensor->sizes[tensor->rank - RANK + i];
+    return measure(image);
+}
+
+/* The bytes that the padded copy needs; 0 if there is no padding. */
+static size_t padded_size(const Image *image)
+{
+    int64_t count = image->batch * image->sample_step, padding = 0;
+    for (int i = 0; i < RANK; i++)
+        padding += image->before[i] + image->after[i];
+    return padding ? (size_t)round_up(count * (int64_t)sizeof(Real), BUFFER_ALIGNMENT) : 0;
+}
+
+static void pad_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
+{
+    const Image *image = job;
+    const int64_t *sizes = image->sizes;
+    int64_t height = image->steps[0] / image->steps[1],
+            planes = image->sample_step / image->steps[0];
+    size_t pixel = (size_t)image->channels * sizeof(Real);
+    for (int64_t row = first; row < end; row++) {
+        int64_t h = row % height - image->before[1], d = row / height % planes - image->before[0];
+        Real *target = image->padded + row * image->steps[1];
+        if (h < 0 || h >= sizes[1] || d < 0 || d >= sizes[0]) {
+            memset(target, 0, (size_t)image->steps[1] * sizeof(Real));
+            continue;
+        }
+        int64_t source_row = (row / height / planes * sizes[0] + d) * sizes[1] + h;
+        Real *middle = target + image->before[2] * image->channels;
+        memset(target, 0, (size_t)image->before[2] * pixel);
+        memcpy(middle, image->source + source_row * sizes[2] * image->channels,
+               (size_t)sizes[2] * pixel);
+        memset(middle + sizes[2] * image->channels, 0, (size_t)image->after[2] * pixel);
+    }
+}
+
+/* The images with their padding, at the start of the workspace if there is any. */
+static const Real *pad(const Call *call, Image image)
+{
+    if (!padded_size(&image))
+        return image.source;
+    image.padded = call->workspace;
+    pool_run_ranges(call->pool, image.batch * image.sample_step / image.steps[1], image.steps[1],
+                    pad_rows, &image);
+    return image.padded;
+}
+
+static Image input_image(const Tensor *x, const Geometry *geometry)
+{
+    Image image = image_of(x);
+    for (int i = 0; i < RANK; i++) {
+        image.before[i] = geometry->axes[i].before;
+        image.after[i] = geometry->axes[i].after;
+    }
+    return measure(image);
+}
+
+/* How far apart the window's positions lie in a weight that holds `each` elements at one. */
+static void measure_taps(const Geometry *geometry, int64_t each, int64_t steps[RANK])
+{
+    for (int i = RANK - 1; i >= 0; i--) {
+        steps[i] = each;
+        each *= geometry->axes[i].size;
+    }
+}
+
+/* A product of the call's input with its packed weight, less the rows and the depth. */
+static Product start_product(const Call *call, const Real *input)
+{
+    int64_t groups = ((const ProductAttributes *)call->attributes)->groups;
+    const Tensor *weight = &call->inputs[PRODUCT_WEIGHT];
+    Product p = {input,
+                 weight->data,
+                 call->outputs->data,
+                 .columns = call->outputs->sizes[1] / groups,
+                 .panel_stride = weight->strides[1],
+                 .finish = finish_of(call)};
+    nest_add(&p.batch, groups,
+             (Offsets){call->inputs->sizes[1] / groups, weight->strides[0], p.columns});
+    return p;
+}
+
+/* ---- Forward: rows are output pixels, and the depth is the window by the input channels ---- */
+
+static Geometry forward_geometry(const Call *call)
+{
+    return geometry_of(&((const ProductAttributes *)call->attributes)->window, call->inputs,
+                       call->outputs);
+}
+
+static size_t conv_workspace(const Call *call)
+{
+    Geometry geometry = forward_geometry(call);
+    Image x = input_image(call->inputs, &geometry);
+    return padded_size(&x);
+}
+
+static void run_conv(const Call *call)
+{
+    Geometry geometry = forward_geometry(call);
+    Image x = input_image(call->inputs, &geometry), y = image_of(call->outputs);
+    int64_t channels = x.channels / ((const ProductAttributes *)call->attributes)->groups,
+            taps[RANK];
+    measure_taps(&geometry, channels * PANEL_WIDTH, taps);
+    Product p = start_product(call, pad(call, x));
+    nest_add(&p.rows, x.batch, (Offsets){.a = x.sample_step, .c = y.sample_step});
+    for (int i = 0; i < RANK; i++) {
+        const Axis *axis = &geometry.axes[i];
+        nest_add(&p.rows, axis->output, (Offsets){.a = axis->stride * x.steps[i], .c = y.steps[i]});
+        nest_add(&p.depth, axis->size, (Offsets){axis->dilation * x.steps[i], taps[i]});
+    }
+    nest_add(&p.depth, channels, (Offsets){1, PANEL_WIDTH});
+    product_run(&p, call->pool);
+}
+
+/* ---- The input's gradient. Input pixels a stride apart meet the same positions of the window, so
+ * each such phase is a product of its own, with no multiplications by inserted zeros. ---- */
+
+static Geometry backward_geometry(const Call *call)
+{
+    return geometry_of(&((const ProductAttributes *)call->attributes)->window, call->outputs,
+                       call->inputs);
+}
+
+static Image gradient_image(const Tensor *dy, const Geometry *geometry)
+{
+    Image image = image_of(dy);
+    for (int i = 0; i < RANK; i++) {
+        const Axis *axis = &geometry->axes[i];
+        image.before[i] =
+            max_i64(0, (axis->size - 1) * axis->dilation - axis->before) / axis->stride;
+        image.after[i] =
+            max_i64(0, (axis->input - 1 + axis->before) / axis->stride + 1 - axis->output);
+    }
+    return measure(image);
+}
+
+static size_t input_gradient_workspace(const Call *call)
+{
+    Geometry geometry = backward_geometry(call);
+    Image dy = gradient_image(call->inputs, &geometry);
+    return padded_size(&dy);
+}
+
+/* The positions of the window that reach input pixel `phase`: first, first + spacing, ... */
+typedef struct {
+    int64_t first, spacing, count;
+} Taps;
+
+static Taps find_taps(const Axis *axis, int64_t phase)
+{
+    Taps taps = {.spacing = 1};
+    while (taps.spacing * axis->dilation % axis->stride)
+        taps.spacing++;
+    while (taps.first < axis->size &&
+           (phase + axis->before - taps.first * axis->dilation) % axis->stride)
+        taps.first++;
+    taps.count = ceil_div(axis->size - taps.first, taps.spacing);
+    return taps;
+}
+
+static void run_input_gradient(const Call *call)
+{
+    Geometry geometry = backward_geometry(call);
+    Image dy = gradient_image(call->inputs, &geometry), dx = image_of(call->outputs);
+    int64_t channels = dy.channels / ((const ProductAttributes *)call->attributes)->groups,
+            tap_steps[RANK];
+    measure_taps(&geometry, channels * PANEL_WIDTH, tap_steps);
+    Product common = start_product(call, pad(call, dy));
+    int64_t phases = 1;
+    for (int i = 0; i < RANK; i++)
+        phases *= min_i64(geometry.axes[i].stride, geometry.axes[i].input);
+    for (int64_t number = 0; number < phases; number++) {
+        Product p = common;
+        Offsets at = {0};
+        nest_add(&p.rows, dx.batch, (Offsets){.a = dy.sample_step, .c = dx.sample_step});
+        for (int64_t i = 0, rest = number; i < RANK; i++) {
+            const Axis *axis = &geometry.axes[i];
+            int64_t phase = rest % min_i64(axis->stride, axis->input);
+            rest /= min_i64(axis->stride, axis->input);
+            Taps taps = find_taps(axis, phase);
+            int64_t output = (phase + axis->before - taps.first * axis->dilation) / axis->stride;
+            if (taps.count) {
+                at.a += (dy.before[i] + output) * dy.steps[i];
+                at.b += taps.first * tap_steps[i];
+            }
+            at.c += phase * dx.steps[i];
+            nest_add(&p.rows, ceil_div(axis->input - phase, axis->stride),
+                     (Offsets){.a = dy.steps[i], .c = axis->stride * dx.steps[i]});
+            nest_add(&p.depth, taps.count,
+                     (Offsets){-taps.spacing * axis->dilation / axis->stride * dy.steps[i],
+                               taps.spacing * tap_steps[i]});
+        }
+        nest_add(&p.depth, channels, (Offsets){1, PANEL_WIDTH});
+        p.a += at.a;
+        p.b += at.b;
+        p.c += at.c;
+        p.finish = finish_from(p.finish, at.c);
+        product_run(&p, call->pool);
+    }
+}
+
+/* ---- The weight's gradient: rows are the window by the input channels, and the depth is the
+ * output pixels ---- */
+
+static Product describe_weight_gradient(const Call *call, Image *x)
+{
+    const ConvAttributes *conv = call->attributes;
+    Geometry geometry = geometry_of(&conv->window, &call->inputs[1], &call->inputs[0]);
+    Image dy = image_of(&call->inputs[0]);
+    *x = input_image(&call->inputs[1], &geometry);
+    int64_t channels = x->channels / conv->groups, taps[RANK];
+    measure_taps(&geometry, dy.channels, taps);
+    Product p = {.b = dy.source,
+                 .c = call->outputs->data,
+                 .columns = dy.channels / conv->groups,
+                 .column_step = 1};
+    nest_add(&p.batch, conv->groups, (Offsets){channels, p.columns, p.columns});
+    nest_add(&p.depth, x->batch, (Offsets){x->sample_step, dy.sample_step});
+    for (int i = 0; i < RANK; i++) {
+        const Axis *axis = &geometry.axes[i];
+        nest_add(&p.rows, axis->size, (Offsets){.a = axis->dilation * x->steps[i], .c = taps[i]});
+        nest_add(&p.depth, axis->output, (Offsets){axis->stride * x->steps[i], dy.steps[i]});
+    }
+    nest_add(&p.rows, channels, (Offsets){.a = 1, .c = taps[0] * geometry.axes[0].size});
+    p.parts = product_count_parts(&p);
+    return p;
+}
+
+static size_t weight_gradient_workspace(const Call *call)
+{
+    Image x;
+    Product p = describe_weight_gradient(call, &x);
+    return padded_size(&x) + product_workspace(&p);
+}
+
+static void run_weight_gradient(const Call *call)
+{
+    Image x;
+    Product p = describe_weight_gradient(call, &x);
+    p.a = pad(call, x);
+    p.workspace = (Real *)call->workspace + padded_size(&x) / sizeof(Real);
+    product_run(&p, call->pool);
+}
+
+#define PRODUCT_LAYOUTS                                                    \
+    {CHANNELS_LAST, CONTIGUOUS, CONTIGUOUS, CHANNELS_LAST, CHANNELS_LAST}, \
+    {                                                                      \
+        CHANNELS_LAST                                                      \
+    }
+
+const Kernel KERNELS(conv)[] = {
+    {&op_fused_conv, run_conv, conv_workspace, PRODUCT_LAYOUTS},
+    {&op_fused_conv_input_gradient, run_input_gradient, input_gradient_workspace, PRODUCT_LAYOUTS},
+    {&op_conv_weight_gradient,
+     run_weight_gradient,
+     weight_gradient_workspace,
+     {CHANNELS_LAST, CHANNELS_LAST},
+     {LAYOUT_FILTERS_LAST}},
+    {0},
+};

@@ -1,0 +1,199 @@
+/* Max and average pooling and their gradients, across the channels of channels-last images. */
+#include "tensor/cpu/kernels/families.h"
+#include "tensor/cpu/kernels/geometry.h"
+
+enum { CHANNEL_BLOCK = 64 };
+
+typedef struct Pooling Pooling;
+
+/* The part of one window that lies inside the input. */
+typedef struct {
+    int64_t start;                    /* the offset of its first pixel */
+    int64_t counts[MAX_SPATIAL_RANK]; /* of positions */
+    int64_t area;                     /* with the padding */
+} Patch;
+
+/* Handles the channels from `first` to `end` of the output pixel at offset `pixel`. */
+typedef void Visit(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first, int64_t end);
+
+struct Pooling {
+    Geometry geometry;
+    int64_t channels, steps[MAX_SPATIAL_RANK]; /* in the input, between the window's positions */
+    bool count_include_pad;
+    const Real *x, *dy;
+    Real *result;
+};
+
+/* Runs the statement for each position of a patch, with its offset in `at`. */
+#define EACH_POSITION(at)                                                                        \
+    for (int64_t d = 0; d < patch.counts[0]; d++)                                                \
+        for (int64_t h = 0; h < patch.counts[1]; h++)                                            \
+            for (int64_t w = 0,                                                                  \
+                         (at) = patch.start + d * pooling->steps[0] + h * pooling->steps[1] + c; \
+                 w < patch.counts[2]; w++, (at) += pooling->steps[2])
+
+/* The largest of a patch, and which of its positions that is: the first, or the last NaN. */
+INLINE Vector find_largest(const Pooling *pooling, Patch patch, int64_t c, int64_t room,
+                           Mask *winner)
+{
+    Vector best = splat(-INFINITY);
+    Mask position = {0};
+    *winner = position;
+    EACH_POSITION (at) {
+        Vector x = load_part(pooling->x + at, room);
+        Mask wins = (x > best) | (x != x); /* NOLINT: the test for NaN */
+        best = choose(wins, x, best);
+        *winner = (wins & position) | (~wins & *winner);
+        position += 1;
+    }
+    return best;
+}
+
+INLINE void max_pool(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first, int64_t end)
+{
+    Mask winner;
+    for (int64_t c = first; c < end; c += WIDTH)
+        store_part(pooling->result + pixel + c, find_largest(pooling, patch, c, end - c, &winner),
+                   end - c);
+}
+
+INLINE void add_to(Real *target, Vector x, int64_t room)
+{
+    store_part(target, load_part(target, room) + x, room);
+}
+
+INLINE void max_pool_gradient(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first,
+                              int64_t end)
+{
+    for (int64_t c = first; c < end; c += WIDTH) {
+        Mask winner;
+        find_largest(pooling, patch, c, end - c, &winner);
+        Vector dy = load_part(pooling->dy + pixel + c, end - c);
+        EACH_POSITION (at) {
+            add_to(pooling->result + at, choose(winner == 0, dy, splat(0)), end - c);
+            winner -= 1;
+        }
+    }
+}
+
+INLINE Real divisor(const Pooling *pooling, Patch patch)
+{
+    return (Real)(pooling->count_include_pad ? patch.area
+                                             : patch.counts[0] * patch.counts[1] * patch.counts[2]);
+}
+
+INLINE void avg_pool(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first, int64_t end)
+{
+    for (int64_t c = first; c < end; c += WIDTH) {
+        Vector sum = {0};
+        EACH_POSITION (at)
+            sum += load_part(pooling->x + at, end - c);
+        store_part(pooling->result + pixel + c, sum / divisor(pooling, patch), end - c);
+    }
+}
+
+INLINE void avg_pool_gradient(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first,
+                              int64_t end)
+{
+    for (int64_t c = first; c < end; c += WIDTH) {
+        Vector share = load_part(pooling->dy + pixel + c, end - c) / divisor(pooling, patch);
+        EACH_POSITION (at)
+            add_to(pooling->result + at, share, end - c);
+    }
+}
+
+/* Narrows a patch to the window's position along one more axis. Its start counts whole rows. */
+INLINE Patch narrow(const Pooling *pooling, Patch patch, int index, int64_t position)
+{
+    const Axis *axis = &pooling->geometry.axes[index];
+    int64_t start = position * axis->stride - axis->before, first = 0, end = axis->size;
+    patch.area *= min_i64(axis->size, axis->input + axis->after - start);
+    while (start + first * axis->dilation < 0)
+        first++;
+    while (end > first && start + (end - 1) * axis->dilation >= axis->input)
+        end--;
+    patch.start = patch.start * axis->input + start + first * axis->dilation;
+    patch.counts[index] = max_i64(end - first, 0);
+    return patch;
+}
+
+/* Visits one row of the output, where rows are counted through the whole batch. */
+INLINE void visit_row(const Pooling *pooling, Visit *visit, int64_t row, int64_t first, int64_t end)
+{
+    const Axis *axes = pooling->geometry.axes;
+    int64_t plane = row / axes[1].output;
+    Patch line =
+        narrow(pooling, (Patch){plane / axes[0].output, .area = 1}, 0, plane % axes[0].output);
+    line = narrow(pooling, line, 1, row % axes[1].output);
+    for (int64_t w = 0; w < axes[2].output; w++) {
+        Patch patch = narrow(pooling, line, 2, w);
+        patch.start *= pooling->channels;
+        visit(pooling, patch, (row * axes[2].output + w) * pooling->channels, first, end);
+    }
+}
+
+/* Windows overlap, so an item of a gradient is a block of channels of a whole image. */
+INLINE void scatter(const Pooling *shared, Visit *visit, int64_t first, int64_t end)
+{
+    const Pooling pooling = *shared;
+    const Axis *axes = pooling.geometry.axes;
+    int64_t blocks = ceil_div(pooling.channels, CHANNEL_BLOCK),
+            rows = axes[0].output * axes[1].output;
+    int64_t pixels = axes[0].input * axes[1].input * axes[2].input;
+    for (int64_t item = first; item < end; item++) {
+        int64_t sample = item / blocks, from = item % blocks * CHANNEL_BLOCK;
+        int64_t to = min_i64(from + CHANNEL_BLOCK, pooling.channels);
+        for (int64_t pixel = sample * pixels; pixel < (sample + 1) * pixels; pixel++)
+            for (int64_t c = from; c < to; c += WIDTH)
+                store_part(pooling.result + pixel * pooling.channels + c, splat(0), to - c);
+        for (int64_t row = sample * rows; row < (sample + 1) * rows; row++)
+            visit_row(&pooling, visit, row, from, to);
+    }
+}
+
+INLINE void gather(const Pooling *shared, Visit *visit, int64_t first, int64_t end)
+{
+    const Pooling pooling = *shared;
+    for (int64_t row = first; row < end; row++)
+        visit_row(&pooling, visit, row, 0, pooling.channels);
+}
+
+static void run(const Call *call, RangeTask *task)
+{
+    const PoolAttributes *pool = call->attributes;
+    bool backward = call->input_count == 2;
+    const Tensor *x = &call->inputs[backward], *y = backward ? call->inputs : call->outputs;
+    Pooling pooling = {geometry_of(&pool->window, x, y),
+                       x->sizes[1],
+                       .count_include_pad = pool->count_include_pad,
+                       .x = x->data,
+                       .dy = y->data,
+                       .result = call->outputs->data};
+    const Axis *axes = pooling.geometry.axes;
+    for (int64_t i = MAX_SPATIAL_RANK - 1, step = pooling.channels; i >= 0; step *= axes[i--].input)
+        pooling.steps[i] = step * axes[i].dilation;
+    int64_t items = x->sizes[0] * (backward ? ceil_div(pooling.channels, CHANNEL_BLOCK)
+                                            : axes[0].output * axes[1].output);
+    pool_run_ranges(call->pool, items, tensor_count(x) / items, task, &pooling);
+}
+
+#define POOLS(X)        \
+    X(max_pool, gather) \
+    X(avg_pool, gather) X(max_pool_gradient, scatter) X(avg_pool_gradient, scatter)
+
+#define X(name, traverse)                                                                       \
+    static void name##_items(const void *job, int64_t first, int64_t end, const Worker *worker) \
+    {                                                                                           \
+        traverse(job, name, first, end);                                                        \
+    }                                                                                           \
+    static void run_##name(const Call *call)                                                    \
+    {                                                                                           \
+        run(call, name##_items);                                                                \
+    }
+POOLS(X)
+#undef X
+
+#define X(name, traverse) \
+    {&op_##name, run_##name, NULL, {CHANNELS_LAST, CHANNELS_LAST}, {CHANNELS_LAST}},
+const Kernel KERNELS(pooling)[] = {POOLS(X){0}};
+#undef X

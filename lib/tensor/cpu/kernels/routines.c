@@ -1,0 +1,135 @@
+/* The vector loops that the shared kernels borrow. Float64 has none: its formulas serve. */
+#include "tensor/cpu/kernels/families.h"
+#include "tensor/cpu/kernels/functions.h"
+#include "tensor/cpu/kernels/transpose.h"
+
+#if VARIANT_IS(float64)
+
+const Routines NAMED(routines) = {0};
+
+#else
+
+INLINE Vector truth(Mask condition)
+{
+    return (Vector)(condition & (Mask)splat(1));
+}
+
+/* clang-format off */
+#define VECTOR_FUNCTIONS(X) \
+    X(ADD,           2, a + b) \
+    X(SUB,           2, a - b) \
+    X(MUL,           2, a * b) \
+    X(DIV,           2, a / b) \
+    X(MULTIPLY_ADD,  3, multiply_add(a, b, c)) \
+    X(MAXIMUM,       2, choose(a != a, a, larger(a, b))) \
+    X(MINIMUM,       2, choose(a != a, a, smaller(a, b))) \
+    X(WHERE,         3, choose(a != 0, b, c)) \
+    X(NEG,           1, -a) \
+    X(ABS,           1, absolute(a)) \
+    X(SIGN,          1, truth(a > 0) - truth(a < 0)) \
+    X(SQRT,          1, square_root(a)) \
+    X(RSQRT,         1, 1 / square_root(a)) \
+    X(EXP,           1, exponential(a)) \
+    X(LOG,           1, logarithm(a)) \
+    X(TANH,          1, hyperbolic_tangent(a)) \
+    X(ERF,           1, error_function(a)) \
+    X(SIGMOID,       1, sigmoid(a)) \
+    X(RELU,          1, relu(a)) \
+    X(RELU_GRADIENT, 2, relu_gradient(a, b)) \
+    X(GELU,          1, gelu(a)) \
+    X(GELU_GRADIENT, 2, gelu_gradient(a, b)) \
+    X(EQUAL,         2, truth(a == b)) \
+    X(NOT_EQUAL,     2, truth(a != b)) \
+    X(LESS,          2, truth(a < b)) \
+    X(LESS_EQUAL,    2, truth(a <= b)) \
+    X(AND,           2, truth((a != 0) & (b != 0))) \
+    X(OR,            2, truth((a != 0) | (b != 0))) \
+    X(NOT,           1, truth(a == 0))
+/* clang-format on */
+
+#define X(function, arity, formula)                                                        \
+    INLINE Vector apply_##function(Vector a, Vector b, Vector c)                           \
+    {                                                                                      \
+        return formula;                                                                    \
+    }                                                                                      \
+    static void loop_##function(void *y, const void *const *x, int64_t count)              \
+    {                                                                                      \
+        const Real *a = x[0], *b = x[(arity) > 1], *c = x[(arity)-1];                      \
+        int64_t i = 0;                                                                     \
+        for (; i + WIDTH <= count; i += WIDTH)                                             \
+            store((Real *)y + i, apply_##function(load(a + i), load(b + i), load(c + i))); \
+        int rest = (int)(count - i);                                                       \
+        if (rest)                                                                          \
+            store_few((Real *)y + i,                                                       \
+                      apply_##function(load_few(a + i, rest), load_few(b + i, rest),       \
+                                       load_few(c + i, rest)),                             \
+                      rest);                                                               \
+    }
+VECTOR_FUNCTIONS(X) /* NOLINT: a != a is the test for NaN */
+#undef X
+
+/* With a fixed count and no overlap, compilers make vector code of these. */
+enum { BYTE_BLOCK = 64 };
+
+INLINE void widen_bytes(float *restrict y, const uint8_t *restrict x, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        y[i] = x[i];
+}
+
+INLINE void test_floats(uint8_t *restrict y, const float *restrict x, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        y[i] = x[i] != 0;
+}
+
+static void from_uint8(void *y, const void *const *x, int64_t count)
+{
+    int64_t i = 0;
+    for (; i + BYTE_BLOCK <= count; i += BYTE_BLOCK)
+        widen_bytes((float *)y + i, (const uint8_t *)x[0] + i, BYTE_BLOCK);
+    widen_bytes((float *)y + i, (const uint8_t *)x[0] + i, count - i);
+}
+
+static void to_bool(void *y, const void *const *x, int64_t count)
+{
+    int64_t i = 0;
+    for (; i + BYTE_BLOCK <= count; i += BYTE_BLOCK)
+        test_floats((uint8_t *)y + i, (const float *)x[0] + i, BYTE_BLOCK);
+    test_floats((uint8_t *)y + i, (const float *)x[0] + i, count - i);
+}
+
+/* Threefry-2x32 with 13 rounds, the fewest that pass BigCrush (Salmon and others, 2011). */
+INLINE Words threefry(uint64_t key, Words low, Words high)
+{
+    static const int rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
+    uint32_t keys[] = {(uint32_t)key, (uint32_t)(key >> 32),
+                       (uint32_t)(key ^ key >> 32) ^ 0x1bd11bda};
+    UNROLL
+    for (uint32_t round = 0; round < 13; round++) {
+        if (round % 4 == 0) {
+            low += keys[round / 4 % 3];
+            high += keys[(round / 4 + 1) % 3] + round / 4;
+        }
+        low += high;
+        high = (high << rotations[round % 8] | high >> (32 - rotations[round % 8])) ^ low;
+    }
+    return high;
+}
+
+static void fill_random(float *numbers, uint64_t key, uint64_t counter, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += WIDTH, counter += WIDTH) {
+        Words low = (uint32_t)counter + (Words)lane_numbers();
+        Words high = (uint32_t)(counter >> 32) - (Words)(low < (uint32_t)counter);
+        Mask bits = (Mask)(threefry(key, low, high) >> 8);
+        store_part(numbers + i, __builtin_convertvector(bits, Vector) * 0x1p-24f, count - i);
+    }
+}
+
+#define X(function, ...) [SCALAR_##function] = loop_##function,
+const Routines NAMED(routines) = {
+    {VECTOR_FUNCTIONS(X)}, from_uint8, to_bool, transpose_block, fill_random};
+#undef X
+
+#endif

@@ -1,0 +1,41 @@
+/* The innermost step of every product: one tile of the result, summed in registers. */
+#pragma once
+
+#include "tensor/cpu/kernels/vector.h"
+#include "tensor/cpu/nest.h"
+
+/* What becomes of a finished sum. The pointers may be NULL. */
+typedef struct {
+    const Real *bias;            /* by column */
+    const Real *residual, *gate; /* laid out as the result is */
+    bool relu;
+} Finish;
+
+/* The finish for the part of the result that starts `offset` elements on, in the same column. */
+static inline Finish finish_from(Finish finish, int64_t offset)
+{
+    finish.residual = finish.residual ? finish.residual + offset : NULL;
+    finish.gate = finish.gate ? finish.gate + offset : NULL;
+    return finish;
+}
+
+/* c[row][column] = sum over the runs, and over k in each, of
+ *     a[row][run.a + k * a_step] * b[run.b + k * b_step + panel * panel_stride + lane]
+ * where column = panel * PANEL_WIDTH + lane. Each sum is taken in order, so tiling changes no bit.
+ */
+typedef struct {
+    const Real *a, *b;
+    Real *c;
+    const Offsets *rows; /* in a and c */
+    const Run *runs;
+    int run_count;
+    int64_t a_step, b_step, panel_stride;
+    int64_t column; /* the tile's first */
+    bool resume;    /* the sums go on from what c holds */
+    Finish finish;
+} Tile;
+
+#define multiply_tile NAMED(multiply_tile)
+
+/* For up to TILE_ROWS by TILE_COLUMNS. It reads whole vectors of b. */
+void multiply_tile(const Tile *tile, int rows, int columns);

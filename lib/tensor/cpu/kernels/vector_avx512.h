@@ -1,0 +1,35 @@
+/* vector.h on AVX-512. */
+#pragma once
+
+#include <immintrin.h>
+
+#define multiply_add _mm512_fmadd_ps
+#define square_root _mm512_sqrt_ps
+#define larger _mm512_max_ps
+#define smaller _mm512_min_ps
+
+INLINE Vector zip_from(Vector a, Vector b, int first)
+{
+    Mask lanes = lane_numbers();
+    return _mm512_permutex2var_ps(a, (__m512i)(first + (lanes >> 1) + (lanes & 1) * WIDTH), b);
+}
+
+INLINE Vector zip_low(Vector a, Vector b)
+{
+    return zip_from(a, b, 0);
+}
+
+INLINE Vector zip_high(Vector a, Vector b)
+{
+    return zip_from(a, b, WIDTH / 2);
+}
+
+INLINE Vector load_few(const Real *source, int count)
+{
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), source);
+}
+
+INLINE void store_few(Real *target, Vector x, int count)
+{
+    _mm512_mask_storeu_ps(target, (__mmask16)((1U << count) - 1), x);
+}
