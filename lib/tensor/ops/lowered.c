@@ -7,8 +7,8 @@ static bool infer_fused(Inference *inference)
 {
     const FusedAttributes *fused = inference->attributes;
     for (int i = 0; i < fused->output_count; i++)
-        give(inference, fused->instructions[fused->outputs[i] - inference->input_count].dtype,
-             fused->shape);
+        rule_give(inference, fused->instructions[fused->outputs[i] - inference->input_count].dtype,
+                  fused->shape);
     return true;
 }
 
@@ -20,7 +20,7 @@ static bool infer_pack(Inference *inference)
     Dim width = dim_of(PANEL_WIDTH);
     shape.dims[1] = dim_floor_div(dim_add(shape.dims[1], dim_of(PANEL_WIDTH - 1)), width);
     shape.dims[shape.rank++] = width;
-    return give(inference, inference->inputs[0]->dtype, shape);
+    return rule_give(inference, inference->inputs[0]->dtype, shape);
 }
 
 const Op op_pack = {"pack", 0, 1, 1, .infer = infer_pack};
@@ -28,7 +28,7 @@ const Op op_pack = {"pack", 0, 1, 1, .infer = infer_pack};
 static bool infer_product(Inference *inference)
 {
     const ProductAttributes *product = inference->attributes;
-    return give(inference, inference->inputs[0]->dtype, product->shape);
+    return rule_give(inference, inference->inputs[0]->dtype, product->shape);
 }
 
 #define PRODUCT(name)                                                                      \
