@@ -60,7 +60,7 @@ static void a_change_to_a_view_reaches_its_base_and_its_siblings(void **state)
         {"x[0] = torch.zeros(1, 1, 3); x", "0 0 0 4 5 6"},
         {"y = x[:, [0, 1]]; y += 1; x[0]", "1 2 3"},
         {"table[1] += x[0]; table", "0 1 2 4 6 8"},
-        {"w.data.view(3, 1).flatten(0, 0)[1] = 7; w", "1 7 1"},
+        {"w.flatten().data.view(3, 1)[1] = 7; w", "1 7 1"},
     };
     check_results(COUNT_OF(cases), cases);
 }
