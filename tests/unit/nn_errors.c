@@ -99,10 +99,10 @@ static void wrong_tensors_are_described(void **state)
 static void an_index_beyond_its_own_axis_stops_the_run(void **state)
 {
     static const Mistake mistakes[] = {
-        {"x.gather(1, i[:1] + 1)", "3"},
-        {"x[[0], [3]]", "3"},
-        {"F.one_hot(i, 2)", "2"},
-        {"s[:, 7]", "7"},
+        {"x.gather(1, i[:1] + 1)", "index 3 is out of range"},
+        {"x[[0], [3]]", "index 3 is out of range"},
+        {"F.one_hot(i, 2)", "index 2 is out of range"},
+        {"s[:, 7]", "is out of range"},
     };
     assert_refused(mistakes, COUNT_OF(mistakes));
 }
