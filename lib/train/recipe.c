@@ -72,8 +72,10 @@ static void read_scheduler(Interpreter *in, const Section *section, Recipe *reci
     enum { EACH_STEP, EACH_EPOCH };
     static const char *const intervals[] = {"step", "epoch", NULL};
     Object scheduler = setting(in, section, "scheduler");
-    if (scheduler.kind != OBJECT_NONE)
+    if (scheduler.kind != OBJECT_NONE) {
         recipe->scheduler = object_as_scheduler(in, scheduler, "scheduler");
+        recipe->scheduler_place = section_entry(section, "scheduler")->place;
+    }
     bool each_step = section_entry(section, "steps") ||
                      (recipe->scheduler && scheduler_moves_each_step(recipe->scheduler));
     int interval = setting_choice(in, section, "scheduler_interval", intervals,

@@ -12,6 +12,7 @@ typedef struct {
     const OptimizerSpec *optimizer;
     const Scheduler *scheduler; /* may be NULL */
     int64_t scheduler_period;   /* the steps between its moves */
+    Place scheduler_place;
     int64_t valid_every, log_every;
     int64_t checkpoint_every; /* 0 for each epoch or ten minutes */
 } Recipe;

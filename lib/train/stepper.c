@@ -47,11 +47,13 @@ static bool start_schedule(Stepper *stepper)
 {
     const Recipe *recipe = stepper->recipe;
     const Scheduler *scheduler = recipe->scheduler;
-    Error *error = stepper->job->error;
     int64_t last = recipe->total_steps / recipe->scheduler_period;
-    return !scheduler || (scheduler_start(scheduler, stepper->optimizer, error) &&
-                          scheduler_seek(scheduler, stepper->optimizer, last, error) &&
-                          scheduler_seek(scheduler, stepper->optimizer, 0, error));
+    Error fault = {0};
+    if (!scheduler || (scheduler_start(scheduler, stepper->optimizer, &fault) &&
+                       scheduler_seek(scheduler, stepper->optimizer, last, &fault) &&
+                       scheduler_seek(scheduler, stepper->optimizer, 0, &fault)))
+        return true;
+    return fail_at(stepper->job->error, recipe->scheduler_place, "%s", fault.message);
 }
 
 bool stepper_init(Stepper *stepper, Model *model, const Recipe *recipe, const Objective *objective)

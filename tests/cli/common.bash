@@ -67,6 +67,11 @@ differ() {
     ! cmp -s "$1" "$2" || complain "$1 and $2 are the same"
 }
 
+same_weights() {
+    tch export --safetensors "$1" -o "$BATS_TEST_TMPDIR/.weights"
+    tch export --safetensors "$2" -o - | cmp - "$BATS_TEST_TMPDIR/.weights"
+}
+
 # field KEY [FILE]: the number under KEY in each line of JSON, with spaces between.
 field() {
     sed -n "s/.*\"$1\": \([-+.e0-9]*\).*/\1/p" "${@:2}" | paste -sd ' '

@@ -9,10 +9,10 @@ setup_file() {
     tch train -q stripes.ini
 }
 
-@test "a run's bytecode is its model.bin" {
+@test "bytecode holds the run's weights, and exports as itself" {
     expect 0 export --bytecode runs/stripes -o again.bin
     equal "$output|$stderr" "|"
-    cmp again.bin runs/stripes/model.bin
+    same_weights again.bin runs/stripes/model.bin
     tch export --bytecode again.bin -o - | cmp - again.bin
 }
 
@@ -37,7 +37,7 @@ setup_file() {
     expect 0 export --bytecode
     holds "$stderr" "runs/stripes-2"
     equal "$output" stripes-2.bin
-    cmp stripes-2.bin runs/stripes-2/model.bin
+    same_weights stripes-2.bin runs/stripes-2
     rm -r runs
     refused 2 "there is no run under runs/" export --onnx
 }

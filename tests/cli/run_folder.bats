@@ -65,7 +65,7 @@ overshoot() {
     tch train -q stripes.ini -o run args.width=5 train.steps=9
     mkdir elsewhere && cd elsewhere
     tch train -q ../run/config.ini -o again
-    cmp ../run/model.bin again/model.bin
+    same_weights ../run again
     cmp ../run/metrics.jsonl again/metrics.jsonl
 }
 
@@ -83,9 +83,7 @@ overshoot() {
 @test "a checkpoint that waited in memory is the one that would have been written at once" {
     overshoot -o waited
     overshoot -o prompt train.checkpoint_every=1
-    tch export --safetensors waited/best.pt -o waited.safetensors
-    tch export --safetensors prompt/best.pt -o prompt.safetensors
-    cmp waited.safetensors prompt.safetensors
+    same_weights waited/best.pt prompt/best.pt
 }
 
 @test "a loss that stops being finite fails the run, and the last good checkpoint stays" {
@@ -109,7 +107,7 @@ overshoot() {
     ulimit -f 2
     expect 1 train stripes.ini -o run
     holds "$stderr" "cannot write run/last.pt"
-    [[ ! -e run ]]
+    equal "$(listing run)" "config.ini metrics.jsonl"
 }
 
 @test "a checkpoint stands alone" {

@@ -85,7 +85,7 @@ setup_file() {
 }
 
 @test "a schedule that is too short is refused before the first step" {
-    refused 2 "total_steps" train stripes.ini -o run 'train.scheduler=OneCycleLR(0.1, total_steps=5)'
+    refused 2 "total_steps=5): the schedule ends after 5 steps" train stripes.ini -o run 'train.scheduler=OneCycleLR(0.1, total_steps=5)'
     [[ ! -e run ]]
 }
 
