@@ -59,8 +59,7 @@ static uint64_t take_number(Reader *r, size_t size)
 {
     uint64_t number = 0;
     Bytes bytes = take_bytes(r, size);
-    if (bytes.size)
-        memcpy(&number, bytes.data, bytes.size);
+    memcpy(&number, bytes.data, bytes.size);
     return number;
 }
 
@@ -509,7 +508,7 @@ bool bytecode_read(Arena *arena, const File *file, Store *store, Verification ve
                    Bundle *bundle, Error *error)
 {
     *bundle = (Bundle){.graph = graph_new(arena, error)};
-    Reader r = {arena_new(), error, verification, store, bundle};
+    Reader r = {arena_new(), error, verification, store, bundle, .rest.data = file->data};
     if (read_header(&r, file))
         read_sections(&r);
     if (!failed(error))
