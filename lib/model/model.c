@@ -82,9 +82,10 @@ Model *model_of_file(Job *job, const File *file, const char *weights, Overrides 
     FileFormat format = format_of(file);
     if (!openers[format]) {
         bool is_weights = format == FORMAT_SAFETENSORS || format == FORMAT_SAFETENSORS_INDEX;
-        fail(job->error, "%s is %s, which does not run; give %s", file->name, format_title(format),
+        fail(job->error, "%s is %s, which tch cannot run; give %s", file->name,
+             format_title(format),
              is_weights ? "its model file, and these weights with -w"
-                        : "a model file, a checkpoint, a run folder or bytecode");
+                        : "a model file in UTF-8, a checkpoint, a run folder or bytecode");
         return NULL;
     }
     Model *model = openers[format](job, file, overrides);

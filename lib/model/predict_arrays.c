@@ -12,6 +12,7 @@ typedef struct {
     bool *streams;   /* for each input, whether it is cut into batches */
     Tensor *buffers; /* for each input that cannot be used where it lies */
     Tensor *batch;
+    Bindings bindings; /* the free dimensions, but for the one that is cut */
     int64_t rows, batch_size;
 } Run;
 
@@ -62,11 +63,11 @@ static bool fit(Run *run, Arena *arena, const Column *columns)
                           predictor->model->name);
     streams &= predictor_keeps_rows(predictor) && !dim_is(rows, 0);
 
-    Bindings bindings = {0};
     for (int i = 0; i < inputs->count; i++) {
         const Input *input = &inputs->items[i];
         run->streams[i] = streams && dim_equal(first_dim(&input->type), rows);
-        if (!feed_fit(arena, &columns[i], input, run->streams[i], &bindings, &run->feeds[i], error))
+        if (!feed_fit(arena, &columns[i], input, run->streams[i], &run->bindings, &run->feeds[i],
+                      error))
             return false;
         int64_t count = run->feeds[i].form.sizes[0], expected = run->feeds[0].form.sizes[0];
         if (run->streams[i] && count != expected)
@@ -81,10 +82,8 @@ static bool choose_batches(Run *run)
     const Model *model = run->predictor->model;
     const Feed *first = &run->feeds[0];
     run->batch_size = run->rows = first->form.rank ? first->form.sizes[0] : 1;
-    if (!run->streams[0])
+    if (!run->streams[0] || run->rows == 0)
         return true;
-    if (run->rows == 0)
-        return fail(model->job->error, "%s has no rows", first->column->file);
     int64_t size = predictor_batch_size(run->predictor, tensor_count(&first->form) / run->rows);
     if (dim_is_known(first_dim(&model->inputs.items[0].type)) && run->rows % size)
         return fail(model->job->error,
@@ -93,6 +92,22 @@ static bool choose_batches(Run *run)
                     first->column->file, run->rows, size);
     run->batch_size = min_i64(size, run->rows);
     return true;
+}
+
+/* Sizes that the model cannot take are the whole array's fault, not that of each row. */
+static bool check_sizes(const Run *run)
+{
+    const Model *model = run->predictor->model;
+    Bindings bindings = run->bindings;
+    Dim rows = dim_substitute(first_dim(&model->inputs.items[0].type), &bindings);
+    if (!dim_is_known(rows) && bindings.count < MAX_SYMBOLS) {
+        bindings.symbols[bindings.count] = rows;
+        bindings.sizes[bindings.count++] = run->batch_size;
+    }
+    Error fault = {0};
+    return graph_check(run->predictor->graph, &bindings, &fault) ||
+           fail(model->job->error, "%s does not suit the model: %s", run->feeds[0].column->file,
+                fault.message);
 }
 
 /* Points the batch at these rows of an input, converting them first if they need it. */
@@ -158,11 +173,11 @@ static bool run_rows(Run *run, int64_t first, int64_t count)
         return deliver(run, predictions);
 
     bool is_free = !dim_is_known(first_dim(&model->inputs.items[0].type));
-    if (fault.kind == ERROR_FAILED && run->streams[0] && count == 1) {
+    if (run->streams[0] && count == 1) {
         error_prefix(&fault, "row %" PRId64, ++predictor->rows_done);
         return predictor_reject(predictor, predictions, fault.message);
     }
-    if (fault.kind == ERROR_FAILED && run->streams[0] && is_free)
+    if (run->streams[0] && is_free)
         return run_rows(run, first, count / 2) &&
                run_rows(run, first + count / 2, count - count / 2);
     return fail(model->job->error, "%s: %s", run->feeds[0].column->file, fault.message);
@@ -173,7 +188,11 @@ bool predict_arrays(Predictor *predictor, Arena *arena, const Column *columns)
     int count = predictor->model->inputs.count;
     Run run = {predictor, NEW_ARRAY(arena, Feed, count), NEW_ARRAY(arena, bool, count),
                NEW_ARRAY(arena, Tensor, count), NEW_ARRAY(arena, Tensor, count)};
-    if (!fit(&run, arena, columns) || !choose_batches(&run) || !prepare(&run, arena))
+    if (!fit(&run, arena, columns) || !choose_batches(&run))
+        return false;
+    if (run.streams[0] && run.rows == 0)
+        return true;
+    if (!check_sizes(&run) || !prepare(&run, arena))
         return false;
     int64_t first = 0;
     do {

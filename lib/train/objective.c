@@ -14,8 +14,9 @@ Loss loss_read(Interpreter *in, const Config *config, const Transforms *transfor
         return loss;
     loss.is_body = entry->parameters.text != NULL;
     loss.place = entry->place;
-    if (loss.callee.kind != OBJECT_MODULE && loss.callee.kind != OBJECT_FUNCTION)
-        object_refuse(in, loss.callee, "loss", "a module such as CrossEntropyLoss(), or a body");
+    if (!loss.is_body && loss.callee.kind != OBJECT_MODULE)
+        object_refuse(in, loss.callee, "loss",
+                      "a module such as MSELoss(), or a body that begins loss(output, target) =");
     return loss;
 }
 
@@ -51,8 +52,7 @@ static Object call_body(const Model *model, const Loss *loss, Graph *g, Value *t
                   (Keyword){model->inputs.items[i].name, object_tensor(in, inputs[i])});
     LIST_PUSH(g->arena, &offers,
               (Keyword){"output", outputs_as_object(in, g->outputs.items, g->outputs.count)});
-    if (target)
-        LIST_PUSH(g->arena, &offers, (Keyword){TARGET, object_tensor(in, target)});
+    LIST_PUSH(g->arena, &offers, (Keyword){TARGET, target ? object_tensor(in, target) : NONE});
     if (in == model->in && model->root)
         LIST_PUSH(g->arena, &offers, (Keyword){"model", object_module(model->root)});
     Value *key = graph_slot(g, store_random_key(model->store));

@@ -31,6 +31,7 @@ setup_file() {
     refused 2 'train = Tensors("data.npz") in [data]' train net.ini
     refused 2 "optimizer = AdamW(lr=1e-3) in [train]" train <(sed '/^optimizer/d' stripes.ini)
     refused 2 "epochs = 10, or steps = 1000" train <(sed '/^epochs/d' stripes.ini)
+    refused 2 "clean/last.pt is a torch.save file, not a config" train clean/last.pt
     refused 2 "both epochs and steps" train <(cat stripes.ini && echo 'steps = 3')
 }
 
@@ -42,7 +43,7 @@ setup_file() {
     refused 2 "leaves no samples" train stripes.ini data.valid=0.999
     refused 2 "train must be a dataset" train stripes.ini 'data.train="train.images"'
     refused 2 "optimizer must be" train stripes.ini train.optimizer=3
-    refused 2 "loss must be" train stripes.ini train.loss=3
+    refused 2 "write MSELoss(...)" train stripes.ini train.loss=MSELoss
     refused 2 "drop_last leaves nothing" train stripes.ini data.drop_last=True data.batch_size=49
     refused 2 "std, so it cannot be 0" train stripes.ini 'data.transform=[Normalize([0], [0])]'
     refused 2 "Normalize has 3 channels" train stripes.ini 'data.transform=[Normalize([0] * 3, [1] * 3)]'

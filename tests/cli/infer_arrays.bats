@@ -94,6 +94,14 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
     equal "$(find . -name '*out.*')" ""
 }
 
+@test "sizes that the model cannot take are one error, and no rows are no records" {
+    model short.ini 'float32[batch, time]' 'x @ torch.ones(3, 1)'
+    refused 1 "x.npy does not suit the model: short.ini:4:" infer short.ini x.npy
+    head -c 128 x.npy | sed 's/(3, 2,)/(0, 2,)/' >empty.npy
+    expect 0 infer double.ini empty.npy
+    equal "$output" ""
+}
+
 @test "-o x.npy holds the first output and -o x.npz all of them, however they were batched" {
     tch infer pair.ini x=x.npy y=y.npy -o first.npy --batch-size 2
     equal "$(tch infer double.ini first.npy | flat)" "1 22 24;2 46 48;3 70 78"
