@@ -1,0 +1,315 @@
+/* Walks a graph with the references, and defines the elementwise and shape ops. */
+#include "support/reference.h"
+
+#include "runtime/plan.h"
+#include "support/unit.h"
+
+#include <math.h>
+#include <string.h>
+
+static Array array_new(int rank, const int64_t *sizes)
+{
+    Array array = {rank, .count = 1};
+    for (int i = 0; i < rank; i++)
+        array.count *= array.sizes[i] = sizes[i];
+    array.at = NEW_ARRAY(arena, double, array.count + 1);
+    return array;
+}
+
+Array array_of(const Tensor *tensor)
+{
+    Array array = array_new(tensor->rank, tensor->sizes);
+    dtype_convert(array.at, DTYPE_FLOAT64, 1, tensor->data, tensor->dtype, 1, array.count);
+    return array;
+}
+
+void array_locate(const Array *array, int64_t index, int64_t *position)
+{
+    for (int i = array->rank - 1; i >= 0; index /= array->sizes[i--])
+        position[i] = index % array->sizes[i];
+}
+
+double *array_at(const Array *array, const int64_t *position)
+{
+    int64_t index = 0;
+    for (int i = 0; i < array->rank; i++)
+        index = index * array->sizes[i] + (array->sizes[i] == 1 ? 0 : position[i]);
+    return &array->at[index];
+}
+
+/* ---- Numbers ---- */
+
+static double python_remainder(double a, double b)
+{
+    double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static double python_floor_div(double a, double b)
+{
+    double rest = fmod(a, b);
+    return b == 0 ? a / b : round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+}
+
+static double normal_mass_below(double x)
+{
+    return erfc(-x / sqrt(2)) / 2;
+}
+
+/* clang-format off */
+#define DEFINITIONS(X) \
+    X(ADD,           a + b) \
+    X(SUB,           a - b) \
+    X(MUL,           a * b) \
+    X(DIV,           a / b) \
+    X(FLOOR_DIV,     python_floor_div(a, b)) \
+    X(REMAINDER,     python_remainder(a, b)) \
+    X(POW,           pow(a, b)) \
+    X(MULTIPLY_ADD,  a * b + c) \
+    X(MAXIMUM,       isnan(a) || isnan(b) ? NAN : fmax(a, b)) \
+    X(MINIMUM,       isnan(a) || isnan(b) ? NAN : fmin(a, b)) \
+    X(WHERE,         a == 0 ? c : b) \
+    X(NEG,           -a) \
+    X(ABS,           fabs(a)) \
+    X(SIGN,          a == 0 || isnan(a) ? 0 : copysign(1, a)) \
+    X(FLOOR,         floor(a)) \
+    X(SQRT,          sqrt(a)) \
+    X(RSQRT,         1 / sqrt(a)) \
+    X(EXP,           exp(a)) \
+    X(EXPM1,         expm1(a)) \
+    X(LOG,           log(a)) \
+    X(LOG1P,         log1p(a)) \
+    X(SIN,           sin(a)) \
+    X(COS,           cos(a)) \
+    X(TANH,          tanh(a)) \
+    X(ERF,           erf(a)) \
+    X(SIGMOID,       1 / (1 + exp(-a))) \
+    X(RELU,          isnan(a) ? a : fmax(a, 0)) \
+    X(RELU_GRADIENT, b > 0 || isnan(b) ? a : 0) \
+    X(GELU,          a * normal_mass_below(a)) \
+    X(GELU_GRADIENT, a * (normal_mass_below(b) + b * exp(-b * b / 2) / sqrt(2 * M_PI))) \
+    X(EQUAL,         a == b) \
+    X(NOT_EQUAL,     a != b) \
+    X(LESS,          a < b) \
+    X(LESS_EQUAL,    a <= b) \
+    X(AND,           a != 0 && b != 0) \
+    X(OR,            a != 0 || b != 0) \
+    X(NOT,           a == 0)
+
+#define X(function, formula) static double of_##function(double a, double b, double c) { return formula; }
+DEFINITIONS(X)
+#undef X
+/* clang-format on */
+
+double reference_scalar(Scalar function, double a, double b, double c)
+{
+#define X(function, ...) [SCALAR_##function] = of_##function,
+    static double (*const definitions[])(double, double, double) = {SCALAR_FUNCTIONS(X)};
+#undef X
+    return definitions[function](a, b, c);
+}
+
+/* To nearest, and to even at a tie, in a format with this many digits and this largest exponent. */
+static double round_float(double number, int digits, int max_exponent)
+{
+    if (!isfinite(number) || number == 0)
+        return number;
+    double unit = ldexp(1, (int)max_i64(ilogb(number), 1 - max_exponent) - digits + 1);
+    double rounded = nearbyint(number / unit) * unit;
+    return fabs(rounded) < ldexp(2, max_exponent) ? rounded : copysign(INFINITY, number);
+}
+
+double reference_round(double number, DType dtype)
+{
+    if (dtype == DTYPE_FLOAT64)
+        return number;
+    if (dtype == DTYPE_FLOAT32)
+        return (float)number;
+    if (dtype_is_float(dtype))
+        return dtype == DTYPE_FLOAT16 ? round_float(number, 11, 15) : round_float(number, 8, 127);
+    if (dtype == DTYPE_BOOL)
+        return number != 0;
+    double span = ldexp(1, 8 * (int)dtype_size(dtype)),
+           least = dtype == DTYPE_UINT8 ? 0 : -span / 2;
+    return trunc(number) - span * floor((trunc(number) - least) / span);
+}
+
+/* ---- Ops ---- */
+
+#define EACH_POSITION(array, i, position)         \
+    for (int64_t i = 0, position[MAX_RANK] = {0}; \
+         i < (array)->count && (array_locate(array, i, position), true); i++)
+
+REFERENCE(elementwise)
+{
+    Scalar function = ((const ElementwiseAttributes *)node->attributes)->function;
+    EACH_POSITION (out, i, position) {
+        double x[MAX_ARITY] = {0};
+        for (int k = 0; k < node->input_count; k++)
+            x[k] = *array_at(&in[k], position + out->rank - in[k].rank);
+        out->at[i] = reference_scalar(function, x[0], x[1], x[2]);
+    }
+}
+
+REFERENCE(same_elements)
+{
+    memcpy(out->at, in->at, (size_t)out->count * sizeof(double));
+}
+
+REFERENCE(reduce)
+{
+    Scalar function = ((const ReduceAttributes *)node->attributes)->function;
+    for (int64_t i = 0; i < out->count; i++)
+        out->at[i] = function == SCALAR_MAXIMUM   ? -INFINITY
+                     : function == SCALAR_MINIMUM ? INFINITY
+                                                  : (double)(function == SCALAR_MUL);
+    EACH_POSITION (in, i, position) {
+        double *total = array_at(out, position);
+        *total = reference_scalar(function, *total, in->at[i], 0);
+    }
+}
+
+REFERENCE(expand)
+{
+    EACH_POSITION (out, i, position)
+        out->at[i] = *array_at(in, position);
+}
+
+REFERENCE(permute)
+{
+    const Ints *order = &((const PermuteAttributes *)node->attributes)->order;
+    EACH_POSITION (in, i, position) {
+        int64_t moved[MAX_RANK] = {0};
+        for (int axis = 0; axis < order->count; axis++)
+            moved[axis] = position[order->items[axis]];
+        *array_at(out, moved) = in->at[i];
+    }
+}
+
+/* Those of the graph that is being walked. */
+static Bindings bindings;
+
+static int64_t evaluate(Dim dim)
+{
+    return dim_substitute(dim, &bindings).constant;
+}
+
+REFERENCE(slice)
+{
+    const SliceAttributes *cut = node->attributes;
+    int64_t start = evaluate(cut->start);
+    EACH_POSITION (out, i, position) {
+        position[cut->axis] = start + position[cut->axis] * cut->step;
+        out->at[i] = *array_at(in, position);
+    }
+}
+
+static int axis_of(const Node *node)
+{
+    return (int)((const AxisAttributes *)node->attributes)->axis;
+}
+
+REFERENCE(concat)
+{
+    int axis = axis_of(node);
+    EACH_POSITION (out, i, position) {
+        const Array *part = in;
+        while (position[axis] >= part->sizes[axis])
+            position[axis] -= part++->sizes[axis];
+        out->at[i] = *array_at(part, position);
+    }
+}
+
+REFERENCE(size)
+{
+    out->at[0] = (double)evaluate(((const SizeAttributes *)node->attributes)->size);
+}
+
+REFERENCE(arange)
+{
+    for (int64_t i = 0; i < out->count; i++)
+        out->at[i] = (double)i;
+}
+
+/* The element of `x` that a position among the selected rows stands for. */
+static double *selected(const Array *x, const Array *indices, int axis, const int64_t *position)
+{
+    int64_t source[MAX_RANK] = {0};
+    for (int i = 0; i < x->rank; i++)
+        source[i] = i == axis ? (int64_t)*array_at(indices, position + axis)
+                              : position[i < axis ? i : i + indices->rank - 1];
+    return array_at(x, source);
+}
+
+REFERENCE(index_select)
+{
+    EACH_POSITION (out, i, position)
+        out->at[i] = *selected(&in[0], &in[1], axis_of(node), position);
+}
+
+REFERENCE(index_add)
+{
+    same_elements(node, in, out);
+    EACH_POSITION (&in[2], i, position)
+        *selected(out, &in[1], axis_of(node), position) += in[2].at[i];
+}
+
+const Reference basic_references[] = {
+    {&op_elementwise, elementwise}, {&op_cast, same_elements},
+    {&op_detach, same_elements},    {&op_reduce, reduce},
+    {&op_reshape, same_elements},   {&op_expand, expand},
+    {&op_permute, permute},         {&op_slice, slice},
+    {&op_concat, concat},           {&op_size, size},
+    {&op_arange, arange},           {&op_index_select, index_select},
+    {&op_index_add, index_add},     {0},
+};
+
+/* ---- The walk ---- */
+
+static const Reference *reference_of(const Op *op)
+{
+    const Reference *tables[] = {basic_references, network_references};
+    for (int i = 0; i < COUNT_OF(tables); i++)
+        for (const Reference *row = tables[i]; row->op; row++)
+            if (row->op == op)
+                return row;
+    unit_fail("%s has no reference", op->name);
+}
+
+static void run_node(const Node *node, Array *arrays)
+{
+    Array *in = NEW_ARRAY(arena, Array, node->input_count), out[MAX_OUTPUTS];
+    for (int i = 0; i < node->input_count; i++)
+        in[i] = node->inputs[i] ? arrays[node->inputs[i]->id] : (Array){0};
+    for (int i = 0; i < node->output_count; i++) {
+        const Value *value = node->outputs[i];
+        int64_t sizes[MAX_RANK] = {0};
+        for (int axis = 0; axis < value_rank(value); axis++)
+            sizes[axis] = evaluate(value_dim(value, axis));
+        arrays[value->id] = out[i] = array_new(value_rank(value), sizes);
+    }
+    reference_of(node->op)->run(node, in, out);
+    for (int i = 0; i < node->output_count; i++)
+        for (int64_t j = 0; j < out[i].count; j++)
+            out[i].at[j] = reference_round(out[i].at[j], node->outputs[i]->type.dtype);
+}
+
+Array *reference_run(const Graph *g, const Tensor *inputs)
+{
+    bind_inputs(g, inputs, &bindings, error);
+    assert_no_error();
+    Array *arrays = NEW_ARRAY(arena, Array, g->values.count);
+    for (int i = 0; i < g->inputs.count; i++)
+        arrays[g->inputs.items[i]->id] = array_of(&inputs[i]);
+    LIST_EACH (item, &g->values) {
+        const Value *value = *item;
+        if (value->slot || value->constant)
+            arrays[value->id] = array_of(value->slot ? &value->slot->tensor : value->constant);
+    }
+    LIST_EACH (node, &g->nodes)
+        run_node(*node, arrays);
+    Array *outputs = NEW_ARRAY(arena, Array, g->outputs.count);
+    for (int i = 0; i < g->outputs.count; i++)
+        outputs[i] = arrays[g->outputs.items[i].value->id];
+    return outputs;
+}

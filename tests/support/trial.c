@@ -1,0 +1,306 @@
+/* Runs samples, and compares what comes out. */
+#include "support/trial.h"
+
+#include "autograd/autograd.h"
+#include "autograd/rules.h"
+#include "graph/decompose.h"
+#include "runtime/plan.h"
+#include "support/reference.h"
+#include "support/unit.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const instruction_sets[] = {"avx512", "avx2", "neon", "plain"};
+static const int thread_counts[] = {1, 2, 5};
+static const char *const arrangement_names[] = {"dense", "free", "transposed", "sliced",
+                                                "broadcast"};
+
+/* Relative to an element's size plus its tensor's typical size. Integers must be exact. */
+static const double tolerances[DTYPE_COUNT] = {[DTYPE_FLOAT16] = 0x1p-11,
+                                               [DTYPE_BFLOAT16] = 0x1p-8,
+                                               [DTYPE_FLOAT32] = 1e-5,
+                                               [DTYPE_FLOAT64] = 1e-12};
+static const double NUDGE = 1e-7, SLOPE_TOLERANCE = 1e-6;
+
+static Arena *lasting;
+static Context *contexts[COUNT_OF(instruction_sets)][COUNT_OF(thread_counts)];
+
+const Device *const *trial_devices(void)
+{
+    static const Device *devices[COUNT_OF(instruction_sets) + 1];
+    if (devices[0])
+        return devices;
+    for (int i = 0, count = 0; i < COUNT_OF(instruction_sets); i++) {
+        setenv("TCH_ISA", instruction_sets[i], true);
+        devices[count] = device_open("cpu", &(Error){0});
+        count += devices[count] != NULL;
+    }
+    unsetenv("TCH_ISA");
+    return devices;
+}
+
+static Context *context_for(int device, int threading)
+{
+    lasting = lasting ? lasting : arena_new();
+    Context **context = &contexts[device][threading];
+    if (!*context)
+        *context = context_new(lasting, trial_devices()[device], thread_counts[threading], error);
+    assert_non_null(*context);
+    return *context;
+}
+
+int trial_finish(void **state)
+{
+    arena_free(lasting);
+    return 0;
+}
+
+/* ---- Gradients ---- */
+
+static bool has_gradient(const Value *y)
+{
+    const Rule *rule = y->node ? rule_for(y->node->op) : NULL;
+    for (int i = rule ? rule->outputs : MAX_OUTPUTS; y->node && i < y->node->output_count; i++)
+        if (y->node->outputs[i] == y)
+            return false;
+    return dtype_is_float(y->type.dtype);
+}
+
+void trial_add_gradients(Sample *sample)
+{
+    Graph *g = sample->g;
+    Bindings bindings;
+    assert_true(bind_inputs(g, sample->inputs.items, &bindings, error));
+    Value *loss = graph_scalar(g, 0);
+    LIST_EACH (output, &g->outputs) {
+        Value *y = output->value;
+        if (!has_gradient(y))
+            continue;
+        int64_t sizes[MAX_RANK];
+        for (int i = 0; i < value_rank(y); i++)
+            sizes[i] = dim_substitute(value_dim(y, i), &bindings).constant;
+        Tensor dy = sample_tensor(&sample->dice, 'x', y->type.dtype, value_rank(y), sizes);
+        LIST_PUSH(arena, &sample->inputs, dy);
+        Value *weighted = graph_mul(g, y, graph_input(g, "dy", tensor_type(&dy)));
+        loss = graph_add(g, loss, graph_sum(g, weighted, (Ints){0}, DROP_DIMS));
+    }
+    int count = sample->variables.count;
+    Value **sources = NEW_ARRAY(arena, Value *, count), **dx = NEW_ARRAY(arena, Value *, count);
+    for (int i = 0; i < count; i++)
+        sources[i] = sample->variables.items[i].value;
+    autograd_gradients(g, loss, count, sources, dx);
+    for (int i = 0; i < count; i++)
+        graph_output(g, "dx", dx[i] ? dx[i] : graph_full_like(g, sources[i], 0));
+}
+
+/* ---- Running and comparing. A fault goes to `error`, and after one nothing more is done. ---- */
+
+/* The outputs last until the context's next run; NULL after a fault. */
+static Tensor *run(const Sample *sample, const Graph *g, Context *context, Weights weights)
+{
+    Tensor *outputs = NEW_ARRAY(arena, Tensor, g->outputs.count);
+    Program *program = program_compile(arena, context, g, weights, error);
+    return program && program_run(program, context, sample->inputs.items, outputs, error) ? outputs
+                                                                                          : NULL;
+}
+
+static double typical_size(const Array *array)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < array->count; i++)
+        sum += isfinite(array->at[i]) ? array->at[i] * array->at[i] : 0;
+    return fmax(1, sqrt(sum / (double)max_i64(array->count, 1)));
+}
+
+static bool agrees(const Case *c, const Tensor *tensor, const Array *expected)
+{
+    if (tensor->rank != expected->rank ||
+        memcmp(tensor->sizes, expected->sizes, (size_t)tensor->rank * sizeof(int64_t)) != 0)
+        return fail(error, "the shape is wrong");
+    Array actual = array_of(tensor);
+    double tolerance = tolerances[tensor->dtype] * fmax(c->slack, 1);
+    double typical = typical_size(expected);
+    for (int64_t i = 0; i < expected->count; i++) {
+        double a = actual.at[i], b = expected->at[i];
+        if (isfinite(b) ? !(fabs(a - b) <= tolerance * (typical + fabs(b)))
+                        : a != b && !(isnan(a) && isnan(b)))
+            return fail(error, "element %" PRId64 " is %.9g, not %.9g", i, a, b);
+    }
+    return true;
+}
+
+static bool all_agree(const Case *c, const Graph *g, const Tensor *outputs, const Array *expected)
+{
+    for (int i = 0; outputs && i < g->outputs.count; i++)
+        if (!agrees(c, &outputs[i], &expected[i]))
+            return error_prefix(error, "output %d (%s)", i, g->outputs.items[i].name);
+    return outputs;
+}
+
+/* The sign and payload of a NaN depend on which operand the processor took it from. */
+static bool same_bits(const Tensor *a, const Tensor *b)
+{
+    if (!tensor_count(a) || memcmp(a->data, b->data, tensor_bytes(a)) == 0)
+        return true;
+    for (int64_t i = 0; i < tensor_count(a); i++)
+        if (tensor_get(a, i) != tensor_get(b, i) &&
+            !(isnan(tensor_get(a, i)) && isnan(tensor_get(b, i))))
+            return fail(error, "element %" PRId64 " differs from one thread's", i);
+    return true;
+}
+
+static bool try_device(const Case *c, const Sample *sample, int device, Weights weights,
+                       const Array *expected)
+{
+    const Graph *g = sample->g;
+    const Tensor *alone = run(sample, g, context_for(device, 0), weights);
+    if (!all_agree(c, g, alone, expected))
+        return false;
+    for (int threading = 1; threading < COUNT_OF(thread_counts); threading++) {
+        const Tensor *shared = run(sample, g, context_for(device, threading), weights);
+        for (int i = 0; i < g->outputs.count; i++)
+            if (!shared || !same_bits(&alone[i], &shared[i]))
+                return error_prefix(error, "%d threads, output %d", thread_counts[threading], i);
+    }
+    return true;
+}
+
+static bool never(const Node *node, const void *context)
+{
+    return false;
+}
+
+static bool try_decomposed(const Case *c, const Sample *sample, const Array *expected)
+{
+    bool fused = false;
+    LIST_EACH (node, &sample->g->nodes)
+        fused = fused || decomposition_of((*node)->op);
+    if (!fused)
+        return true;
+    const Graph *g = graph_decompose(arena, sample->g, never, NULL, error);
+    return (g && all_agree(c, g, run(sample, g, context_for(0, 0), WEIGHTS_CHANGING), expected)) ||
+           error_prefix(error, "decomposed");
+}
+
+static bool try_devices(const Case *c, const Sample *wide, const Sample *narrow, Weights weights,
+                        const Array *expected)
+{
+    const char *mode = weights == WEIGHTS_STEADY ? "steady" : "changing";
+    if (!try_device(c, wide, 0, weights, expected))
+        return error_prefix(error, "float64, %s", mode);
+    for (int i = 0; trial_devices()[i]; i++)
+        if (!try_device(c, narrow, i, weights, expected))
+            return error_prefix(error, "%s, %s", trial_devices()[i]->variant, mode);
+    return true;
+}
+
+/* The outputs of `forward` after a variable has moved by `distance` along `direction`. */
+static Array *run_nudged(const Sample *forward, int variable, const double *direction,
+                         double distance)
+{
+    const Tensor *x = &forward->variables.items[variable].tensor;
+    Array before = array_of(x), *arrays = NEW_ARRAY(arena, Array, forward->g->outputs.count);
+    for (int64_t i = 0; i < before.count; i++)
+        ((double *)x->data)[i] += distance * direction[i];
+    const Tensor *outputs = run(forward, forward->g, context_for(0, 0), WEIGHTS_CHANGING);
+    assert_no_error();
+    for (int i = 0; i < forward->g->outputs.count; i++)
+        arrays[i] = array_of(&outputs[i]);
+    memcpy(x->data, before.at, tensor_bytes(x));
+    return arrays;
+}
+
+/* Holds a gradient to the slope along one random direction, which any wrong element would upset. */
+static bool try_slope(Sample *forward, int variable, const Tensor *dy, const Array *dx)
+{
+    const double *direction =
+        sample_tensor(&forward->dice, 'x', DTYPE_FLOAT64, dx->rank, dx->sizes).data;
+    const Array *above = run_nudged(forward, variable, direction, NUDGE);
+    const Array *below = run_nudged(forward, variable, direction, -NUDGE);
+    double measured = 0, derived = 0, squares = 0;
+    for (int k = 0; k < forward->g->outputs.count; k++) {
+        if (!has_gradient(forward->g->outputs.items[k].value))
+            continue;
+        for (int64_t i = 0; i < above[k].count; i++) {
+            measured += tensor_get(dy, i) * (above[k].at[i] - below[k].at[i]) / (2 * NUDGE);
+            squares += pow(above[k].at[i] / 100, 2); /* the differences' own rounding */
+        }
+        dy++;
+    }
+    for (int64_t i = 0; i < dx->count; i++) {
+        derived += dx->at[i] * direction[i];
+        squares += dx->at[i] * dx->at[i];
+    }
+    return fabs(measured - derived) <= SLOPE_TOLERANCE * (1 + sqrt(squares)) ||
+           fail(error, "variable %d: the gradient gives a slope of %.9g, not %.9g", variable,
+                derived, measured);
+}
+
+/* The values, followed by the float64 gradients once finite differences have confirmed them. */
+static Array *expect_gradients(Sample *forward, const Sample *backward, const Array *values)
+{
+    const Tensor *outputs = run(backward, backward->g, context_for(0, 0), WEIGHTS_CHANGING);
+    if (!outputs)
+        return NULL;
+    int first = forward->g->outputs.count, count = backward->g->outputs.count;
+    Array *expected = NEW_ARRAY(arena, Array, count);
+    for (int i = 0; i < count; i++)
+        expected[i] = i < first ? values[i] : array_of(&outputs[i]);
+    const Tensor *dy = backward->inputs.items + forward->inputs.count;
+    for (int i = first; i < count; i++)
+        if (!try_slope(forward, i - first, dy, &expected[i]))
+            return NULL;
+    return expected;
+}
+
+static bool try_arrangement(const Case *c, Arrangement arrangement)
+{
+    Sample *wide = sample_new(c->text, DTYPE_FLOAT64, arrangement);
+    Sample *narrow = sample_new(c->text, DTYPE_FLOAT32, arrangement);
+    if (failed(error))
+        return false;
+    const Array *expected = reference_run(wide->g, wide->inputs.items);
+    if (!try_devices(c, wide, narrow, WEIGHTS_STEADY, expected))
+        return false;
+    if (!c->values_only && !wide->has_extremes && wide->variables.count) {
+        trial_add_gradients(wide);
+        trial_add_gradients(narrow);
+        expected =
+            expect_gradients(sample_new(c->text, DTYPE_FLOAT64, arrangement), wide, expected);
+    }
+    return expected && try_devices(c, wide, narrow, WEIGHTS_CHANGING, expected) &&
+           try_decomposed(c, wide, expected) && try_decomposed(c, narrow, expected);
+}
+
+/* With known sizes the builder refuses; with free ones, the run must. */
+static bool try_refusal(const Case *c, Arrangement arrangement)
+{
+    Sample *sample = sample_new(c->text, DTYPE_FLOAT32, arrangement);
+    if (!failed(error))
+        run(sample, sample->g, context_for(0, 1), WEIGHTS_CHANGING);
+    Error given = *error;
+    *error = (Error){0};
+    return strstr(given.message, c->refusal) ||
+           fail(error, "expected \"%s\" but got \"%s\"", c->refusal, given.message);
+}
+
+bool trial_passes(const Case *c)
+{
+    Arena *outer = arena;
+    for (Arrangement i = 0; i < ARRANGEMENT_COUNT && !failed(error); i++) {
+        if (c->refusal ? i > ARRANGED_FREELY
+                       : c->large && i != ARRANGED_DENSELY && i != ARRANGED_TRANSPOSED)
+            continue;
+        arena = arena_new();
+        if (!(c->refusal ? try_refusal : try_arrangement)(c, i))
+            print_error("%s\n    %s: %s\n", c->text, arrangement_names[i], error->message);
+        arena_free(arena);
+        arena = outer;
+    }
+    bool passed = !failed(error);
+    *error = (Error){0};
+    return passed;
+}

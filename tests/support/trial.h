@@ -1,0 +1,31 @@
+/* Puts a sample (see sample.h) through every way of running it. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "support/sample.h"
+
+typedef struct {
+    const char *text;
+    bool values_only;    /* finite differences would not find its gradient */
+    bool large;          /* it is tried dense and transposed only */
+    double slack;        /* how many times the usual tolerance it needs, if more */
+    const char *refusal; /* words from the error that building or running it must give */
+} Case;
+
+/* The devices for each instruction set that this processor has, the best first; ended by NULL. */
+const Device *const *trial_devices(void);
+
+/* For each arrangement, and in float32 on each of the devices as well as in float64:
+ * - values agree with the reference, with steady weights and with changing ones;
+ * - float64 gradients agree with finite differences, and float32 gradients with those;
+ * - 1, 2 and 5 threads give the same bits;
+ * - the fused ops' decompositions agree too.
+ * Prints what went wrong, if anything did. */
+bool trial_passes(const Case *c);
+
+/* Adds an input and an output for each differentiable output and each variable: the gradient that
+ * flows in, and the one that comes out. */
+void trial_add_gradients(Sample *sample);
+
+/* A cmocka group's tear-down: it stops the trials' threads. */
+int trial_finish(void **state);

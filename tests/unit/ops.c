@@ -1,0 +1,381 @@
+/* The table of op cases. support/sample.h explains the notation, and support/trial.h what each row
+ * is put through. A new op needs a row here and a function in support/reference*.c. */
+#include "autograd/rules.h"
+#include "graph/decompose.h"
+#include "passes/passes.h"
+#include "support/trial.h"
+#include "support/unit.h"
+#include "tensor/lowered.h"
+
+#include <string.h>
+
+/* clang-format off */
+static const Case cases[] = {
+    /* Each scalar function has cases made for it below. These are about broadcasting and fusing. */
+    {"add(x[], x[])"},
+    {"add(x[3,1,5], x[4,1])"},
+    {"mul(x[2,3,1,17], w[3,9,1])"},
+    {"sub(x[0,5], x[5])"},
+    {"div(1.5, p[1])"},
+    {"add(x[2,1,2,1,2,1,2,3], x[1,2,1,2,1,2,1,3])"},
+    {"multiply_add(x[70,300], w[300], x[70,1])"},
+    {"where(less(x[5,33], 0.25), x[33], -1.0)"},
+    {"A = p[37]; pow(A, 2); pow(A, 3); pow(A, 0.5); pow(A, -0.5); pow(A, 1); pow(A, 0); pow(2, A)"},
+    {"A = x[9,31]; B = tanh(A); C = mul(B, A); B; C; exp(C); sub(C, B); neg(C); abs(B)"},
+    {"A = exp(x[31]); add(A, x[9,31]); A"},
+    {"A = sin(x[6,6]); add(A, permute(A, order=[1,0]))"},
+    {"A = x[4,5]; A; A; relu(A); mul(A, 1)"},
+    {"sigmoid(mul(exp(w[7,9]), tanh(w[9])))"},
+    {"add(mul(k[5,7], x[7]), b[5,1])"},
+    {"add(x[2,3], x[4])", .refusal = "cannot broadcast [2, 3] with [4]"},
+    {"where(x[3], x[3], x[3])", .refusal = "condition"},
+    {"exp(x[3], x[3])", .refusal = "takes 1 operands"},
+
+    {"A = mul(k[67], 41); cast(A, dtype=uint8); cast(A, dtype=int8); cast(A, dtype=int16)"},
+    {"A = x[3,67]; cast(A, dtype=int32); cast(A, dtype=bool); cast(A, dtype=float16)", .values_only = true},
+    {"A = s[67]; cast(A, dtype=bool); cast(A, dtype=float16); cast(A, dtype=bfloat16)"},
+    {"cast(cast(i256[5,131], dtype=uint8), dtype=float32)"},
+    {"cast(cast(x[41], dtype=float16), dtype=float32)", .values_only = true},
+    {"mul(cast(k[41], dtype=bfloat16), cast(k[41], dtype=bfloat16))"},
+    {"cast(mul(cast(i256[41], dtype=uint8), cast(i256[41], dtype=uint8)), dtype=int64)"},
+    {"cast(add(b[41], b[41]), dtype=int64)"},
+    {"cast(x[5], dtype=float64)", .values_only = true},
+    {"mul(detach(x[3,4]), x[4])", .values_only = true},
+
+    {"reduce(x[1], function=add, axes=0)"},
+    {"reduce(x[1031], function=add, axes=0)"},
+    {"reduce(x[7,33], function=add, axes=1)"},
+    {"reduce(x[19,1030], function=add, axes=0)"},
+    {"reduce(x[300,3], function=add, axes=1)"},
+    {"reduce(x[5,6,7,9], function=add, axes=[0,2])"},
+    {"reduce(x[5,6,7,9], function=add, axes=[0,1,2,3])"},
+    {"reduce(p[70001], function=add, axes=0)", .large = true},
+    {"reduce(x[2300,31], function=add, axes=0)", .large = true},
+    {"reduce(x[2,3,33000], function=maximum, axes=[0,2])", .large = true},
+    {"reduce(x[4,0,3], function=add, axes=1); reduce(x[0,3], function=mul, axes=0)"},
+    {"reduce(x[0,3], function=maximum, axes=1)"},
+    {"reduce(x[5,7], function=mul, axes=1)"},
+    {"reduce(mul(x[9,4], b[9,4]), function=mul, axes=1)"},
+    {"A = x[6,45,5]; reduce(A, function=maximum, axes=1); reduce(A, function=minimum, axes=[0,2])"},
+    {"A = n[40,37]; reduce(A, function=maximum, axes=1); reduce(A, function=minimum, axes=0)"},
+    {"reduce(n[40,37], function=add, axes=1)"},
+    {"A = k[9,600]; reduce(A, function=add, axes=1); reduce(A, function=minimum, axes=0)"},
+    {"reduce(b[9,3], function=maximum, axes=1); reduce(k[5,4], function=mul, axes=1)"},
+    {"reduce(cast(k[3,700], dtype=float16), function=add, axes=1)"},
+    {"reduce(x[3,0], function=maximum, axes=1)", .refusal = "finds no maximum"},
+    {"reduce(x[3,4], function=add, axes=2)", .refusal = "dimension 2"},
+    {"reduce(x[3,4], function=add, axes=[1,0])", .refusal = "ascending"},
+    {"reduce(x[3,4], function=sub, axes=0)", .refusal = "cannot use sub"},
+
+    {"reshape(x[4,3,10], shape=[2,2,5,6])"},
+    {"reshape(x[1,1], shape=[]); reshape(x[0,3], shape=[5,0])"},
+    {"exp(reshape(permute(x[4,3,10], order=[1,0,2]), shape=[3,8,5]))"},
+    {"reshape(x[4,3], shape=[5,2])", .refusal = "cannot turn [4, 3] into [5, 2]"},
+    {"expand(x[1,5,1], shape=[3,5,18])"},
+    {"reshape(expand(w[1,6], shape=[4,6]), shape=[24])"},
+    {"expand(x[2,5], shape=[3,5])", .refusal = "cannot turn [2, 5] into [3, 5]"},
+    {"permute(x[67,131], order=[1,0])"},
+    {"permute(x[2,19,5,7], order=[0,2,3,1]); permute(b[9,70], order=[1,0])"},
+    {"permute(k[3,17,18], order=[2,0,1])"},
+    {"permute(x[2,3], order=[1,1])", .refusal = "each dimension"},
+    {"slice(x[5,9], axis=1, start=2, length=4, step=1)"},
+    {"slice(x[9,5], axis=0, start=7, length=3, step=-3)"},
+    {"slice(x[5,9], axis=1, start=9, length=0, step=1)"},
+    {"A = x[3,12]; mul(slice(A, axis=1, start=0, length=4, step=1), "
+     "slice(A, axis=1, start=6, length=4, step=1)); slice(A, axis=1, start=2, length=9, step=1); "
+     "slice(A, axis=0, start=1, length=1, step=1)"},
+    {"slice(x[5], axis=0, start=3, length=3, step=1)", .refusal = "out of range"},
+    {"slice(x[5], axis=0, start=0, length=1, step=0)", .refusal = "steps of 0"},
+    {"concat(x[2,3,5], w[2,1,5], x[2,0,5], exp(x[2,18,5]), axis=1)"},
+    {"A = x[40,70]; concat(A, A, axis=0); concat(k[3], k[2], axis=0)"},
+    {"concat(x[2,3], x[4,5], axis=0)", .refusal = "next part"},
+    {"size(size=7); arange(size=0); mul(arange(size=19), x[19])"},
+    {"arange(size=-1)", .refusal = "cannot make"},
+
+    {"index_select(w[11,7], i11[3,9], axis=0)"},
+    {"index_select(x[3,5,131], i5[40], axis=1)"},
+    {"index_select(x[4,6], i6[], axis=1); index_select(x[4,6], i4[0], axis=0)"},
+    {"index_select(b[9,3], i9[20], axis=0)"},
+    {"index_select(x[4,6], add(i2[3], 4), axis=0)", .refusal = "must lie from 0 to 3"},
+    {"index_select(x[4,6], sub(i1[3], 1), axis=0)", .refusal = "index -1 is out of range"},
+    {"index_select(x[4,6], x[3], axis=0)", .refusal = "indices"},
+    {"index_add(x[3,5,131], i5[2,9], x[3,2,9,131], axis=1)"},
+    {"index_add(k[5], i5[12], k[12], axis=0); index_add(x[5,2], i5[0], x[0,2], axis=0)"},
+    {"index_add(x[5], add(i1[2], 5), x[2], axis=0)", .refusal = "index 5 is out of range"},
+
+    /* In float64 these run on OpenBLAS, which so gives a second opinion on each. */
+    {"matmul(x[1,1], w[1,1])"},
+    {"matmul(x[5], w[5]); matmul(x[3,5], w[5]); matmul(x[5], x[2,5,3])"},
+    {"matmul(x[7,13], w[13,17])"},
+    {"matmul(x[6,16], x[16,64])"},
+    {"matmul(x[25,9], w[9,128])"},
+    {"matmul(x[53,31], w[31,67])"},
+    {"matmul(x[1,300], w[300,130])"},
+    {"matmul(x[13,70], permute(w[35,70], order=[1,0]))"},
+    {"matmul(permute(x[70,13], order=[1,0]), x[70,35])"},
+    {"matmul(x[2,3,5,7], w[7,19])"},
+    {"matmul(x[2,3,5,7], x[2,3,7,19])"},
+    {"matmul(x[2,1,5,7], x[3,7,4]); matmul(w[5,7], x[3,7,4])"},
+    {"matmul(x[0,4], w[4,3]); matmul(x[3,4], w[4,0]); matmul(x[3,0], w[0,5])"},
+    {"relu(add(matmul(x[3,0], w[0,5]), w[5]))"},
+    {"matmul(n[9,11], n[11,19])"},
+    {"relu(add(matmul(n[9,11], w[11,19]), n[9,19]))"},
+    {"matmul(x[7,1100], w[1100,70])", .large = true},
+    {"relu(add(matmul(x[7,2100], w[2100,17]), w[17]))", .large = true},
+    {"matmul(x[5,4200], x[4200,19])", .large = true},
+    {"matmul(x[2,3,8300], x[2,8300,5])", .large = true},
+    {"matmul(permute(x[270,261], order=[1,0]), x[270,67])", .large = true},
+    {"matmul(x[1100,20], w[20,70])", .large = true},
+    {"matmul(x[3,600], w[600,200])", .large = true},
+    {"add(matmul(x[9,21], w[21,37]), w[37])"},
+    {"relu(add(add(matmul(x[2,9,21], w[21,37]), w[37]), x[2,9,37]))"},
+    {"relu_gradient(add(matmul(x[2,9,21], x[2,21,37]), x[2,9,37]), x[2,9,37])"},
+    {"relu(add(matmul(x[3,4,5], x[3,5,6]), w[6]))"},
+    {"add(matmul(x[9,5], w[5,18]), matmul(x[9,7], w[7,18]))"},
+    {"A = matmul(x[9,5], w[5,9]); add(A, A); relu(A)"},
+    {"A = relu(x[9,21]); add(matmul(relu(matmul(A, w[21,40])), w[40,21]), A)"},
+    {"matmul(x[2,3], x[4,5])", .refusal = "cannot multiply [2, 3] by [4, 5]"},
+    {"matmul(x[], x[4])", .refusal = "use * for a scalar"},
+    {"matmul(x[2,3], k[3,5])", .refusal = "int64"},
+
+    {"conv(x[1,1,1], w[1,1,1])"},
+    {"conv(x[2,3,17], w[5,3,4], w[5], stride=3, pad=2)"},
+    {"conv(x[2,1,12,12], w[32,1,3,3], w[32])"},
+    {"conv(x[2,5,9,8], w[19,5,3,3], w[19], pad=1)"},
+    {"conv(x[1,3,15,14], w[17,3,7,7], stride=2, pad=3)"},
+    {"conv(x[2,18,7,7], w[67,18,1,1], stride=2)"},
+    {"conv(x[2,4,9,11], w[6,4,2,3], stride=[3,2], dilation=[2,3], pad_before=[0,2], pad_after=[3,1])"},
+    {"conv(x[2,6,7,7], w[9,2,3,3], w[9], groups=3, pad=1)"},
+    {"conv(x[2,19,6,6], w[19,1,3,3], w[19], groups=19, stride=2, pad=1)"},
+    {"conv(x[1,34,5,5], w[36,17,3,3], w[36], groups=2)"},
+    {"conv(x[2,3,5,6,4], w[4,3,2,3,2], w[4], stride=[1,2,1], pad=1)"},
+    {"conv(x[1,2,2,2], w[3,2,1,1], pad=3)"},
+    {"conv(x[0,3,5,5], w[4,3,3,3], w[4])"},
+    {"relu(conv(n[2,2,7,7], w[5,2,2,2], w[5], pad=1))"},
+    {"conv(x[1,130,4,4], w[70,130,3,3], w[70], pad=1)", .large = true},
+    {"conv(x[3,2,40,40], w[5,2,3,3], w[5], pad=1)", .large = true},
+    {"conv(x[1,256,3,3], w[66,256,2,2], pad=1)", .large = true},
+    {"relu(add(conv(x[2,6,7,7], w[18,3,3,3], w[18], groups=2, pad=1), x[2,18,7,7]))"},
+    {"A = relu(x[2,5,8,8]); relu(add(conv(relu(conv(A, w[7,5,3,3], pad=1)), w[5,7,3,3], pad=1), A))"},
+    {"A = relu(x[2,5,8,8]); add(conv(A, w[7,5,3,3], stride=2, pad=1), conv(A, w[7,5,1,1], stride=2))"},
+    {"matmul(reshape(max_pool(relu(conv(x[3,1,8,8], w[6,1,3,3], w[6])), size=2, stride=2), "
+     "shape=[3,54]), w[54,10])"},
+    {"conv(x[1,3,2,2], w[4,3,3,3])", .refusal = "cannot fit a window of 3"},
+    {"conv(x[1,3,5,5], w[4,2,3,3])", .refusal = "weight"},
+    {"conv(x[1,3,5,5], w[4,1,3,3], groups=3)", .refusal = "into 3 groups"},
+    {"conv(x[1,3,5,5], w[4,3,3,3], w[5])", .refusal = "bias"},
+    {"conv(x[1,3,5,5], w[4,3,3,3], stride=0)", .refusal = "stride"},
+
+    {"max_pool(x[2,3,11], size=3, stride=2)"},
+    {"max_pool(x[2,67,6,7], size=2, stride=2)"},
+    {"max_pool(x[2,17,9,8], size=3, stride=2, pad=1, ceil_mode=1)"},
+    {"max_pool(x[1,5,9,9], size=[2,3], dilation=[3,2])"},
+    {"max_pool(x[2,3,5,4,6], size=2, stride=[1,3,2], pad=1, ceil_mode=1)"},
+    {"max_pool(s[2,19,6,6], size=2, stride=2, pad=1)"},
+    {"max_pool(x[0,3,4,4], size=2)"},
+    {"max_pool(x[1,3,4,4], size=2, pad=2)", .refusal = "at most half"},
+    {"max_pool(x[3,4], size=2)", .refusal = "input"},
+    {"avg_pool(x[2,3,11], size=4, stride=3, pad=2)"},
+    {"avg_pool(x[2,67,6,7], size=2, stride=2)"},
+    {"avg_pool(x[2,17,8,8], size=3, stride=2, pad=1, ceil_mode=1, count_include_pad=1)"},
+    {"avg_pool(x[2,3,5,4,6], size=[3,2,3], stride=2, pad=1, ceil_mode=1)"},
+    {"avg_pool(n[2,19,6,6], size=2)"},
+    {"avg_pool(k[1,3,4,4], size=2)", .refusal = "floating-point"},
+
+    {"softmax(x[1]); softmax(x[0,4])"},
+    {"softmax(x[3,5,10]); softmax(x[70,131])"},
+    {"softmax(x[3,5,10], log=1)"},
+    {"softmax(x[2,1031], log=1)", .large = true},
+    {"softmax(add(mul(k[9,19], 100.0), 1000.0)); softmax(mul(k[9,19], 100.0), log=1)"},
+    {"softmax(m[20,3]); softmax(m[20,37], log=1)"},
+    {"softmax(n[30,19]); softmax(n[30,19], log=1)"},
+    {"softmax(k[3])", .refusal = "floating-point"},
+    {"cross_entropy(x[37,10], i10[37], ignore_index=-100)"},
+    {"cross_entropy(mul(x[9,131], 20), i3[9], ignore_index=1)"},
+    {"cross_entropy(x[3,1], i1[3], ignore_index=-100); cross_entropy(x[0,4], i4[0])"},
+    {"cross_entropy(x[3,4], add(i1[3], 4), ignore_index=-100)", .refusal = "4 is out of range"},
+    {"cross_entropy(x[3,4], i4[5])", .refusal = "target"},
+
+    {"layer_norm(x[3,5,19], w[19], w[19], eps=0.01)"},
+    {"layer_norm(x[300,131], w[131], w[131], eps=1e-5)", .large = true},
+    {"layer_norm(x[4,16], eps=0.01); layer_norm(x[7], _, w[7], eps=0.1)"},
+    {"layer_norm(x[4,1], w[1], eps=0.01); layer_norm(x[0,5], w[5], w[5], eps=0.01)"},
+    {"layer_norm(add(k[5,64], 4096.0), eps=1e-5)"},
+    {"layer_norm(x[3,4], w[5])", .refusal = "weight"},
+    {"batch_norm(x[3,19,4,5], w[19], w[19], w[19], p[19], eps=1e-5)"},
+    {"batch_norm(x[1,5], w[5], w[5], w[5], p[5], eps=0.1)"},
+    {"batch_norm_training(x[9,5], w[5], w[5], eps=0.01)"},
+    {"batch_norm_training(x[3,67,4,5], w[67], w[67], eps=1e-5)"},
+    {"batch_norm_training(x[2,3,4,3,2], w[3], w[3], eps=1e-5)"},
+    {"batch_norm_training(add(x[5,19,23,23], 10), w[19], w[19], eps=1e-5)", .large = true},
+    {"relu(batch_norm_training(conv(x[3,2,6,6], w[5,2,3,3]), w[5], w[5], eps=0.01))"},
+    {"batch_norm_training(x[1,5], w[5], w[5])", .refusal = "use a larger batch"},
+
+    {"attention(x[1,1,1,1], x[1,1,1,1], x[1,1,1,1], scale=1)"},
+    {"attention(x[2,3,7,5], x[2,3,19,5], x[2,3,19,9], scale=0.4)"},
+    {"attention(x[1,2,53,16], x[1,2,53,16], x[1,2,53,16], scale=0.25, causal=1)"},
+    {"attention(x[1,1,101,7], x[1,1,30,7], x[1,1,30,17], scale=0.3, causal=1)"},
+    {"attention(x[1,2,9,7], x[1,2,70,7], x[1,2,70,3], scale=0.3, causal=1)"},
+    {"attention(x[2,2,50,6], x[2,2,21,6], x[2,2,21,4], m[2,2,50,21], scale=0.4)"},
+    {"attention(x[2,2,20,6], x[2,2,2,6], x[2,2,2,4], m[2,2,20,2], scale=0.4, causal=1)"},
+    {"attention(x[1,2,5,6], x[1,2,7,6], x[1,2,7,4], w[1,2,5,7], scale=-0.4)"},
+    {"attention(x[1,1,5,4], x[1,1,4200,4], x[1,1,4200,3], scale=0.5)", .large = true},
+    {"attention(x[1,1,130,67], x[1,1,130,67], x[1,1,130,67], scale=0.1, causal=1)", .large = true},
+    {"attention(x[0,2,3,4], x[0,2,5,4], x[0,2,5,4], scale=1)"},
+    {"attention(x[1,2,0,4], x[1,2,5,4], x[1,2,5,4], scale=1)"},
+    {"attention(x[1,2,3,4], x[1,2,5,6], x[1,2,5,4])", .refusal = "key"},
+    {"lstm(x[1,1,1], x[1,1], x[1,1], w[4,1], w[4,1])"},
+    {"lstm(x[5,3,7], x[3,19], x[3,19], w[76,7], w[76,19], w[76])"},
+    {"lstm(x[9,2,4], x[2,16], x[2,16], w[64,4], w[64,16])"},
+    {"lstm(x[2,101,3], x[101,35], x[101,35], w[140,3], w[140,35], w[140])", .large = true},
+    {"lstm(x[2,1,3], x[1,270], x[1,270], w[1080,3], w[1080,270], w[1080])", .large = true},
+    {"lstm(x[3,0,2], x[0,5], x[0,5], w[20,2], w[20,5], w[20])"},
+    {"lstm(x[0,1,2], x[1,5], x[1,5], w[20,2], w[20,5])", .refusal = "not empty"},
+    {"lstm(x[3,1,2], x[1,5], x[1,5], w[21,2], w[20,5])", .refusal = "weight_ih"},
+
+    {"adam(w[7,19], x[7,19], x[7,19], p[7,19], p[6], eps=1e-8)"},
+    {"adam(w[20011], x[20011], x[20011], p[20011], p[6], eps=0.1, weight_decay=0.3)", .values_only = true},
+    {"adam(w[3], x[4], x[3], p[3], p[6])", .refusal = "gradient"},
+};
+/* clang-format on */
+
+/* Their tests are in random.c, since no formula gives their results. */
+static const Op *const drawing_ops[] = {&op_random, &op_draw, NULL};
+
+/* They give no floats, or are made only on the way back, where nothing differentiates them. */
+static const Op *const underived_ops[] = {
+    &op_size,
+    &op_arange,
+    &op_random,
+    &op_draw,
+    &op_conv_input_gradient,
+    &op_conv_weight_gradient,
+    &op_max_pool_gradient,
+    &op_avg_pool_gradient,
+    &op_lstm_steps_gradient,
+    NULL,
+};
+
+static bool is_listed(const Op *const *list, const Op *op)
+{
+    while (*list && *list != op)
+        list++;
+    return *list;
+}
+
+static void the_case_passes(void **state)
+{
+    assert_true(trial_passes(*state));
+}
+
+/* The function of three such operands, or of as many as it takes. */
+static bool call_passes(Scalar function, const char *a, const char *b, const char *c)
+{
+    int arity = scalar_arity(function);
+    return trial_passes(&(Case){text_format(arena, "%s(%s, %s %s)", scalar_names[function],
+                                            function == SCALAR_WHERE ? "b[67]" : a,
+                                            arity > 1 ? b : "", arity > 2 ? c : "")});
+}
+
+/* This also shows that each has a derivative. */
+static void every_scalar_function_passes_on_floats_extremes_and_integers(void **state)
+{
+    static const char positive_only[] = " pow sqrt rsqrt log log1p ";
+    bool passed = true;
+    for (Scalar f = 0; f < SCALAR_COUNT; f++) {
+        bool positive = strstr(positive_only, text_format(arena, " %s ", scalar_names[f]));
+        bool divides = f == SCALAR_DIV || f == SCALAR_FLOOR_DIV || f == SCALAR_REMAINDER;
+        const char *integer = divides ? "add(mul(k[67], 2), 1)" : positive ? "i4[67]" : "k[67]";
+        passed &=
+            call_passes(f, positive ? "p[3,67]" : "x[3,67]", divides ? "p[67]" : "x[67]", "x[3,1]");
+        passed &= call_passes(f, "s[15,67]", "s[15,67]", "s[15,67]");
+        passed &= call_passes(f, "k[3,67]", integer, "k[3,1]");
+    }
+    assert_true(passed);
+}
+
+/* ---- Completeness ---- */
+
+static bool note_op(const Node *node, const void *seen)
+{
+    map_put((Map *)seen, node->op->name, (void *)node->op);
+    return false;
+}
+
+static void every_op_has_a_case(void **state)
+{
+    Map seen = {.arena = arena};
+    for (const Case *c = cases; c < cases + COUNT_OF(cases); c++) {
+        if (c->refusal || c->large)
+            continue;
+        Sample *sample = sample_of(c->text);
+        trial_add_gradients(sample);
+        const Graph *graphs[] = {sample->g,
+                                 graph_decompose(arena, sample->g, note_op, &seen, error)};
+        assert_no_error();
+        for (int i = 0; i < COUNT_OF(graphs); i++)
+            LIST_EACH (node, &graphs[i]->nodes)
+                note_op(*node, &seen);
+    }
+    for (const Op *const *op = all_ops; *op; op++)
+        if (!map_get(&seen, (*op)->name) && !is_listed(drawing_ops, *op))
+            unit_fail("%s has no case", (*op)->name);
+}
+
+/* The op that passes put in its place. */
+static const Op *lowered(const Op *op)
+{
+    const Op *const pairs[][2] = {{&op_elementwise, &op_fused},
+                                  {&op_cast, &op_fused},
+                                  {&op_matmul, &op_fused_matmul},
+                                  {&op_conv, &op_fused_conv},
+                                  {&op_conv_input_gradient, &op_fused_conv_input_gradient}};
+    for (int i = 0; i < COUNT_OF(pairs); i++)
+        if (pairs[i][0] == op)
+            return pairs[i][1];
+    return op;
+}
+
+static void every_op_has_a_kernel_or_a_decomposition(void **state)
+{
+    for (const Device *const *device = trial_devices(); *device; device++)
+        for (const Op *const *op = all_ops; *op; op++)
+            for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_FLOAT64; dtype++)
+                if (!(*op)->is_view && !decomposition_of(*op) &&
+                    !(*device)->kernel(*device, lowered(*op), dtype))
+                    unit_fail("%s cannot run %s on %s", (*device)->variant, (*op)->name,
+                              dtype_names[dtype]);
+}
+
+static void every_op_has_a_derivative_or_is_listed_as_having_none(void **state)
+{
+    for (const Op *const *op = all_ops; *op; op++)
+        if ((rule_for(*op) || decomposition_of(*op)) == is_listed(underived_ops, *op))
+            unit_fail("%s has a derivative and is listed, or neither", (*op)->name);
+}
+
+static void openblas_gives_the_second_opinion(void **state)
+{
+    const Device *device = trial_devices()[0];
+    assert_non_null(device->kernel(device, &op_matmul, DTYPE_FLOAT64));
+}
+
+/* An argument picks the tests whose names match it, as in: ops 'conv*' */
+int main(int count, char **arguments)
+{
+    const struct CMUnitTest others[] = {
+        UNIT_TEST(every_scalar_function_passes_on_floats_extremes_and_integers),
+        UNIT_TEST(every_op_has_a_case),
+        UNIT_TEST(every_op_has_a_kernel_or_a_decomposition),
+        UNIT_TEST(every_op_has_a_derivative_or_is_listed_as_having_none),
+        UNIT_TEST(openblas_gives_the_second_opinion),
+    };
+    struct CMUnitTest tests[COUNT_OF(cases) + COUNT_OF(others)];
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        tests[i] = (struct CMUnitTest){cases[i].text, the_case_passes, unit_set_up, unit_tear_down,
+                                       (void *)&cases[i]};
+    memcpy(tests + COUNT_OF(cases), others, sizeof others);
+    if (count > 1)
+        cmocka_set_test_filter(arguments[1]);
+    return cmocka_run_group_tests(tests, NULL, trial_finish);
+}
