@@ -400,7 +400,7 @@ static Wire *reorder_gates(Translation *t, const Value *weight)
 static Wire *initial_state(Translation *t, const Value *state)
 {
     const Value *source = state;
-    while (value_made_by(source, &op_expand) || value_made_by(source, &op_reshape))
+    while (source->node && source->node->op->is_view)
         source = source->node->inputs[0];
     if (source->kind == VALUE_CONSTANT && tensor_count(source->constant) == 1 &&
         tensor_get(source->constant, 0) == 0)

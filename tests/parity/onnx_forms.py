@@ -11,6 +11,7 @@ from __future__ import annotations
 import itertools
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -139,6 +140,7 @@ def check(tch: str, expression: str, scratch: Path) -> None:
 
 
 def main() -> int:
+    warnings.filterwarnings("ignore", "Using padding=.same.")
     failed = 0
     for expression in EXPRESSIONS:
         with tempfile.TemporaryDirectory() as scratch:
