@@ -24,6 +24,5 @@ void *feed_view(const Feed *feed, int64_t row);
 /* Converts `count` neighbouring rows into `target`. Any thread may call it. */
 void feed_read(const Feed *feed, int64_t row, int64_t count, void *target);
 
-/* Converts `count` pixels that lie `step` bytes apart: to the range 0 to 1, if `dtype` is a float.
- */
+/* Converts `count` pixels that lie `step` bytes apart; floats get the range 0 to 1. */
 void pixels_convert(void *target, DType dtype, const uint8_t *pixels, int64_t step, int64_t count);

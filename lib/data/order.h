@@ -1,5 +1,4 @@
-/* Seeded orders of samples: the shuffle of each epoch, and the split into training and validation.
- */
+/* Seeded orders of samples: each epoch's shuffle, and the split into training and validation. */
 #pragma once
 
 #include "data/dataset.h"

@@ -88,8 +88,7 @@ static double count_flops(const Summary *summary, int first_node, int end_node)
     return flops;
 }
 
-/* Lists each layer before those that it called: it moves back past them, and on past its callers.
- */
+/* Lists each layer before those that it called: it moves back past them, on past its callers. */
 static void list_layers(Summary *summary, const Calls *calls)
 {
     const LayerCall *items = calls->calls.items;
