@@ -65,6 +65,7 @@ static const Case cases[] = {
     {"reduce(x[3,0], function=maximum, axes=1)", .refusal = "finds no maximum"},
     {"reduce(x[3,4], function=add, axes=2)", .refusal = "dimension 2"},
     {"reduce(x[3,4], function=add, axes=[1,0])", .refusal = "ascending"},
+    {"reduce(x[3,4], function=maximum, axes=[])", .refusal = "at least one dimension"},
     {"reduce(x[3,4], function=sub, axes=0)", .refusal = "cannot use sub"},
 
     {"reshape(x[4,3,10], shape=[2,2,5,6])"},

@@ -72,6 +72,8 @@ static bool infer_reduce(Inference *inference)
     bool picks = reduce->function == SCALAR_MAXIMUM || reduce->function == SCALAR_MINIMUM;
     if (!picks && reduce->function != SCALAR_ADD && reduce->function != SCALAR_MUL)
         return rule_refuse(inference, "cannot use %s", scalar_names[reduce->function]);
+    if (!reduce->axes.count)
+        return rule_refuse(inference, "needs at least one dimension");
     Shape shape = x->shape;
     for (int i = 0; i < reduce->axes.count; i++) {
         int64_t axis = reduce->axes.items[i];
