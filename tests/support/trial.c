@@ -115,13 +115,13 @@ static double typical_size(const Array *array)
     return fmax(1, sqrt(sum / (double)max_i64(array->count, 1)));
 }
 
-static bool agrees(const Case *c, const Tensor *tensor, const Array *expected)
+static bool agrees(const Tensor *tensor, const Array *expected)
 {
     if (tensor->rank != expected->rank ||
         memcmp(tensor->sizes, expected->sizes, (size_t)tensor->rank * sizeof(int64_t)) != 0)
         return fail(error, "the shape is wrong");
     Array actual = array_of(tensor);
-    double tolerance = tolerances[tensor->dtype] * fmax(c->slack, 1);
+    double tolerance = tolerances[tensor->dtype];
     double typical = typical_size(expected);
     for (int64_t i = 0; i < expected->count; i++) {
         double a = actual.at[i], b = expected->at[i];
@@ -132,10 +132,10 @@ static bool agrees(const Case *c, const Tensor *tensor, const Array *expected)
     return true;
 }
 
-static bool all_agree(const Case *c, const Graph *g, const Tensor *outputs, const Array *expected)
+static bool all_agree(const Graph *g, const Tensor *outputs, const Array *expected)
 {
     for (int i = 0; outputs && i < g->outputs.count; i++)
-        if (!agrees(c, &outputs[i], &expected[i]))
+        if (!agrees(&outputs[i], &expected[i]))
             return error_prefix(error, "output %d (%s)", i, g->outputs.items[i].name);
     return outputs;
 }
@@ -152,12 +152,11 @@ static bool same_bits(const Tensor *a, const Tensor *b)
     return true;
 }
 
-static bool try_device(const Case *c, const Sample *sample, int device, Weights weights,
-                       const Array *expected)
+static bool try_device(const Sample *sample, int device, Weights weights, const Array *expected)
 {
     const Graph *g = sample->g;
     const Tensor *alone = run(sample, g, context_for(device, 0), weights);
-    if (!all_agree(c, g, alone, expected))
+    if (!all_agree(g, alone, expected))
         return false;
     for (int threading = 1; threading < COUNT_OF(thread_counts); threading++) {
         const Tensor *shared = run(sample, g, context_for(device, threading), weights);
@@ -173,7 +172,7 @@ static bool never(const Node *node, const void *context)
     return false;
 }
 
-static bool try_decomposed(const Case *c, const Sample *sample, const Array *expected)
+static bool try_decomposed(const Sample *sample, const Array *expected)
 {
     bool fused = false;
     LIST_EACH (node, &sample->g->nodes)
@@ -181,18 +180,18 @@ static bool try_decomposed(const Case *c, const Sample *sample, const Array *exp
     if (!fused)
         return true;
     const Graph *g = graph_decompose(arena, sample->g, never, NULL, error);
-    return (g && all_agree(c, g, run(sample, g, context_for(0, 0), WEIGHTS_CHANGING), expected)) ||
+    return (g && all_agree(g, run(sample, g, context_for(0, 0), WEIGHTS_CHANGING), expected)) ||
            error_prefix(error, "decomposed");
 }
 
-static bool try_devices(const Case *c, const Sample *wide, const Sample *narrow, Weights weights,
+static bool try_devices(const Sample *wide, const Sample *narrow, Weights weights,
                         const Array *expected)
 {
     const char *mode = weights == WEIGHTS_STEADY ? "steady" : "changing";
-    if (!try_device(c, wide, 0, weights, expected))
+    if (!try_device(wide, 0, weights, expected))
         return error_prefix(error, "float64, %s", mode);
     for (int i = 0; trial_devices()[i]; i++)
-        if (!try_device(c, narrow, i, weights, expected))
+        if (!try_device(narrow, i, weights, expected))
             return error_prefix(error, "%s, %s", trial_devices()[i]->variant, mode);
     return true;
 }
@@ -263,7 +262,7 @@ static bool try_arrangement(const Case *c, Arrangement arrangement)
     if (failed(error))
         return false;
     const Array *expected = reference_run(wide->g, wide->inputs.items);
-    if (!try_devices(c, wide, narrow, WEIGHTS_STEADY, expected))
+    if (!try_devices(wide, narrow, WEIGHTS_STEADY, expected))
         return false;
     if (!c->values_only && !wide->has_extremes && wide->variables.count) {
         trial_add_gradients(wide);
@@ -271,8 +270,8 @@ static bool try_arrangement(const Case *c, Arrangement arrangement)
         expected =
             expect_gradients(sample_new(c->text, DTYPE_FLOAT64, arrangement), wide, expected);
     }
-    return expected && try_devices(c, wide, narrow, WEIGHTS_CHANGING, expected) &&
-           try_decomposed(c, wide, expected) && try_decomposed(c, narrow, expected);
+    return expected && try_devices(wide, narrow, WEIGHTS_CHANGING, expected) &&
+           try_decomposed(wide, expected) && try_decomposed(narrow, expected);
 }
 
 /* With known sizes the builder refuses; with free ones, the run must. */

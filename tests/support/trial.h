@@ -8,7 +8,6 @@ typedef struct {
     const char *text;
     bool values_only;    /* finite differences would not find its gradient */
     bool large;          /* it is tried dense and transposed only */
-    double slack;        /* how many times the usual tolerance it needs, if more */
     const char *refusal; /* words from the error that building or running it must give */
 } Case;
 

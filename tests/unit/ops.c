@@ -27,6 +27,8 @@ static const Case cases[] = {
     {"A = x[4,5]; A; A; relu(A); mul(A, 1)"},
     {"sigmoid(mul(exp(w[7,9]), tanh(w[9])))"},
     {"add(mul(k[5,7], x[7]), b[5,1])"},
+    {"pow(add(mul(k[67], 2), 1), sub(i3[67], 3))"},
+    {"A = cast(k[67], dtype=float16); cast(exp(A), dtype=float32); less(A, 0.5)"},
     {"add(x[2,3], x[4])", .refusal = "cannot broadcast [2, 3] with [4]"},
     {"where(x[3], x[3], x[3])", .refusal = "condition"},
     {"exp(x[3], x[3])", .refusal = "takes 1 operands"},
@@ -126,6 +128,7 @@ static const Case cases[] = {
     {"matmul(x[5,4200], x[4200,19])", .large = true},
     {"matmul(x[2,3,8300], x[2,8300,5])", .large = true},
     {"matmul(permute(x[270,261], order=[1,0]), x[270,67])", .large = true},
+    {"matmul(x[200,70], w[70,200])", .large = true},
     {"matmul(x[1100,20], w[20,70])", .large = true},
     {"matmul(x[3,600], w[600,200])", .large = true},
     {"add(matmul(x[9,21], w[21,37]), w[37])"},
@@ -137,6 +140,7 @@ static const Case cases[] = {
     {"A = relu(x[9,21]); add(matmul(relu(matmul(A, w[21,40])), w[40,21]), A)"},
     {"matmul(x[2,3], x[4,5])", .refusal = "cannot multiply [2, 3] by [4, 5]"},
     {"matmul(x[], x[4])", .refusal = "use * for a scalar"},
+    {"matmul(k[2,3], k[3,5])", .refusal = "matmul does not run on int64"},
     {"matmul(x[2,3], k[3,5])", .refusal = "int64"},
 
     {"conv(x[1,1,1], w[1,1,1])"},
@@ -151,6 +155,8 @@ static const Case cases[] = {
     {"conv(x[1,34,5,5], w[36,17,3,3], w[36], groups=2)"},
     {"conv(x[2,3,5,6,4], w[4,3,2,3,2], w[4], stride=[1,2,1], pad=1)"},
     {"conv(x[1,2,2,2], w[3,2,1,1], pad=3)"},
+    {"conv(x[2,0,5,5], w[4,0,3,3], w[4], pad=1)"},
+    {"conv(x[2,3,5,5], w[0,3,3,3], w[0], pad=1)"},
     {"conv(x[0,3,5,5], w[4,3,3,3], w[4])"},
     {"relu(conv(n[2,2,7,7], w[5,2,2,2], w[5], pad=1))"},
     {"conv(x[1,130,4,4], w[70,130,3,3], w[70], pad=1)", .large = true},
@@ -173,6 +179,11 @@ static const Case cases[] = {
     {"max_pool(x[1,5,9,9], size=[2,3], dilation=[3,2])"},
     {"max_pool(x[2,3,5,4,6], size=2, stride=[1,3,2], pad=1, ceil_mode=1)"},
     {"max_pool(s[2,19,6,6], size=2, stride=2, pad=1)"},
+    {"max_pool(x[2,0,4,4], size=2); avg_pool(x[2,0,4,4], size=2)"},
+    {"max_pool(x[3,33,30,31], size=3, stride=2, pad=1)", .large = true},
+    {"max_pool(x[1,3,1], size=2, dilation=2, pad=1)", .values_only = true},
+    {"exp(max_pool(x[1,3,1], size=2, dilation=2, pad=1))"},
+    {"exp(max_pool(m[2,19,5,5], size=2)); max_pool(x[1,3,4], size=3, dilation=2, pad=1)"},
     {"max_pool(x[0,3,4,4], size=2)"},
     {"max_pool(x[1,3,4,4], size=2, pad=2)", .refusal = "at most half"},
     {"max_pool(x[3,4], size=2)", .refusal = "input"},
@@ -190,10 +201,14 @@ static const Case cases[] = {
     {"softmax(add(mul(k[9,19], 100.0), 1000.0)); softmax(mul(k[9,19], 100.0), log=1)"},
     {"softmax(m[20,3]); softmax(m[20,37], log=1)"},
     {"softmax(n[30,19]); softmax(n[30,19], log=1)"},
+    {"softmax(add(x[9,19], concat(m[9,18], x[9,1], axis=1)))"},
     {"softmax(k[3])", .refusal = "floating-point"},
     {"cross_entropy(x[37,10], i10[37], ignore_index=-100)"},
     {"cross_entropy(mul(x[9,131], 20), i3[9], ignore_index=1)"},
     {"cross_entropy(x[3,1], i1[3], ignore_index=-100); cross_entropy(x[0,4], i4[0])"},
+    {"cross_entropy(add(x[9,19], concat(x[9,3], m[9,16], axis=1)), i3[9], ignore_index=-100)"},
+    {"cross_entropy(x[1100,33], i33[1100], ignore_index=2)", .large = true},
+    {"cross_entropy(x[3,0], i1[3], ignore_index=-100)", .refusal = "out of range"},
     {"cross_entropy(x[3,4], add(i1[3], 4), ignore_index=-100)", .refusal = "4 is out of range"},
     {"cross_entropy(x[3,4], i4[5])", .refusal = "target"},
 
@@ -202,6 +217,7 @@ static const Case cases[] = {
     {"layer_norm(x[4,16], eps=0.01); layer_norm(x[7], _, w[7], eps=0.1)"},
     {"layer_norm(x[4,1], w[1], eps=0.01); layer_norm(x[0,5], w[5], w[5], eps=0.01)"},
     {"layer_norm(add(k[5,64], 4096.0), eps=1e-5)"},
+    {"layer_norm(n[30,19], w[19], w[19], eps=1e-5)"},
     {"layer_norm(x[3,4], w[5])", .refusal = "weight"},
     {"batch_norm(x[3,19,4,5], w[19], w[19], w[19], p[19], eps=1e-5)"},
     {"batch_norm(x[1,5], w[5], w[5], w[5], p[5], eps=0.1)"},
@@ -210,6 +226,8 @@ static const Case cases[] = {
     {"batch_norm_training(x[2,3,4,3,2], w[3], w[3], eps=1e-5)"},
     {"batch_norm_training(add(x[5,19,23,23], 10), w[19], w[19], eps=1e-5)", .large = true},
     {"relu(batch_norm_training(conv(x[3,2,6,6], w[5,2,3,3]), w[5], w[5], eps=0.01))"},
+    {"batch_norm_training(n[4,19,3], w[19], w[19], eps=0.01)"},
+    {"batch_norm_training(x[4,0,3], w[0], w[0], eps=0.01)"},
     {"batch_norm_training(x[1,5], w[5], w[5])", .refusal = "use a larger batch"},
 
     {"attention(x[1,1,1,1], x[1,1,1,1], x[1,1,1,1], scale=1)"},
@@ -224,6 +242,10 @@ static const Case cases[] = {
     {"attention(x[1,1,130,67], x[1,1,130,67], x[1,1,130,67], scale=0.1, causal=1)", .large = true},
     {"attention(x[0,2,3,4], x[0,2,5,4], x[0,2,5,4], scale=1)"},
     {"attention(x[1,2,0,4], x[1,2,5,4], x[1,2,5,4], scale=1)"},
+    {"attention(x[1,2,3,0], x[1,2,5,0], x[1,2,5,4], scale=1)"},
+    {"attention(x[1,2,3,4], x[1,2,5,4], x[1,2,5,0], scale=1)"},
+    {"neg(attention(n[2,2,20,6], x[2,2,9,6], x[2,2,9,4], scale=0.4))"},
+    {"attention(x[1,1,50,3], x[1,1,40000,3], x[1,1,40000,2], scale=0.5)", .large = true},
     {"attention(x[1,2,3,4], x[1,2,5,6], x[1,2,5,4])", .refusal = "key"},
     {"lstm(x[1,1,1], x[1,1], x[1,1], w[4,1], w[4,1])"},
     {"lstm(x[5,3,7], x[3,19], x[3,19], w[76,7], w[76,19], w[76])"},
@@ -231,6 +253,9 @@ static const Case cases[] = {
     {"lstm(x[2,101,3], x[101,35], x[101,35], w[140,3], w[140,35], w[140])", .large = true},
     {"lstm(x[2,1,3], x[1,270], x[1,270], w[1080,3], w[1080,270], w[1080])", .large = true},
     {"lstm(x[3,0,2], x[0,5], x[0,5], w[20,2], w[20,5], w[20])"},
+    {"lstm(x[3,2,0], x[2,5], x[2,5], w[20,0], w[20,5], w[20])"},
+    {"lstm(x[3,2,4], x[2,0], x[2,0], w[0,4], w[0,0], w[0])"},
+    {"lstm(n[3,9,4], x[9,5], x[9,5], w[20,4], w[20,5], w[20])"},
     {"lstm(x[0,1,2], x[1,5], x[1,5], w[20,2], w[20,5])", .refusal = "not empty"},
     {"lstm(x[3,1,2], x[1,5], x[1,5], w[21,2], w[20,5])", .refusal = "weight_ih"},
 
@@ -292,6 +317,17 @@ static void every_scalar_function_passes_on_floats_extremes_and_integers(void **
         passed &= call_passes(f, "s[15,67]", "s[15,67]", "s[15,67]");
         passed &= call_passes(f, "k[3,67]", integer, "k[3,1]");
     }
+    assert_true(passed);
+}
+
+static void every_shape_of_tile_passes(void **state)
+{
+    bool passed = true;
+    for (int rows = 1; rows <= 6; rows++)
+        for (int columns = 3; columns < 64; columns += columns < 16 ? 4 : 16)
+            passed &= trial_passes(&(Case){
+                text_format(arena, "add(matmul(x[%d,5], w[5,%d]), w[%d])", rows, columns, columns),
+                .large = true});
     assert_true(passed);
 }
 
@@ -366,6 +402,7 @@ int main(int count, char **arguments)
 {
     const struct CMUnitTest others[] = {
         UNIT_TEST(every_scalar_function_passes_on_floats_extremes_and_integers),
+        UNIT_TEST(every_shape_of_tile_passes),
         UNIT_TEST(every_op_has_a_case),
         UNIT_TEST(every_op_has_a_kernel_or_a_decomposition),
         UNIT_TEST(every_op_has_a_derivative_or_is_listed_as_having_none),
