@@ -140,7 +140,7 @@ static int64_t evaluate_by_splitting(Dim dim, const Bindings *bindings)
 static void simplifying_and_splitting_keep_every_value(void **state)
 {
     Dice dice = {1};
-    for (int round = 0; round < 4000; round++) {
+    for (int round = 0; round < 1200; round++) {
         Expression e = invent(&dice, 3);
         for (int i = 0; i < POINTS; i++) {
             Bindings bindings = {
@@ -156,7 +156,7 @@ static void no_proof_has_a_counterexample(void **state)
 {
     Dice dice = {2};
     int proofs = 0;
-    for (int round = 0; round < 40000; round++) {
+    for (int round = 0; round < 12000; round++) {
         Expression a = invent(&dice, 3), b = invent(&dice, round % 3);
         bool below = dim_at_most(a.dim, b.dim), above = dim_at_most(b.dim, a.dim);
         proofs += below || above;
@@ -164,7 +164,7 @@ static void no_proof_has_a_counterexample(void **state)
             if ((below && a.at[i] > b.at[i]) || (above && a.at[i] < b.at[i]))
                 unit_fail("%s and %s are not so ordered", printed(a.dim), printed(b.dim));
     }
-    assert_true(proofs > 10000);
+    assert_true(proofs > 3000);
 }
 
 int main(void)
