@@ -57,6 +57,8 @@ static void die_of_exhaustion(void)
 
 static void prepare_process(void)
 {
+    /* OpenBLAS runs on our workers, but would start idle ones of its own as it loads. */
+    setenv("OPENBLAS_NUM_THREADS", "1", true);
     /* With a standard stream closed, the next file to be opened would take its place. */
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)

@@ -72,19 +72,26 @@ static Value *gradient_of(Sweep *sweep, const Value *value)
 
 static void mark_outputs(Sweep *sweep, const Node *node)
 {
-    const Rule *rule = rule_for(node->op);
     bool reached = false;
-    for (int i = 0; i < node->input_count; i++)
+    for (int i = 0; i < node->input_count && node->op != &op_detach; i++)
         reached = reached || varies(sweep, node->inputs[i]);
-    for (int i = 0; reached && i < (rule ? rule->outputs : node->output_count); i++)
+    for (int i = 0; reached && i < node->output_count; i++)
         adjoint(sweep, node->outputs[i])->varies |= dtype_is_float(node->outputs[i]->type.dtype);
 }
 
 static void apply_rule(Sweep *sweep, const Node *node, const Rule *rule)
 {
     Graph *g = sweep->g;
-    Backward b = {g, node, node->inputs, .dx = NEW_ARRAY(g->arena, Value *, node->input_count)};
-    for (int i = 0; i < rule->outputs; i++) {
+    bool *wanted = NEW_ARRAY(g->arena, bool, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        wanted[i] = varies(sweep, node->inputs[i]);
+    Backward b = {g,
+                  node,
+                  node->inputs,
+                  NEW_ARRAY(g->arena, Value *, node->output_count),
+                  NEW_ARRAY(g->arena, Value *, node->input_count),
+                  wanted};
+    for (int i = 0; i < rule->outputs && i < node->output_count; i++) {
         Value *dy = gradient_of(sweep, node->outputs[i]);
         b.dy[i] = dy ? dy : graph_full_like(g, node->outputs[i], 0);
     }
@@ -134,30 +141,71 @@ static void sweep_back(Sweep *sweep, int first, int end)
         const Node *node = g->nodes.items[n];
         const Rule *rule = rule_for(node->op);
         g->place = node->place;
-        bool reached = false;
-        for (int i = 0; i < (rule ? rule->outputs : node->output_count); i++)
-            reached = gradient_of(sweep, node->outputs[i]) || reached;
+        int reached = 0; /* one more than the last output that has a gradient */
+        for (int i = 0; i < node->output_count; i++)
+            reached = gradient_of(sweep, node->outputs[i]) ? i + 1 : reached;
+        bool passes_on = false;
+        for (int i = 0; reached && i < node->input_count; i++)
+            passes_on = passes_on || varies(sweep, node->inputs[i]);
+        if (!passes_on)
+            continue;
         /* Attention's own gradient leaves out the mask, which is seldom learnt. */
-        bool covered = rule && !(node->op == &op_attention && varies(sweep, node->inputs[3]));
-        if (reached && covered)
+        if (rule && reached <= rule->outputs &&
+            !(node->op == &op_attention && varies(sweep, node->inputs[3])))
             apply_rule(sweep, node, rule);
-        else if (reached)
+        else
             apply_decomposition(sweep, node);
     }
+}
+
+Value **autograd_pull_back(Graph *g, Values outputs, Value *const *cotangents, Values sources)
+{
+    Sweep sweep = {g};
+    Place place = g->place;
+    int first = g->nodes.count, end = first;
+    LIST_EACH (source, &sources) {
+        adjoint(&sweep, *source)->varies = dtype_is_float((*source)->type.dtype);
+        first = (int)min_i64(first, (*source)->node ? (*source)->node->id + 1 : 0);
+    }
+    mark_range(&sweep, first, end);
+    for (int i = 0; i < outputs.count; i++)
+        accumulate(&sweep, outputs.items[i], cotangents[i]);
+    sweep_back(&sweep, first, end);
+    Value **gradients = NEW_ARRAY(g->arena, Value *, sources.count);
+    for (int i = 0; i < sources.count; i++)
+        gradients[i] = gradient_of(&sweep, sources.items[i]);
+    g->place = place;
+    return gradients;
 }
 
 void autograd_gradients(Graph *g, Value *output, int count, Value *const *sources,
                         Value **gradients)
 {
-    Sweep sweep = {g};
-    Place place = g->place;
-    int end = g->nodes.count;
+    Value *ones = graph_full_like(g, output, 1);
+    Value **found =
+        autograd_pull_back(g, (Values){&output, 1}, &ones, (Values){(Value **)sources, count});
     for (int i = 0; i < count; i++)
-        adjoint(&sweep, sources[i])->varies = dtype_is_float(sources[i]->type.dtype);
-    mark_range(&sweep, 0, end);
-    accumulate(&sweep, output, graph_full_like(g, output, 1));
-    sweep_back(&sweep, 0, end);
-    for (int i = 0; i < count; i++)
-        gradients[i] = gradient_of(&sweep, sources[i]);
-    g->place = place;
+        gradients[i] = found[i];
+}
+
+Value *autograd_alias(Graph *g, Value *x)
+{
+    return graph_apply(g, &op_expand, &(ShapeAttributes){x->type.shape}, VALUES(x));
+}
+
+/* Pulling back is linear in the cotangents, so pulling back through it transposes it. */
+Value **autograd_push_forward(Graph *g, Values sources, Value *const *tangents, Values outputs)
+{
+    Values probes = {0};
+    LIST_EACH (output, &outputs)
+        LIST_PUSH(g->arena, &probes, autograd_alias(g, graph_full_like(g, *output, 0)));
+    Value **pulled = autograd_pull_back(g, outputs, probes.items, sources);
+    Values reached = {0}, weights = {0};
+    for (int i = 0; i < sources.count; i++) {
+        if (pulled[i]) {
+            LIST_PUSH(g->arena, &reached, pulled[i]);
+            LIST_PUSH(g->arena, &weights, tangents[i]);
+        }
+    }
+    return autograd_pull_back(g, reached, weights.items, probes);
 }

@@ -8,3 +8,13 @@
  * Errors go to the graph. */
 void autograd_gradients(Graph *g, Value *output, int count, Value *const *sources,
                         Value **gradients);
+
+/* The same for the sum of each output times its cotangent, which has its type or is NULL. */
+Value **autograd_pull_back(Graph *g, Values outputs, Value *const *cotangents, Values sources);
+/* Forward mode: how each output moves when each source moves by its tangent; NULL if it does not.
+ */
+Value **autograd_push_forward(Graph *g, Values sources, Value *const *tangents, Values outputs);
+
+/* `x` as a new value. A function is differentiated by an alias of its argument, so that other uses
+ * of the same tensor do not count. */
+Value *autograd_alias(Graph *g, Value *x);

@@ -1,6 +1,8 @@
 /* The derivative rule of each op. */
 #include "autograd/rules.h"
 
+#include "graph/control.h"
+
 /* ---- Casts, reductions and shapes ---- */
 
 static void backward_cast(const Backward *b)
@@ -125,6 +127,28 @@ static void backward_conv(const Backward *b)
     b->dx[0] = graph_apply(g, &op_conv_input_gradient, &conv, VALUES(dy, b->in[1]));
 }
 
+/* The three directions of a convolution are one trilinear form, so each has the others as its
+ * derivatives. */
+static void backward_conv_input_gradient(const Backward *b)
+{
+    const ConvAttributes *conv = b->node->attributes;
+    b->dx[0] = graph_conv(b->g, b->dy[0], b->in[1], NULL, conv->window, conv->groups);
+    b->dx[1] = graph_apply(b->g, &op_conv_weight_gradient, conv, VALUES(b->in[0], b->dy[0]));
+}
+
+static void backward_conv_weight_gradient(const Backward *b)
+{
+    ConvAttributes conv = *(const ConvAttributes *)b->node->attributes;
+    conv.input = b->in[1]->type.shape;
+    b->dx[0] = graph_conv(b->g, b->in[1], b->dy[0], NULL, conv.window, conv.groups);
+    b->dx[1] = graph_apply(b->g, &op_conv_input_gradient, &conv, VALUES(b->in[0], b->dy[0]));
+}
+
+static void backward_avg_pool_gradient(const Backward *b)
+{
+    b->dx[0] = graph_apply(b->g, &op_avg_pool, b->node->attributes, VALUES(b->dy[0]));
+}
+
 static void backward_pool(const Backward *b)
 {
     const Op *op = b->node->op == &op_max_pool ? &op_max_pool_gradient : &op_avg_pool_gradient;
@@ -200,7 +224,6 @@ const Rule *rule_for(const Op *op)
     static const Rule rules[] = {
         {&op_elementwise, backward_elementwise, 1},
         {&op_cast, backward_cast, 1},
-        {&op_detach, NULL, 0},
         {&op_reduce, backward_reduce, 1},
         {&op_reshape, backward_reshape, 1},
         {&op_expand, backward_expand, 1},
@@ -211,6 +234,9 @@ const Rule *rule_for(const Op *op)
         {&op_index_add, backward_index_add, 1},
         {&op_matmul, backward_matmul, 1},
         {&op_conv, backward_conv, 1},
+        {&op_conv_input_gradient, backward_conv_input_gradient, 1},
+        {&op_conv_weight_gradient, backward_conv_weight_gradient, 1},
+        {&op_avg_pool_gradient, backward_avg_pool_gradient, 1},
         {&op_max_pool, backward_pool, 1},
         {&op_avg_pool, backward_pool, 1},
         {&op_softmax, backward_softmax, 1},
@@ -219,6 +245,8 @@ const Rule *rule_for(const Op *op)
         {&op_batch_norm_training, backward_batch_norm_training, 1},
         {&op_attention, backward_attention, 1},
         {&op_lstm_steps, backward_lstm_steps, 2},
+        {&op_cond, backward_cond, ANY_NUMBER},
+        {&op_scan, backward_scan, ANY_NUMBER},
     };
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].op == op)

@@ -7,16 +7,19 @@
 typedef struct {
     Graph *g;
     const Node *node;
-    Value *const *in;       /* the node's inputs */
-    Value *dy[MAX_OUTPUTS]; /* the outputs' gradients; zeros for those that have none */
-    Value **dx;             /* where the rule puts the inputs' gradients; NULL stands for none */
+    Value *const *in;   /* the node's inputs */
+    Value **dy;         /* the outputs' gradients; zeros for those that have none */
+    Value **dx;         /* where the rule puts the inputs' gradients; NULL stands for none */
+    const bool *wanted; /* by input: whether anything needs its gradient */
 } Backward;
 
 typedef struct {
     const Op *op;
     /* It may build gradients that nobody wants: they are dead, and passes drop them. */
     void (*apply)(const Backward *b);
-    int outputs; /* how many, from the first, have gradients */
+    /* How many outputs, from the first, it takes gradients of. If one reaches another, as it does
+     * in a higher derivative, the decomposition serves instead. */
+    int outputs;
 } Rule;
 
 /* NULL for an op that is differentiated through its decomposition, or not at all. */
@@ -24,3 +27,6 @@ const Rule *rule_for(const Op *op);
 
 /* The rule of op_elementwise. */
 void backward_elementwise(const Backward *b);
+/* The rules of op_cond and op_scan. */
+void backward_cond(const Backward *b);
+void backward_scan(const Backward *b);

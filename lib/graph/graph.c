@@ -50,8 +50,13 @@ Value *graph_input(Graph *g, const char *name, Type type)
     Error cause = {0};
     if (!tensor_check_sizes(type.shape.rank, sizes, &cause))
         return graph_fail(g, "input '%s': %s", name, cause.message);
+    return graph_inner_input(g, name, type);
+}
+
+Value *graph_inner_input(Graph *g, const char *name, Type type)
+{
     Value *input = add_value(g, VALUE_INPUT, type);
-    input->name = text_copy(g->arena, name);
+    input->name = text_copy(g->arena, name ? name : "operand");
     LIST_PUSH(g->arena, &g->inputs, input);
     return input;
 }
@@ -148,12 +153,14 @@ Node *graph_node(Graph *g, const Op *op, const void *attributes, int input_count
     node->inputs = NEW_ARRAY(g->arena, Value *, node->input_count);
     for (int i = 0; i < input_count; i++)
         node->inputs[i] = inputs[i];
-    Inference inference = {.arena = g->arena, .error = g->error};
+    Type few[MAX_OUTPUTS];
+    Inference inference = {.outputs = {few, 0, MAX_OUTPUTS}, .arena = g->arena, .error = g->error};
     bool sound = !failed(g->error) && infer(node, &inference);
-    node->output_count = sound ? inference.output_count : MAX_OUTPUTS;
+    node->output_count = sound ? inference.outputs.count : MAX_OUTPUTS;
     node->outputs = NEW_ARRAY(g->arena, Value *, node->output_count);
     for (int i = 0; i < node->output_count; i++) {
-        node->outputs[i] = sound ? add_value(g, VALUE_RESULT, inference.outputs[i]) : stand_in(g);
+        node->outputs[i] =
+            sound ? add_value(g, VALUE_RESULT, inference.outputs.items[i]) : stand_in(g);
         node->outputs[i]->node = sound ? node : NULL;
     }
     if (sound)

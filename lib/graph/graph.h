@@ -29,9 +29,13 @@ struct Node {
     int input_count, output_count;
     Value **inputs; /* as many as the op takes; the absent ones are NULL */
     Value **outputs;
-    int id;      /* its position in the graph's `nodes` */
-    Place place; /* the source line that made it */
+    int id;        /* its position in the graph's `nodes` */
+    Place place;   /* the source line that made it */
+    bool outlined; /* it has been moved to a subgraph, or replaced by a transform */
 };
+
+typedef LIST(Value *) Values;
+typedef LIST(Node *) Nodes;
 
 typedef struct {
     const char *name;
@@ -48,9 +52,9 @@ typedef struct {
     Arena *arena;
     Error *error;
     Place place; /* given to new nodes and to errors */
-    LIST(Value *) values;
-    LIST(Node *) nodes; /* each after those that it uses */
-    LIST(Value *) inputs;
+    Values values;
+    Nodes nodes; /* each after those that it uses */
+    Values inputs;
     LIST(NamedValue) outputs;
     LIST(Update) updates;
     Map slots; /* the builder's own */
@@ -64,6 +68,9 @@ Value *graph_fail(Graph *g, const char *format, ...) PRINTF_LIKE(2);
 
 /* Each dimension of an input is a number or a symbol. */
 Value *graph_input(Graph *g, const char *name, Type type);
+/* An input of a subgraph, whose sizes are those of the graph around it and may be any expression.
+ */
+Value *graph_inner_input(Graph *g, const char *name, Type type);
 void graph_output(Graph *g, const char *name, Value *value);
 
 /* The slot's contents at this point: the last update's value, if there was one. */

@@ -1,12 +1,14 @@
 /* Walks the live nodes of one graph while a visitor builds another. */
 #include "graph/rewrite.h"
 
+#include "graph/control.h"
+
 bool node_is_live(const Node *node, const int *uses)
 {
     for (int i = 0; i < node->output_count; i++)
         if (uses[node->outputs[i]->id])
             return true;
-    return false;
+    return node->op == &op_measure && !node->outlined;
 }
 
 int *graph_count_uses(Arena *arena, const Graph *g)
@@ -60,24 +62,52 @@ void rewrite_keep(Rewrite *rewrite, const Node *node)
         rewrite_replace(rewrite, node->outputs[i], copy->outputs[i]);
 }
 
+Rewrite rewrite_start(Graph *target, const Graph *source, Value *const *inputs, void *state)
+{
+    Rewrite rewrite = {source, target, NEW_ARRAY(target->arena, Value *, source->values.count),
+                       graph_count_uses(target->arena, source), state};
+    for (int i = 0; i < source->inputs.count; i++)
+        rewrite_replace(&rewrite, source->inputs.items[i], inputs[i]);
+    return rewrite;
+}
+
+Values rewrite_finish(Rewrite *rewrite, Visitor *visit)
+{
+    Graph *target = rewrite->target;
+    Place place = target->place;
+    LIST_EACH (node, &rewrite->source->nodes) {
+        target->place = (*node)->place;
+        if (!failed(target->error) && node_is_live(*node, rewrite->uses))
+            visit(rewrite, *node);
+    }
+    Values outputs = {0};
+    LIST_EACH (output, &rewrite->source->outputs)
+        LIST_PUSH(target->arena, &outputs, rewrite_image(rewrite, output->value));
+    LIST_EACH (update, &rewrite->source->updates)
+        graph_update(target, update->slot, rewrite_image(rewrite, update->value));
+    target->place = place;
+    return outputs;
+}
+
 Graph *graph_rewrite(Arena *arena, const Graph *source, Visitor *visit, void *state, Error *error)
 {
     if (failed(error))
         return NULL;
     Graph *target = graph_new(arena, error);
     target->random_sites = source->random_sites;
-    Rewrite rewrite = {source, target, NEW_ARRAY(arena, Value *, source->values.count),
-                       graph_count_uses(arena, source), state};
     LIST_EACH (input, &source->inputs)
-        rewrite_replace(&rewrite, *input, graph_input(target, (*input)->name, (*input)->type));
-    LIST_EACH (node, &source->nodes) {
-        target->place = (*node)->place;
-        if (!failed(error) && node_is_live(*node, rewrite.uses))
-            visit(&rewrite, *node);
-    }
-    LIST_EACH (output, &source->outputs)
-        graph_output(target, output->name, rewrite_image(&rewrite, output->value));
-    LIST_EACH (update, &source->updates)
-        graph_update(target, update->slot, rewrite_image(&rewrite, update->value));
+        graph_inner_input(target, (*input)->name, (*input)->type);
+    Rewrite rewrite = rewrite_start(target, source, target->inputs.items, state);
+    Values outputs = rewrite_finish(&rewrite, visit);
+    for (int i = 0; i < outputs.count; i++)
+        graph_output(target, source->outputs.items[i].name, outputs.items[i]);
     return failed(error) ? NULL : target;
+}
+
+Graph graph_part(const Graph *g, Arena *arena, Nodes nodes, Values outputs)
+{
+    Graph part = {.values = g->values, .nodes = nodes};
+    LIST_EACH (output, &outputs)
+        LIST_PUSH(arena, &part.outputs, (NamedValue){"result", *output});
+    return part;
 }

@@ -18,6 +18,15 @@ typedef void Visitor(Rewrite *rewrite, const Node *node);
  * same inputs, outputs and updates. Returns NULL on error. */
 Graph *graph_rewrite(Arena *arena, const Graph *source, Visitor *visit, void *state, Error *error);
 
+/* The two halves of graph_rewrite, for building into a graph that exists, with `inputs` standing
+ * for the source's. The second makes the source's updates and gives the images of its outputs. */
+Rewrite rewrite_start(Graph *target, const Graph *source, Value *const *inputs, void *state);
+Values rewrite_finish(Rewrite *rewrite, Visitor *visit);
+
+/* Some of a graph's nodes with other ends, as a source for a rewrite. It shares their values, any
+ * of which the caller may list as its inputs. */
+Graph graph_part(const Graph *g, Arena *arena, Nodes nodes, Values outputs);
+
 /* The visitor that keeps a node as it is. */
 void rewrite_keep(Rewrite *rewrite, const Node *node);
 /* What stands for a source value in the target; NULL for NULL. */
@@ -28,5 +37,5 @@ void rewrite_replace(Rewrite *rewrite, const Value *value, Value *image);
 
 /* Counts the live readers of each value, by id. */
 int *graph_count_uses(Arena *arena, const Graph *g);
-/* Whether any of the node's outputs is read. */
+/* Whether any of the node's outputs is read, or it defines a size. */
 bool node_is_live(const Node *node, const int *uses);

@@ -3,6 +3,7 @@
  * takers give zeros and empty strings, so a record is read straight through and checked once. */
 #include "io/bytecode_layout.h"
 
+#include "graph/catalog.h"
 #include "io/xxh64.h"
 
 #include <inttypes.h>

@@ -69,7 +69,7 @@ static bool merge(Group *group, const Group *other, const int *uses)
         first ? i++ : j++;
     }
     Border border = find_border(&both, uses);
-    if (border.input_count > MAX_FUSED_INPUTS || border.output_count > MAX_OUTPUTS)
+    if (border.input_count > MAX_CHAIN_INPUTS || border.output_count > MAX_OUTPUTS)
         return false;
     *group = both;
     return true;
@@ -123,15 +123,15 @@ static void fuse_node(Rewrite *rewrite, const Node *node)
     if (!group || node != group->members[group->count - 1])
         return;
     Border border = find_border(group, rewrite->uses);
-    FusedAttributes fused = {node->outputs[0]->type.shape, group->count, border.output_count};
+    ChainAttributes chain = {node->outputs[0]->type.shape, group->count, border.output_count};
     for (int m = 0; m < group->count; m++)
-        fused.instructions[m] = translate(group->members[m], group, &border);
+        chain.instructions[m] = translate(group->members[m], group, &border);
     for (int i = 0; i < border.output_count; i++)
-        fused.outputs[i] = border.input_count + border.outputs[i];
-    Value *inputs[MAX_FUSED_INPUTS] = {0};
+        chain.outputs[i] = border.input_count + border.outputs[i];
+    Value *inputs[MAX_CHAIN_INPUTS] = {0};
     for (int i = 0; i < border.input_count; i++)
         inputs[i] = rewrite_image(rewrite, border.inputs[i]);
-    const Node *result = graph_node(rewrite->target, &op_fused, &fused, border.input_count, inputs);
+    const Node *result = graph_node(rewrite->target, &op_chain, &chain, border.input_count, inputs);
     for (int i = 0; i < border.output_count; i++)
         rewrite_replace(rewrite, group->members[border.outputs[i]]->outputs[0], result->outputs[i]);
 }

@@ -73,7 +73,7 @@ Graph *pass_hoist(Arena *arena, const Graph *source, Store *store, Graph **prolo
     if (!rest)
         return NULL;
     /* The prologue is the source graph with other ends: the slots that the rest still reads. */
-    Graph ends = {.values = source->values, .nodes = source->nodes};
+    Graph ends = graph_part(source, arena, source->nodes, (Values){0});
     const int *uses = graph_count_uses(arena, rest);
     LIST_EACH (value, &source->values) {
         Slot *slot = hoist.slots[(*value)->id];

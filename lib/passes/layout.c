@@ -1,6 +1,7 @@
 /* Chooses strides, inserts copies, and finds the results that can be written in place. */
 #include "passes/layout.h"
 
+#include "graph/control.h"
 #include "passes/passes.h"
 
 #include <limits.h>
@@ -116,6 +117,9 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
         return;
     }
     const Kernel *kernel = kernel_for(l->device, node);
+    if (node->op == &op_placeholder)
+        graph_fail(l->g,
+                   "a tensor made inside a mapped function is used outside it; return it instead");
     if (!kernel) {
         graph_fail(l->g, "%s does not run on %s; convert its inputs with .float()", node->op->name,
                    dtype_names[node->outputs[0]->type.dtype]);

@@ -12,6 +12,10 @@ static inline const Kernel *kernel_for(const Device *device, const Node *node)
     return device->kernel(device, node->op, first->type.dtype);
 }
 
+/* Has the ops that lack a kernel for their dtype work in another: halves in float32, and an integer
+ * matmul as a sum of products. */
+Graph *pass_widen(Arena *arena, const Graph *source, const Device *device, Error *error);
+
 /* Merges nodes that repeat one another, and drops arithmetic that changes nothing. */
 Graph *pass_simplify(Arena *arena, const Graph *source, Error *error);
 
@@ -26,5 +30,5 @@ bool *find_steady_values(Arena *arena, const Graph *g);
 /* Moves the work on steady values to a prologue, which leaves its results in slots of `store`. */
 Graph *pass_hoist(Arena *arena, const Graph *source, Store *store, Graph **prologue, Error *error);
 
-/* Gathers every elementwise op and cast into an op_fused. */
+/* Gathers every elementwise op and cast into an op_chain. */
 Graph *pass_fuse_elementwise(Arena *arena, const Graph *source, Error *error);

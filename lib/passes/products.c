@@ -10,19 +10,19 @@ typedef struct {
     const Op *op;
     const Value *inputs[PRODUCT_INPUT_COUNT];
     bool relu;
-} Chain;
+} Fusion;
 
 typedef struct {
     const bool *steady;        /* by value id; NULL when weights keep changing */
     const Node **sole_readers; /* by value id */
-    Chain **chains;            /* by node id */
+    Fusion **fusions;          /* by node id */
 } Lowering;
 
 static const Op *lowered_op(const Op *op)
 {
-    return op == &op_matmul                ? &op_fused_matmul
-           : op == &op_conv                ? &op_fused_conv
-           : op == &op_conv_input_gradient ? &op_fused_conv_input_gradient
+    return op == &op_matmul                ? &op_lowered_matmul
+           : op == &op_conv                ? &op_lowered_conv
+           : op == &op_conv_input_gradient ? &op_lowered_conv_input_gradient
                                            : NULL;
 }
 
@@ -44,42 +44,42 @@ static bool is_alike(const Value *other, const Value *result)
            !value_made_by(other, &op_expand);
 }
 
-static bool absorb(Chain *chain, const Node *reader)
+static bool absorb(Fusion *fusion, const Node *reader)
 {
-    const Value *result = chain->last->outputs[0], **inputs = chain->inputs;
+    const Value *result = fusion->last->outputs[0], **inputs = fusion->inputs;
     if (reader->op != &op_elementwise || inputs[PRODUCT_GATE])
         return false;
     Scalar function = ((const ElementwiseAttributes *)reader->attributes)->function;
     const Value *other = reader->inputs[reader->inputs[0] == result ? reader->input_count - 1 : 0];
-    bool adds = function == SCALAR_ADD && !chain->relu && !inputs[PRODUCT_RESIDUAL];
-    bool is_bias = chain->op == &op_fused_matmul && value_rank(inputs[PRODUCT_WEIGHT]) == 2 &&
+    bool adds = function == SCALAR_ADD && !fusion->relu && !inputs[PRODUCT_RESIDUAL];
+    bool is_bias = fusion->op == &op_lowered_matmul && value_rank(inputs[PRODUCT_WEIGHT]) == 2 &&
                    value_rank(other) == 1 && dim_equal(value_dim(other, 0), value_dim(result, -1));
     if (adds && is_bias && !inputs[PRODUCT_BIAS])
         inputs[PRODUCT_BIAS] = other;
     else if (adds && is_alike(other, result))
         inputs[PRODUCT_RESIDUAL] = other;
     else if (function == SCALAR_RELU)
-        chain->relu = true;
+        fusion->relu = true;
     else if (function == SCALAR_RELU_GRADIENT && reader->inputs[0] == result &&
              is_alike(other, result))
         inputs[PRODUCT_GATE] = other;
     else
         return false;
-    chain->last = reader;
+    fusion->last = reader;
     return true;
 }
 
-static void start_chain(Arena *arena, Lowering *lowering, const Node *product)
+static void start_fusion(Arena *arena, Lowering *lowering, const Node *product)
 {
-    Chain *chain = NEW(arena, Chain);
-    *chain = (Chain){product, product, lowered_op(product->op)};
+    Fusion *fusion = NEW(arena, Fusion);
+    *fusion = (Fusion){product, product, lowered_op(product->op)};
     for (int i = 0; i < product->input_count; i++)
-        chain->inputs[i] = product->inputs[i];
+        fusion->inputs[i] = product->inputs[i];
     const Node *reader;
     do {
-        lowering->chains[chain->last->id] = chain;
-        reader = lowering->sole_readers[chain->last->outputs[0]->id];
-    } while (reader && !lowering->chains[reader->id] && absorb(chain, reader));
+        lowering->fusions[fusion->last->id] = fusion;
+        reader = lowering->sole_readers[fusion->last->outputs[0]->id];
+    } while (reader && !lowering->fusions[reader->id] && absorb(fusion, reader));
 }
 
 /* Packs weight [o, c, size...] so that one of o and c runs across the panels, and the other is the
@@ -95,23 +95,24 @@ static Value *pack_filters(Graph *g, Value *weight, int64_t groups, bool outputs
 static void lower_node(Rewrite *rewrite, const Node *node)
 {
     const Lowering *lowering = rewrite->state;
-    const Chain *chain = lowering->chains[node->id];
-    if (!chain)
+    const Fusion *fusion = lowering->fusions[node->id];
+    if (!fusion)
         rewrite_keep(rewrite, node);
-    if (!chain || node != chain->last)
+    if (!fusion || node != fusion->last)
         return;
     Graph *g = rewrite->target;
-    g->place = chain->product->place;
+    g->place = fusion->product->place;
     Value *inputs[PRODUCT_INPUT_COUNT], **weight = &inputs[PRODUCT_WEIGHT];
     for (int i = 0; i < PRODUCT_INPUT_COUNT; i++)
-        inputs[i] = rewrite_image(rewrite, chain->inputs[i]);
-    ProductAttributes product = {node->outputs[0]->type.shape, .packed = true, .relu = chain->relu};
-    if (chain->op != &op_fused_matmul) {
-        const ConvAttributes *conv = chain->product->attributes;
+        inputs[i] = rewrite_image(rewrite, fusion->inputs[i]);
+    ProductAttributes product = {node->outputs[0]->type.shape, .packed = true,
+                                 .relu = fusion->relu};
+    if (fusion->op != &op_lowered_matmul) {
+        const ConvAttributes *conv = fusion->product->attributes;
         product.window = conv->window;
         product.groups = conv->groups;
-        *weight = pack_filters(g, *weight, conv->groups, chain->op == &op_fused_conv);
-    } else if (lowering->steady && lowering->steady[chain->inputs[PRODUCT_WEIGHT]->id] &&
+        *weight = pack_filters(g, *weight, conv->groups, fusion->op == &op_lowered_conv);
+    } else if (lowering->steady && lowering->steady[fusion->inputs[PRODUCT_WEIGHT]->id] &&
                value_rank(*weight) == 2) {
         Value *columns = graph_unsqueeze(g, graph_transpose(g, *weight, 0, 1), 0);
         *weight = graph_apply(g, &op_pack, NULL, VALUES(columns));
@@ -119,7 +120,7 @@ static void lower_node(Rewrite *rewrite, const Node *node)
         product.packed = false;
     }
     rewrite_replace(rewrite, node->outputs[0],
-                    graph_apply(g, chain->op, &product, COUNT_OF(inputs), inputs));
+                    graph_apply(g, fusion->op, &product, COUNT_OF(inputs), inputs));
 }
 
 Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *device, bool steady,
@@ -129,14 +130,14 @@ Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *devi
         return NULL;
     Lowering lowering = {steady ? find_steady_values(arena, source) : NULL,
                          find_sole_readers(arena, source, graph_count_uses(arena, source)),
-                         NEW_ARRAY(arena, Chain *, source->nodes.count)};
+                         NEW_ARRAY(arena, Fusion *, source->nodes.count)};
     /* Backwards, so that of two products that are added the later takes the sum. */
     for (int i = source->nodes.count - 1; i >= 0; i--) {
         const Node *node = source->nodes.items[i];
         const Op *op = lowered_op(node->op);
         if (op && !kernel_for(device, node) &&
             device->kernel(device, op, node->inputs[0]->type.dtype))
-            start_chain(arena, &lowering, node);
+            start_fusion(arena, &lowering, node);
     }
     return graph_rewrite(arena, source, lower_node, &lowering, error);
 }

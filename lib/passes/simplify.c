@@ -12,7 +12,8 @@ static bool is_number(const Value *value, double number)
 /* A cheaper way to the same result; or NULL. */
 static Value *shortcut(Graph *g, const Node *node, Value *const *in)
 {
-    if (node->op == &op_detach)
+    if (node->op == &op_detach ||
+        (node->op == &op_expand && shape_equal(&in[0]->type.shape, &node->outputs[0]->type.shape)))
         return in[0];
     if (node->op != &op_elementwise)
         return NULL;

@@ -5,8 +5,11 @@
 
 typedef struct Plan Plan;
 
-/* Checks the inputs against the graph's, and reads the free dimensions' sizes off them. */
+/* Checks the inputs against the graph's, and adds to the bindings the sizes that they show. */
 bool bind_inputs(const Graph *graph, const Tensor *inputs, Bindings *bindings, Error *error);
+
+/* Adds a symbol's size, or replaces it. */
+bool bind_symbol(Bindings *bindings, Dim symbol, int64_t size, Error *error);
 
 Plan *plan_new(Arena *arena, const Schedule *schedule, const Bindings *bindings,
                const Device *device, Pool *pool);

@@ -63,7 +63,7 @@ Dim dim_combine(DimKind kind, Dim left, Dim right);
 /* Appends it as Python would read it: "(size + 1) // 2". */
 void dim_print(Text *text, Dim dim);
 
-enum { MAX_SYMBOLS = 16 };
+enum { MAX_SYMBOLS = 64 };
 
 /* The sizes that the free dimensions have in one run. */
 typedef struct {

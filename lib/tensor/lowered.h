@@ -5,7 +5,7 @@
 
 /* ---- Chains of elementwise ops and casts ---- */
 
-enum { MAX_FUSED_INPUTS = 12, MAX_INSTRUCTIONS = 32 };
+enum { MAX_CHAIN_INPUTS = 12, MAX_INSTRUCTIONS = 32 };
 
 typedef struct {
     bool is_cast;
@@ -25,10 +25,10 @@ typedef struct {
     int count, output_count;
     Instruction instructions[MAX_INSTRUCTIONS];
     int outputs[MAX_OUTPUTS]; /* distinct terms that instructions make */
-} FusedAttributes;
+} ChainAttributes;
 
 /* (inputs...), each broadcast to the shape. */
-extern const Op op_fused;
+extern const Op op_chain;
 
 /* ---- Products ---- */
 
@@ -56,8 +56,8 @@ typedef struct {
     int64_t groups;
 } ProductAttributes;
 
-extern const Op op_fused_matmul;
+extern const Op op_lowered_matmul;
 /* The weight is packed from [groups, o, size..., c]. */
-extern const Op op_fused_conv;
+extern const Op op_lowered_conv;
 /* The weight is packed from [groups, c, size..., o]. */
-extern const Op op_fused_conv_input_gradient;
+extern const Op op_lowered_conv_input_gradient;

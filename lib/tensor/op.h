@@ -23,6 +23,7 @@ typedef enum {
     FIELD_INTS,  /* Ints */
     FIELD_DIM,   /* Dim */
     FIELD_SHAPE, /* Shape */
+    FIELD_GRAPH, /* const Graph *, of the floor above */
 } FieldKind;
 
 /* Describes one member of an op's attribute struct, so that it can be compared, shown and stored.
@@ -34,6 +35,7 @@ typedef struct {
     const char *const *choices;
 } Field;
 
+/* Only the ops of control flow have more outputs. */
 enum { MAX_OUTPUTS = 4, ANY_NUMBER = 1 << 16 };
 
 typedef struct Op Op;
@@ -44,8 +46,7 @@ typedef struct {
     const void *attributes;
     int input_count;
     const Type *const *inputs; /* an optional input that is absent is NULL */
-    int output_count;
-    Type outputs[MAX_OUTPUTS];
+    LIST(Type) outputs;
     /* Without bindings a rule accepts what it cannot disprove. It runs again, with them, when the
      * sizes are known. */
     const Bindings *bindings;
@@ -69,11 +70,6 @@ struct Op {
 
 /* Checks the inputs' number and the results' sizes around the op's own rule. */
 bool op_infer(Inference *inference);
-
-/* Every op of ops.h, ended by NULL. */
-extern const Op *const all_ops[];
-/* NULL when no op has that name. */
-const Op *op_find(const char *name);
 
 /* Appends "axis=1, start=0" for the attributes. Equal attributes give equal text. */
 void op_print_attributes(Text *text, const Op *op, const void *attributes);

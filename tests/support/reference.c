@@ -296,6 +296,7 @@ static void run_node(const Node *node, Array *arrays)
 
 Array *reference_run(const Graph *g, const Tensor *inputs)
 {
+    bindings = (Bindings){0};
     bind_inputs(g, inputs, &bindings, error);
     assert_no_error();
     Array *arrays = NEW_ARRAY(arena, Array, g->values.count);

@@ -1,6 +1,7 @@
 /* Reads the samples' notation. */
 #include "support/sample.h"
 
+#include "graph/catalog.h"
 #include "graph/ops.h"
 #include "support/unit.h"
 

@@ -72,7 +72,7 @@ static bool has_gradient(const Value *y)
 void trial_add_gradients(Sample *sample)
 {
     Graph *g = sample->g;
-    Bindings bindings;
+    Bindings bindings = {0};
     assert_true(bind_inputs(g, sample->inputs.items, &bindings, error));
     Value *loss = graph_scalar(g, 0);
     LIST_EACH (output, &g->outputs) {

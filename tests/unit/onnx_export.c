@@ -2,6 +2,7 @@
 #include "onnx/export.h"
 
 #include "base/path.h"
+#include "graph/catalog.h"
 #include "graph/decompose.h"
 #include "graph/ops.h"
 #include "onnx/forms.h"

@@ -1,6 +1,8 @@
 /* The table of op cases. support/sample.h explains the notation, and support/trial.h what each row
  * is put through. A new op needs a row here and a function in support/reference*.c. */
 #include "autograd/rules.h"
+#include "graph/catalog.h"
+#include "graph/control.h"
 #include "graph/decompose.h"
 #include "passes/passes.h"
 #include "support/trial.h"
@@ -43,6 +45,8 @@ static const Case cases[] = {
     {"cast(add(b[41], b[41]), dtype=int64)"},
     {"cast(x[5], dtype=float64)", .values_only = true},
     {"mul(detach(x[3,4]), x[4])", .values_only = true},
+
+    {"conv(x[1,1,2,2,2], x[1,1,1,1,1], stride=1048576, pad=1048575)", .refusal = "too large"},
 
     {"reduce(x[1], function=add, axes=0)"},
     {"reduce(x[1031], function=add, axes=0)"},
@@ -274,10 +278,9 @@ static const Op *const underived_ops[] = {
     &op_arange,
     &op_random,
     &op_draw,
-    &op_conv_input_gradient,
-    &op_conv_weight_gradient,
     &op_max_pool_gradient,
-    &op_avg_pool_gradient,
+    &op_detach,
+    &op_measure,
     &op_lstm_steps_gradient,
     NULL,
 };
@@ -355,18 +358,18 @@ static void every_op_has_a_case(void **state)
                 note_op(*node, &seen);
     }
     for (const Op *const *op = all_ops; *op; op++)
-        if (!map_get(&seen, (*op)->name) && !is_listed(drawing_ops, *op))
+        if (!map_get(&seen, (*op)->name) && !op_is_control(*op) && !is_listed(drawing_ops, *op))
             unit_fail("%s has no case", (*op)->name);
 }
 
 /* The op that passes put in its place. */
 static const Op *lowered(const Op *op)
 {
-    const Op *const pairs[][2] = {{&op_elementwise, &op_fused},
-                                  {&op_cast, &op_fused},
-                                  {&op_matmul, &op_fused_matmul},
-                                  {&op_conv, &op_fused_conv},
-                                  {&op_conv_input_gradient, &op_fused_conv_input_gradient}};
+    const Op *const pairs[][2] = {{&op_elementwise, &op_chain},
+                                  {&op_cast, &op_chain},
+                                  {&op_matmul, &op_lowered_matmul},
+                                  {&op_conv, &op_lowered_conv},
+                                  {&op_conv_input_gradient, &op_lowered_conv_input_gradient}};
     for (int i = 0; i < COUNT_OF(pairs); i++)
         if (pairs[i][0] == op)
             return pairs[i][1];
@@ -378,7 +381,7 @@ static void every_op_has_a_kernel_or_a_decomposition(void **state)
     for (const Device *const *device = trial_devices(); *device; device++)
         for (const Op *const *op = all_ops; *op; op++)
             for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_FLOAT64; dtype++)
-                if (!(*op)->is_view && !decomposition_of(*op) &&
+                if (!(*op)->is_view && !op_is_control(*op) && !decomposition_of(*op) &&
                     !(*device)->kernel(*device, lowered(*op), dtype))
                     unit_fail("%s cannot run %s on %s", (*device)->variant, (*op)->name,
                               dtype_names[dtype]);

@@ -35,8 +35,8 @@ static void assert_steps(const char *text, const char *steps)
 
 static void repeated_and_dead_nodes_go(void **state)
 {
-    assert_steps("A = x[3,4]; add(softmax(A), softmax(A))", "softmax fused");
-    assert_steps("A = x[3,4]; add(softmax(A), softmax(A, log=1))", "softmax softmax fused");
+    assert_steps("A = x[3,4]; add(softmax(A), softmax(A))", "softmax chain");
+    assert_steps("A = x[3,4]; add(softmax(A), softmax(A, log=1))", "softmax softmax chain");
     assert_steps("A = x[3,4]; B = exp(A); softmax(pow(div(mul(detach(A), 1), 1), 1))", "softmax");
     const Graph *g = sample_of("A = x[3]; mul(A, 2); mul(A, 2); mul(A, 3)")->g;
     assert_string_equal(ops_of(pass_simplify(arena, g, error)), "elementwise elementwise");
@@ -44,32 +44,32 @@ static void repeated_and_dead_nodes_go(void **state)
 
 static void elementwise_ops_of_one_shape_fuse(void **state)
 {
-    assert_steps("A = x[3,4]; where(less(A, 0), exp(A), add(tanh(A), k[3,4]))", "fused");
-    assert_steps("A = exp(x[3,4]); A; neg(A)", "fused");
-    assert_steps("add(exp(x[4]), x[3,4])", "fused fused");
-    assert_steps("A = exp(x[3,4]); div(A, reduce(A, function=add, axes=1))", "fused reduce fused");
+    assert_steps("A = x[3,4]; where(less(A, 0), exp(A), add(tanh(A), k[3,4]))", "chain");
+    assert_steps("A = exp(x[3,4]); A; neg(A)", "chain");
+    assert_steps("add(exp(x[4]), x[3,4])", "chain chain");
+    assert_steps("A = exp(x[3,4]); div(A, reduce(A, function=add, axes=1))", "chain reduce chain");
 }
 
 static void products_absorb_bias_residual_relu_and_gate(void **state)
 {
-    assert_steps("relu(add(add(matmul(x[3,4], w[4,5]), w[5]), x[3,5]))", "fused_matmul");
-    assert_steps("relu_gradient(matmul(x[3,4], w[4,5]), x[3,5])", "fused_matmul");
-    assert_steps("add(relu(matmul(x[3,4], w[4,5])), w[5])", "fused_matmul fused");
-    assert_steps("A = matmul(x[3,4], w[4,5]); A; relu(A)", "fused_matmul fused");
+    assert_steps("relu(add(add(matmul(x[3,4], w[4,5]), w[5]), x[3,5]))", "lowered_matmul");
+    assert_steps("relu_gradient(matmul(x[3,4], w[4,5]), x[3,5])", "lowered_matmul");
+    assert_steps("add(relu(matmul(x[3,4], w[4,5])), w[5])", "lowered_matmul chain");
+    assert_steps("A = matmul(x[3,4], w[4,5]); A; relu(A)", "lowered_matmul chain");
 }
 
 static void views_cost_no_copy_unless_they_must(void **state)
 {
     assert_steps("matmul(permute(x[4,3], order=[1,0]), slice(w[4,9], axis=1, length=4, step=2))",
-                 "fused_matmul");
-    assert_steps("exp(reshape(expand(x[1,6], shape=[5,6]), shape=[5,2,3]))", "fused");
-    assert_steps("exp(reshape(permute(x[4,3], order=[1,0]), shape=[12]))", "cast fused");
+                 "lowered_matmul");
+    assert_steps("exp(reshape(expand(x[1,6], shape=[5,6]), shape=[5,2,3]))", "chain");
+    assert_steps("exp(reshape(permute(x[4,3], order=[1,0]), shape=[12]))", "cast chain");
 }
 
 static void images_stay_channels_last_between_layers(void **state)
 {
     assert_steps("conv(tanh(max_pool(relu(conv(x[2,3,9,9], w[4,3,3,3])), size=2)), w[5,4,3,3])",
-                 "pack cast fused_conv max_pool fused pack fused_conv cast");
+                 "pack cast lowered_conv max_pool chain pack lowered_conv cast");
 }
 
 static void work_on_weights_alone_is_hoisted(void **state)
@@ -78,7 +78,7 @@ static void work_on_weights_alone_is_hoisted(void **state)
     Graph *prologue;
     g = pass_lower_products(arena, g, trial_devices()[0], true, error);
     assert_string_equal(ops_of(pass_hoist(arena, g, store_new(arena), &prologue, error)),
-                        "fused_matmul");
+                        "lowered_matmul");
     assert_string_equal(ops_of(prologue), "elementwise softmax pack");
 }
 
@@ -103,11 +103,11 @@ static const char *steps_of_updates(const char *text)
 
 static void updates_are_written_in_place_when_that_is_safe(void **state)
 {
-    assert_string_equal(steps_of_updates("sub(w[4,4], mul(x[4,4], 0.1))"), "fused");
+    assert_string_equal(steps_of_updates("sub(w[4,4], mul(x[4,4], 0.1))"), "chain");
     assert_string_equal(steps_of_updates("adam(w[9], x[9], w[9], w[9], p[6])"), "adam");
-    assert_string_equal(steps_of_updates("matmul(w[4,4], x[4,4])"), "fused_matmul cast");
+    assert_string_equal(steps_of_updates("matmul(w[4,4], x[4,4])"), "lowered_matmul cast");
     assert_string_equal(steps_of_updates("A = w[4,4]; add(A, permute(A, order=[1,0]))"),
-                        "fused cast");
+                        "chain cast");
 }
 
 int main(void)

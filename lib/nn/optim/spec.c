@@ -32,7 +32,7 @@ static const Option options[] = {
     OPTION(nesterov, OPTION_BOOL),     OPTION(amsgrad, OPTION_BOOL),
     OPTION(maximize, OPTION_BOOL),     {"foreach", OPTION_HINT_NONE},
     {"capturable", OPTION_HINT_FALSE}, {"differentiable", OPTION_HINT_FALSE},
-    {"fused", OPTION_HINT_NONE},       OPTION(decoupled_weight_decay, OPTION_BOOL),
+    {"chain", OPTION_HINT_NONE},       OPTION(decoupled_weight_decay, OPTION_BOOL),
 };
 
 _Static_assert(COUNT_OF(options) <= 32, "OptimizerSpec.named has a bit for each option");

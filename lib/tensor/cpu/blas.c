@@ -5,7 +5,6 @@
 #include <cblas.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 #define FUNCTIONS(X) X(cblas_dgemm) X(openblas_set_num_threads)
 LIBRARY(blas, FUNCTIONS, "OpenBLAS", "libopenblas.so.0");
@@ -52,8 +51,6 @@ static bool available;
 
 static void open_blas(void)
 {
-    /* It starts its own threads as it loads, unless this is set. */
-    setenv("OPENBLAS_NUM_THREADS", "1", true);
     available = library_open(&blas_library, &(Error){0});
     if (available)
         blas.openblas_set_num_threads(1);

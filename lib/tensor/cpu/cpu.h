@@ -42,7 +42,7 @@ static inline const Routines *cpu_routines(const Device *device)
     return ((const Cpu *)device)->variant->routines;
 }
 
-extern const Kernel copy_kernels[], create_kernels[], fused_kernels[], index_kernels[],
+extern const Kernel copy_kernels[], create_kernels[], chain_kernels[], index_kernels[],
     reduce_kernels[];
 
 /* tensor_copy, on all the workers. */

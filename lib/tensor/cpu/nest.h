@@ -64,15 +64,15 @@ static inline Offsets nest_locate(const Nest *nest, int64_t turn)
 typedef struct {
     Offsets start;
     int64_t length;
-} Run;
+} NestRun;
 
 /* Lists the runs that make up `count` turns from `first` on; there are at most `count`. */
-static inline int nest_list_runs(const Nest *nest, int64_t first, int64_t count, Run *runs)
+static inline int nest_list_runs(const Nest *nest, int64_t first, int64_t count, NestRun *runs)
 {
     int64_t size = nest_innermost(nest).size, end = first + count;
     int listed = 0;
     for (int64_t turn = first; turn < end; turn += runs[listed++].length)
-        runs[listed] =
-            (Run){nest_locate(nest, turn), min_i64(end - turn, listed ? size : size - turn % size)};
+        runs[listed] = (NestRun){nest_locate(nest, turn),
+                                 min_i64(end - turn, listed ? size : size - turn % size)};
     return listed;
 }

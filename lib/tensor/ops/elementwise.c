@@ -10,8 +10,9 @@ static bool broadcast(Inference *inference, Shape *shape, const Type *operand)
         Dim b = operand->shape.dims[operand->shape.rank - back];
         if (!dim_is(a, 1) && !dim_is(b, 1) && !may_equal(inference, a, b))
             return rule_refuse(inference, "cannot broadcast %s with %s",
-                               show(inference, &(Type){.shape = *shape}), show(inference, operand));
-        result.dims[result.rank - back] = dim_is(a, 1) ? b : dim_is(b, 1) ? a : plainer(a, b);
+                               rule_show(inference, &(Type){.shape = *shape}),
+                               rule_show(inference, operand));
+        result.dims[result.rank - back] = dim_is(a, 1) ? b : dim_is(b, 1) ? a : dim_plainer(a, b);
     }
     *shape = result;
     return true;
@@ -83,7 +84,7 @@ static bool infer_reduce(Inference *inference)
             return rule_refuse(inference, "needs distinct dimensions in ascending order");
         if (picks && !may_be_at_most(inference, dim_of(1), shape.dims[axis]))
             return rule_refuse(inference, "finds no %s in the empty %s",
-                               scalar_names[reduce->function], show(inference, x));
+                               scalar_names[reduce->function], rule_show(inference, x));
         shape.dims[axis] = dim_of(1);
     }
     return rule_give(inference, x->dtype, shape);

@@ -3,16 +3,16 @@
 
 #include "tensor/ops/rule.h"
 
-static bool infer_fused(Inference *inference)
+static bool infer_chain(Inference *inference)
 {
-    const FusedAttributes *fused = inference->attributes;
-    for (int i = 0; i < fused->output_count; i++)
-        rule_give(inference, fused->instructions[fused->outputs[i] - inference->input_count].dtype,
-                  fused->shape);
+    const ChainAttributes *chain = inference->attributes;
+    for (int i = 0; i < chain->output_count; i++)
+        rule_give(inference, chain->instructions[chain->outputs[i] - inference->input_count].dtype,
+                  chain->shape);
     return true;
 }
 
-const Op op_fused = {"fused", 0, 1, ANY_NUMBER, sizeof(FusedAttributes), .infer = infer_fused};
+const Op op_chain = {"chain", 0, 1, ANY_NUMBER, sizeof(ChainAttributes), .infer = infer_chain};
 
 static bool infer_pack(Inference *inference)
 {
@@ -36,6 +36,6 @@ static bool infer_product(Inference *inference)
         name, 0, 2, PRODUCT_INPUT_COUNT, sizeof(ProductAttributes), .infer = infer_product \
     }
 
-const Op op_fused_matmul = PRODUCT("fused_matmul");
-const Op op_fused_conv = PRODUCT("fused_conv");
-const Op op_fused_conv_input_gradient = PRODUCT("fused_conv_input_gradient");
+const Op op_lowered_matmul = PRODUCT("lowered_matmul");
+const Op op_lowered_conv = PRODUCT("lowered_conv");
+const Op op_lowered_conv_input_gradient = PRODUCT("lowered_conv_input_gradient");

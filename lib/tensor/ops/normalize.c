@@ -97,7 +97,7 @@ static bool infer_batch_norm_training(Inference *inference)
     if (!may_be_at_most(inference, dim_of(2), values))
         return rule_refuse(inference,
                            "needs more than one value a channel but gets %s; use a larger batch",
-                           show(inference, x));
+                           rule_show(inference, x));
     return infer_channel_pair(inference);
 }
 

@@ -14,8 +14,8 @@ static bool infer_matmul(Inference *inference)
     for (int i = 0; fits && i < b_rank - 2; i++)
         fits = may_equal(inference, a->shape.dims[i], b->shape.dims[i]);
     if (!fits)
-        return rule_refuse(inference, "cannot multiply %s by %s", show(inference, a),
-                           show(inference, b));
+        return rule_refuse(inference, "cannot multiply %s by %s", rule_show(inference, a),
+                           rule_show(inference, b));
     Shape shape = a->shape;
     shape.dims[rank - 1] = b->shape.dims[b_rank - 1];
     return rule_give(inference, a->dtype, shape);

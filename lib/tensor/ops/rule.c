@@ -17,7 +17,7 @@ bool rule_refuse(Inference *inference, const char *format, ...)
     return fail_at(inference->error, inference->place, "%s %s", name, cause);
 }
 
-const char *show(const Inference *inference, const Type *type)
+const char *rule_show(const Inference *inference, const Type *type)
 {
     Shape shape = shape_substitute(&type->shape, inference->bindings);
     return shape_text(inference->arena, &shape);
@@ -25,7 +25,7 @@ const char *show(const Inference *inference, const Type *type)
 
 bool rule_give(Inference *inference, DType dtype, Shape shape)
 {
-    inference->outputs[inference->output_count++] = (Type){dtype, shape};
+    LIST_PUSH(inference->arena, &inference->outputs, (Type){dtype, shape});
     return true;
 }
 
@@ -52,7 +52,7 @@ bool may_equal(const Inference *inference, Dim a, Dim b)
     return may_be_at_most(inference, a, b) && may_be_at_most(inference, b, a);
 }
 
-Dim plainer(Dim a, Dim b)
+Dim dim_plainer(Dim a, Dim b)
 {
     return !dim_equal(a, b) && dim_split(b).kind < dim_split(a).kind ? b : a;
 }
@@ -71,14 +71,14 @@ bool expect_rank(Inference *inference, const Type *type, const char *role, int l
     const char *bound = least == most ? "" : rank < least ? "at least " : "at most ";
     return (rank >= least && rank <= most) ||
            rule_refuse(inference, "needs %s%d dimensions in its %s but gets %s", bound,
-                       rank < least ? least : most, role, show(inference, type));
+                       rank < least ? least : most, role, rule_show(inference, type));
 }
 
 bool expect_axis(Inference *inference, const Type *type, int64_t axis)
 {
     return (axis >= 0 && axis < type->shape.rank) ||
            rule_refuse(inference, "finds no dimension %" PRId64 " in %s", axis,
-                       show(inference, type));
+                       rule_show(inference, type));
 }
 
 bool expect_type(Inference *inference, const Type *type, const char *role, DType dtype, Shape shape)
@@ -91,8 +91,24 @@ bool expect_type(Inference *inference, const Type *type, const char *role, DType
     bool fits = type->shape.rank == shape.rank;
     for (int i = 0; fits && i < shape.rank; i++)
         fits = may_equal(inference, type->shape.dims[i], shape.dims[i]);
-    return fits || rule_refuse(inference, "needs its %s to be %s but gets %s", role,
-                               show(inference, &(Type){dtype, shape}), show(inference, type));
+    return fits ||
+           rule_refuse(inference, "needs its %s to be %s but gets %s", role,
+                       rule_show(inference, &(Type){dtype, shape}), rule_show(inference, type));
+}
+
+bool expect_size(Inference *inference, const Type *type)
+{
+    Shape shape = shape_substitute(&type->shape, inference->bindings);
+    int64_t sizes[MAX_RANK];
+    for (int i = 0; i < shape.rank; i++) {
+        if (!dim_is_valid(shape.dims[i]))
+            return rule_refuse(inference, "gives a size that is too large or too involved");
+        sizes[i] = dim_is_known(shape.dims[i]) ? shape.dims[i].constant : 1;
+    }
+    Error cause;
+    cause.kind = ERROR_NONE;
+    return tensor_check_sizes(shape.rank, sizes, &cause) ||
+           rule_refuse(inference, "cannot make %s: %s", rule_show(inference, type), cause.message);
 }
 
 bool like_first_input(Inference *inference)

@@ -25,7 +25,7 @@
 /* Records an error that begins with the op's name, and returns false. */
 bool rule_refuse(Inference *inference, const char *format, ...) PRINTF_LIKE(2);
 /* "[batch, 10]", with the sizes of this run if there is one. */
-const char *show(const Inference *inference, const Type *type);
+const char *rule_show(const Inference *inference, const Type *type);
 
 /* Adds an output, and returns true. */
 bool rule_give(Inference *inference, DType dtype, Shape shape);
@@ -36,12 +36,14 @@ const Type *optional_input(const Inference *inference, int index);
 bool may_equal(const Inference *inference, Dim a, Dim b);
 bool may_be_at_most(const Inference *inference, Dim a, Dim b);
 /* Of two dimensions that must be equal, the one that says more. */
-Dim plainer(Dim a, Dim b);
+Dim dim_plainer(Dim a, Dim b);
 
 /* These refuse what does not hold. `role` names the input in the message. */
 bool expect_float(Inference *inference, const Type *type);
 bool expect_rank(Inference *inference, const Type *type, const char *role, int least, int most);
 bool expect_axis(Inference *inference, const Type *type, int64_t axis);
+/* That a tensor of this type could exist. */
+bool expect_size(Inference *inference, const Type *type);
 /* An absent input passes. */
 bool expect_type(Inference *inference, const Type *type, const char *role, DType dtype,
                  Shape shape);

@@ -14,8 +14,8 @@ static bool give_new_shape(Inference *inference, bool fits)
     const Type *x = inference->inputs[0];
     Type y = {x->dtype, ((const ShapeAttributes *)inference->attributes)->shape};
     return fits ? rule_give(inference, y.dtype, y.shape)
-                : rule_refuse(inference, "cannot turn %s into %s", show(inference, x),
-                              show(inference, &y));
+                : rule_refuse(inference, "cannot turn %s into %s", rule_show(inference, x),
+                              rule_show(inference, &y));
 }
 
 static bool infer_reshape(Inference *inference)
@@ -53,7 +53,8 @@ static bool infer_permute(Inference *inference)
         shape.dims[i] = x->shape.dims[order->items[i]];
     }
     if (shape.rank != x->shape.rank || seen + 1 != 1U << shape.rank)
-        return rule_refuse(inference, "must name each dimension of %s once", show(inference, x));
+        return rule_refuse(inference, "must name each dimension of %s once",
+                           rule_show(inference, x));
     return rule_give(inference, x->dtype, shape);
 }
 
@@ -89,8 +90,8 @@ static bool infer_slice(Inference *inference)
         !(may_lie_within(inference, slice->start, size) && may_lie_within(inference, last, size)))
         return rule_refuse(inference,
                            "is out of range: positions %s in dimension %" PRId64 " of %s",
-                           show(inference, &(Type){.shape = SHAPE(slice->start, last)}),
-                           slice->axis, show(inference, x));
+                           rule_show(inference, &(Type){.shape = SHAPE(slice->start, last)}),
+                           slice->axis, rule_show(inference, x));
     shape.dims[slice->axis] = slice->length;
     return rule_give(inference, x->dtype, shape);
 }

@@ -60,7 +60,7 @@ static bool slide(Inference *inference, const Window *window, const Type *x, boo
                                "cannot fit a window of %" PRId64
                                " in dimension %d of %s; use a larger "
                                "input, more padding or a smaller kernel",
-                               span, 2 + i, show(inference, x));
+                               span, 2 + i, rule_show(inference, x));
         shape->dims[2 + i] = dim_add(dim_floor_div(room, dim_of(stride)), dim_of(1));
     }
     return true;
@@ -92,9 +92,16 @@ static bool infer_conv(Inference *inference)
         !may_divide(inference, outputs, conv->groups))
         return rule_refuse(inference,
                            "cannot split the channels of %s and %s into %" PRId64 " groups",
-                           show(inference, x), show(inference, weight), conv->groups);
+                           rule_show(inference, x), rule_show(inference, weight), conv->groups);
     shape.dims[1] = outputs;
-    return expect_type(inference, weight, "weight", x->dtype,
+    /* Kernels make padded copies of the input, and of the output's gradient. */
+    Type padded = {x->dtype, SHAPE(x->shape.dims[0], dim_add(inputs, outputs))};
+    for (int i = 0; i < conv->window.size.count; i++) {
+        int64_t padding = conv->window.pad_before.items[i] + conv->window.pad_after.items[i];
+        padded.shape.dims[padded.shape.rank++] = dim_add(x->shape.dims[2 + i], dim_of(padding));
+    }
+    return expect_size(inference, &padded) &&
+           expect_type(inference, weight, "weight", x->dtype,
                        filter_shape(conv, outputs, inputs)) &&
            expect_type(inference, optional_input(inference, 2), "bias", x->dtype, SHAPE(outputs)) &&
            rule_give(inference, x->dtype, shape);

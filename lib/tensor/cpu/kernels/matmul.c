@@ -43,7 +43,7 @@ static size_t matmul_workspace(const Call *call)
 }
 
 const Kernel KERNELS(matmul)[] = {
-    {&op_fused_matmul,
+    {&op_lowered_matmul,
      run_matmul,
      matmul_workspace,
      {LAYOUT_ANY, LAYOUT_ANY, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},

@@ -113,7 +113,7 @@ static void choose_tasks(Blocking *b, int threads)
 typedef struct {
     Tile tile;
     int64_t columns, depth;
-    Run runs[MAX_DEPTH];
+    NestRun runs[MAX_DEPTH];
 } Block;
 
 static void pack_b(const Product *p, Block *block, Real *panels)
@@ -121,7 +121,7 @@ static void pack_b(const Product *p, Block *block, Real *panels)
     Tile *tile = &block->tile;
     int64_t done = 0;
     tile->panel_stride = block->depth * PANEL_WIDTH;
-    for (Run *run = block->runs; run < block->runs + tile->run_count; done += run++->length) {
+    for (NestRun *run = block->runs; run < block->runs + tile->run_count; done += run++->length) {
         Matrix source = {tile->b + run->start.b, tile->b_step, p->column_step};
         run->start.b = done * PANEL_WIDTH;
         pack_matrix(panels + run->start.b, tile->panel_stride, source, run->length, block->columns);
@@ -132,19 +132,19 @@ static void pack_b(const Product *p, Block *block, Real *panels)
 
 /* Packs a group of rows, each panel of which is contiguous in a, and points `tile` at them. */
 static void pack_a(const Block *block, Offsets *rows, int count, Real *panels, Tile *tile,
-                   Run *whole)
+                   NestRun *whole)
 {
     for (int first = 0; first < count; first += PANEL_WIDTH) {
         Real *panel = panels + first * block->depth;
         int width = (int)min_i64(PANEL_WIDTH, count - first);
-        for (const Run *run = block->runs; run < block->runs + tile->run_count; run++) {
+        for (const NestRun *run = block->runs; run < block->runs + tile->run_count; run++) {
             Matrix source = {tile->a + rows[first].a + run->start.a, tile->a_step, 1};
             pack_matrix(panel + run->start.b, 0, source, run->length, width);
         }
         for (int r = 0; r < width; r++)
             rows[first + r].a = first * block->depth + r;
     }
-    *whole = (Run){.length = block->depth};
+    *whole = (NestRun){.length = block->depth};
     tile->a = panels;
     tile->a_step = PANEL_WIDTH;
     tile->runs = whole;
@@ -153,7 +153,7 @@ static void pack_a(const Block *block, Offsets *rows, int count, Real *panels, T
 
 static void list_rows(const Nest *nest, Span span, Offsets *rows)
 {
-    Run runs[ROW_GROUP];
+    NestRun runs[ROW_GROUP];
     Offsets step = nest_innermost(nest).step;
     for (int i = 0, count = nest_list_runs(nest, span.first, span.count, runs); i < count; i++)
         for (int64_t r = 0; r < runs[i].length; r++)
@@ -164,7 +164,7 @@ static void multiply_rows(const Blocking *b, const Block *block, Span span, Real
 {
     Offsets rows[ROW_GROUP];
     Tile tile = block->tile;
-    Run whole;
+    NestRun whole;
     int count = (int)span.count;
     list_rows(&b->product->rows, span, rows);
     if (b->packs_a)

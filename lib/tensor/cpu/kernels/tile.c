@@ -31,7 +31,7 @@ INLINE void multiply(const Tile *tile, int rows, int vectors, int last_room)
     int64_t a_step = tile->a_step, b_step = tile->b_step, panel_stride = tile->panel_stride;
     const Real *strip =
         tile->b + tile->column / PANEL_WIDTH * panel_stride + tile->column % PANEL_WIDTH;
-    for (const Run *run = tile->runs, *end = run + tile->run_count; run < end; run++) {
+    for (const NestRun *run = tile->runs, *end = run + tile->run_count; run < end; run++) {
         const Real *b = strip + run->start.b;
         int64_t at = run->start.a, k = run->length;
         do {

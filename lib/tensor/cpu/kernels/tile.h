@@ -27,7 +27,7 @@ typedef struct {
     const Real *a, *b;
     Real *c;
     const Offsets *rows; /* in a and c */
-    const Run *runs;
+    const NestRun *runs;
     int run_count;
     int64_t a_step, b_step, panel_stride;
     int64_t column; /* the tile's first */

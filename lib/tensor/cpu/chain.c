@@ -8,11 +8,11 @@ enum {
     REGISTER_SIZE = TILE * sizeof(double) + BUFFER_ALIGNMENT,
     /* An instruction may convert each operand and its result, and an output may be moved. */
     MAX_ACTIONS = MAX_INSTRUCTIONS * (MAX_ARITY + 2) + MAX_OUTPUTS,
-    MAX_REGISTERS = MAX_FUSED_INPUTS + MAX_ACTIONS,
+    MAX_REGISTERS = MAX_CHAIN_INPUTS + MAX_ACTIONS,
 };
 
 _Static_assert(MAX_REGISTERS *REGISTER_SIZE <= WORKER_SCRATCH_SIZE, "the registers must fit");
-_Static_assert(1 + MAX_FUSED_INPUTS <= MAX_WALKED, "a walk must hold the inputs and an output");
+_Static_assert(1 + MAX_CHAIN_INPUTS <= MAX_WALKED, "a walk must hold the inputs and an output");
 
 /* Fills one register from others. Registers are numbered with the inputs' first. */
 typedef struct {
@@ -92,22 +92,22 @@ static bool can_hold(const Routine *routine, int holder, int output)
 
 static void compile(Routine *routine, const Call *call)
 {
-    const FusedAttributes *fused = call->attributes;
-    Term terms[MAX_FUSED_INPUTS + MAX_INSTRUCTIONS];
+    const ChainAttributes *chain = call->attributes;
+    Term terms[MAX_CHAIN_INPUTS + MAX_INSTRUCTIONS];
     routine->call = call;
     routine->register_count = 0;
     for (int i = 0; i < call->input_count; i++)
         terms[i] =
             (Term){call->inputs[i].dtype, add_action(routine, call->inputs[i].dtype, (Action){0})};
-    for (int i = 0; i < fused->count; i++) {
-        const Instruction *instruction = &fused->instructions[i];
+    for (int i = 0; i < chain->count; i++) {
+        const Instruction *instruction = &chain->instructions[i];
         Term *term = &terms[call->input_count + i];
         *term = (Term){instruction->dtype, translate(routine, instruction, terms)};
         if (term->holder < call->input_count) /* An output may overwrite the input. */
             term->holder = add_conversion(routine, term->holder, term->dtype);
     }
     for (int i = 0; i < call->output_count; i++) {
-        Term term = terms[fused->outputs[i]];
+        Term term = terms[chain->outputs[i]];
         routine->results[i] = can_hold(routine, term.holder, i)
                                   ? term.holder
                                   : add_conversion(routine, term.holder, term.dtype);
@@ -157,7 +157,7 @@ static void run_tiles(const void *job, int64_t first, int64_t end, const Worker 
     void *registers[MAX_REGISTERS] = {0};
     for (int i = 0; i < routine->register_count; i++)
         registers[i] = spares[i];
-    Gathered gathered[MAX_FUSED_INPUTS] = {0};
+    Gathered gathered[MAX_CHAIN_INPUTS] = {0};
     WalkTile tile;
     walk_seek(&routine->walk, first, &tile);
     for (int64_t t = first; t < end; t++, walk_advance(&routine->walk, &tile)) {
@@ -170,7 +170,7 @@ static void run_tiles(const void *job, int64_t first, int64_t end, const Worker 
     }
 }
 
-static void run_fused(const Call *call)
+static void run_chain(const Call *call)
 {
     Routine routine;
     compile(&routine, call);
@@ -184,4 +184,4 @@ static void run_fused(const Call *call)
                     &routine);
 }
 
-const Kernel fused_kernels[] = {{&op_fused, run_fused, .in_place = true}, {0}};
+const Kernel chain_kernels[] = {{&op_chain, run_chain, .in_place = true}, {0}};

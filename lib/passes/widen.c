@@ -1,0 +1,43 @@
+/* Runs ops in a dtype that the device has a kernel for. */
+#include "graph/control.h"
+#include "graph/ops.h"
+#include "passes/passes.h"
+
+static bool is_half(const Value *value)
+{
+    return value && (value->type.dtype == DTYPE_FLOAT16 || value->type.dtype == DTYPE_BFLOAT16);
+}
+
+/* Exact, and wrapping as PyTorch's does. */
+static Value *integer_matmul(Graph *g, Value *a, Value *b)
+{
+    Value *products = graph_mul(g, graph_unsqueeze(g, a, -1), graph_unsqueeze(g, b, -3));
+    return graph_cast(g, graph_sum(g, products, INTS(-2), DROP_DIMS), a->type.dtype);
+}
+
+static void widen_node(Rewrite *rewrite, const Node *node)
+{
+    Graph *g = rewrite->target;
+    Value **inputs = rewrite_inputs(rewrite, node);
+    if (node->op == &op_matmul && !dtype_is_float(inputs[0]->type.dtype)) {
+        rewrite_replace(rewrite, node->outputs[0], integer_matmul(g, inputs[0], inputs[1]));
+        return;
+    }
+    if (node->op->is_view || op_is_control(node->op) || !node->input_count || !is_half(inputs[0]) ||
+        kernel_for(rewrite->state, node)) {
+        rewrite_keep(rewrite, node);
+        return;
+    }
+    for (int i = 0; i < node->input_count; i++)
+        if (is_half(inputs[i]))
+            inputs[i] = graph_cast(g, inputs[i], DTYPE_FLOAT32);
+    const Node *wide = graph_node(g, node->op, node->attributes, node->input_count, inputs);
+    for (int i = 0; i < node->output_count; i++)
+        rewrite_replace(rewrite, node->outputs[i],
+                        graph_cast(g, wide->outputs[i], node->outputs[i]->type.dtype));
+}
+
+Graph *pass_widen(Arena *arena, const Graph *source, const Device *device, Error *error)
+{
+    return graph_rewrite(arena, source, widen_node, (void *)device, error);
+}

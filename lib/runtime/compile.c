@@ -1,0 +1,69 @@
+/* Takes a graph through the passes. */
+#include "graph/decompose.h"
+#include "passes/passes.h"
+#include "runtime/program.h"
+
+#include <stdatomic.h>
+
+static bool has_kernel(const Node *node, const void *device)
+{
+    return kernel_for(device, node);
+}
+
+static Segment *finish_segment(Arena *arena, const Device *device, const Graph *checked,
+                               const Graph *lowered, Error *error)
+{
+    static atomic_uint_fast64_t serials;
+    Segment *segment = NEW(arena, Segment);
+    *segment = (Segment){.serial = ++serials, .checked = checked};
+    segment->schedule =
+        pass_lay_out(arena, pass_fuse_elementwise(arena, lowered, error), device, error);
+    if (!segment->schedule)
+        return NULL;
+    LIST_EACH (value, &segment->schedule->graph->values)
+        if ((*value)->kind == VALUE_SLOT)
+            LIST_PUSH(arena, &segment->slots, (*value)->slot);
+    return segment;
+}
+
+static Segment *compile_segment(Arena *arena, const Device *device, const Graph *graph,
+                                Weights weights, Error *error)
+{
+    Graph *g = pass_lower_products(arena, graph, device, weights == WEIGHTS_STEADY, error),
+          *prologue = NULL;
+    if (weights == WEIGHTS_STEADY)
+        g = pass_hoist(arena, g, store_new(arena), &prologue, error);
+    Segment *segment = finish_segment(arena, device, graph, g, error);
+    if (segment && prologue)
+        segment->prologue = finish_segment(arena, device, prologue, prologue, error);
+    return segment;
+}
+
+Program *program_compile(Arena *arena, const Context *context, const Graph *graph, Weights weights,
+                         Error *error)
+{
+    const Device *device = context_device(context);
+    Program *program = NEW(arena, Program);
+    Graph *g =
+        graph_decompose(arena, pass_widen(arena, graph, device, error), has_kernel, device, error);
+    program->graph = pass_simplify(arena, g, error);
+    Stretches stretches = pass_split(arena, program->graph, error);
+    LIST_EACH (stretch, &stretches) {
+        Stage stage = {*stretch, compile_segment(arena, device, stretch->graph, weights, error)};
+        const Node *control = stretch->control;
+        Program **body = stage.bodies;
+        for (const Field *field = control ? control->op->fields : NULL; field && field->name;
+             field++)
+            if (field->kind == FIELD_GRAPH)
+                *body++ = program_compile(
+                    arena, context,
+                    *(const Graph *const *)((const char *)control->attributes + field->offset),
+                    weights, error);
+        LIST_PUSH(arena, &program->stages, stage);
+    }
+    if (failed(error))
+        return NULL;
+    /* The original has every check, even those of nodes that the passes dropped. */
+    program->stages.items[0].segment->checked = graph;
+    return program;
+}

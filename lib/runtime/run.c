@@ -1,0 +1,202 @@
+/* Runs programs: each segment by its plan, and the control flow between them. */
+#include "graph/control.h"
+#include "runtime/program.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    Context *context;
+    Bindings bindings;
+    Error *error;
+} Execution;
+
+static bool give_memory(Slot *slot, Error *error)
+{
+    return slot->tensor.data || slot_prepare_write(slot, error);
+}
+
+static uint64_t weights_version(const Segment *prologue)
+{
+    uint64_t version = 1;
+    LIST_EACH (slot, &prologue->slots)
+        version += (*slot)->version;
+    return version;
+}
+
+/* The outputs lie in a buffer that it leaves on the context's stack. */
+static bool run_segment(Execution *run, Segment *segment, const Tensor *inputs, Tensor *outputs)
+{
+    Context *context = run->context;
+    if (segment->prologue && segment->weights_version != weights_version(segment->prologue)) {
+        int depth = context_memory_depth(context);
+        if (!run_segment(run, segment->prologue, inputs, outputs))
+            return false;
+        context_pop_memory(context, depth);
+        segment->weights_version = weights_version(segment->prologue);
+    }
+    Plan *plan = context_plan(context, segment, &run->bindings, run->error);
+    void *memory = plan ? context_push_memory(context, plan_size(plan), run->error) : NULL;
+    LIST_EACH (slot, &segment->slots)
+        if (!memory || !give_memory(*slot, run->error))
+            return false;
+    LIST_EACH (update, &segment->schedule->graph->updates)
+        if (!memory || !slot_prepare_write(update->slot, run->error))
+            return false;
+    return memory && plan_run(plan, memory, inputs, outputs, run->error);
+}
+
+static bool run_program(Execution *run, const Program *program, const Tensor *inputs,
+                        Tensor *outputs);
+
+static bool allocate_result(Execution *run, const Value *value, Tensor *tensor)
+{
+    Shape shape = shape_substitute(&value->type.shape, &run->bindings);
+    int64_t sizes[MAX_RANK];
+    for (int axis = 0; axis < shape.rank; axis++)
+        sizes[axis] = dim_is_known(shape.dims[axis]) ? shape.dims[axis].constant : -1;
+    if (!tensor_check_sizes(shape.rank, sizes, run->error))
+        return false;
+    *tensor = tensor_wrap(value->type.dtype, shape.rank, sizes, NULL);
+    tensor->data = context_push_memory(run->context, tensor_bytes(tensor), run->error);
+    return tensor->data;
+}
+
+static Tensor item_of(const Tensor *sequence, int64_t index)
+{
+    return tensor_wrap(sequence->dtype, sequence->rank - 1, sequence->sizes + 1,
+                       tensor_count(sequence) ? tensor_at(sequence, index * sequence->strides[0])
+                                              : sequence->data);
+}
+
+/* The carries live in the node's own results, which each step reads and then overwrites. */
+static bool run_scan(Execution *run, Arena *arena, const Stage *stage, const Tensor *inputs,
+                     Tensor *outputs)
+{
+    const Node *node = stage->stretch.control;
+    const ScanAttributes *scan = node->attributes;
+    Tensor *arguments = arena_copy(arena, inputs, (size_t)node->input_count * sizeof *inputs);
+    Tensor *results = NEW_ARRAY(arena, Tensor, node->output_count);
+    for (int i = 0; i < node->output_count; i++) {
+        if (!allocate_result(run, node->outputs[i], &outputs[i]))
+            return false;
+        if (i < scan->carries) {
+            tensor_copy(&outputs[i], &inputs[i]);
+            arguments[i] = outputs[i];
+        }
+    }
+    int depth = context_memory_depth(run->context);
+    int64_t length = dim_substitute(scan->length, &run->bindings).constant;
+    for (int64_t step = 0; step < length; step++) {
+        int64_t index = scan->reverse ? length - 1 - step : step;
+        for (int64_t i = scan->carries; i < scan->carries + scan->sequences; i++)
+            arguments[i] = item_of(&inputs[i], index);
+        if (!run_program(run, stage->bodies[0], arguments, results))
+            return false;
+        for (int i = 0; i < node->output_count; i++) {
+            Tensor place = i < scan->carries ? outputs[i] : item_of(&outputs[i], index);
+            tensor_copy(&place, &results[i]);
+        }
+        context_pop_memory(run->context, depth);
+    }
+    return true;
+}
+
+static bool run_control(Execution *run, Arena *arena, const Stage *stage, const Tensor *inputs,
+                        Tensor *outputs)
+{
+    const Node *node = stage->stretch.control;
+    /* It is in no segment, so its own rule has not seen these sizes yet. */
+    if (!graph_check(&(Graph){.nodes = {(Node **)&node, 1}}, &run->bindings, run->error))
+        return false;
+    if (node->op == &op_scan)
+        return run_scan(run, arena, stage, inputs, outputs);
+    if (node->op == &op_cond)
+        return run_program(run, stage->bodies[tensor_get(inputs, 0) == 0], inputs + 1, outputs);
+    int64_t count = *(const int64_t *)inputs->data;
+    if (count < 0 || count > MAX_ELEMENTS)
+        return fail(run->error, "the data gives a size of %" PRId64, count);
+    *outputs = *inputs;
+    return bind_symbol(&run->bindings, ((const MeasureAttributes *)node->attributes)->symbol,
+                       count + 1, run->error);
+}
+
+/* `table` holds, by value id, the tensors that have passed between stages. */
+static Tensor *look_up(Execution *run, Arena *arena, const Tensor *table, int count,
+                       Value *const *values)
+{
+    Tensor *tensors = NEW_ARRAY(arena, Tensor, count);
+    for (int i = 0; i < count; i++) {
+        const Value *value = values[i];
+        if (value->slot)
+            give_memory(value->slot, run->error);
+        tensors[i] = value->slot       ? value->slot->tensor
+                     : value->constant ? *value->constant
+                                       : table[value->id];
+    }
+    return tensors;
+}
+
+static void enter(Tensor *table, int count, Value *const *values, const Tensor *tensors)
+{
+    for (int i = 0; i < count; i++)
+        table[values[i]->id] = tensors[i];
+}
+
+static bool run_stage(Execution *run, Arena *arena, const Stage *stage, Tensor *table,
+                      Tensor *last_outputs)
+{
+    const Stretch *stretch = &stage->stretch;
+    const Node *node = stretch->control;
+    Tensor *inputs = look_up(run, arena, table, stretch->inputs.count, stretch->inputs.items);
+    Tensor *outputs = node ? NEW_ARRAY(arena, Tensor, stretch->outputs.count) : last_outputs;
+    if (!bind_inputs(stretch->graph, inputs, &run->bindings, run->error) ||
+        !run_segment(run, stage->segment, inputs, outputs))
+        return false;
+    if (!node)
+        return true;
+    enter(table, stretch->outputs.count, stretch->outputs.items, outputs);
+    inputs = look_up(run, arena, table, node->input_count, node->inputs);
+    outputs = NEW_ARRAY(arena, Tensor, node->output_count);
+    if (failed(run->error) || !run_control(run, arena, stage, inputs, outputs))
+        return false;
+    enter(table, node->output_count, node->outputs, outputs);
+    return true;
+}
+
+static bool run_program(Execution *run, const Program *program, const Tensor *inputs,
+                        Tensor *outputs)
+{
+    const Graph *g = program->graph;
+    if (!bind_inputs(g, inputs, &run->bindings, run->error))
+        return false;
+    if (program->stages.count == 1)
+        return run_segment(run, program->stages.items[0].segment, inputs, outputs);
+    Arena *arena = arena_new();
+    Tensor *table = NEW_ARRAY(arena, Tensor, g->values.count);
+    enter(table, g->inputs.count, g->inputs.items, inputs);
+    bool sound = true;
+    for (int i = 0; sound && i < program->stages.count; i++)
+        sound = run_stage(run, arena, &program->stages.items[i], table, outputs);
+    arena_free(arena);
+    return sound;
+}
+
+bool program_run(Program *program, Context *context, const Tensor *inputs, Tensor *outputs,
+                 Error *error)
+{
+    context_pop_memory(context, 0);
+    return !failed(error) &&
+           run_program(&(Execution){context, .error = error}, program, inputs, outputs);
+}
+
+bool graph_run(Arena *arena, Context *context, const Graph *graph, const Tensor *inputs,
+               Tensor *outputs, Error *error)
+{
+    Arena *scratch = arena_new();
+    Program *program = program_compile(scratch, context, graph, WEIGHTS_CHANGING, error);
+    bool done = program && program_run(program, context, inputs, outputs, error);
+    for (int i = 0; done && i < graph->outputs.count; i++)
+        done = tensor_clone(arena, &outputs[i], outputs[i].dtype, &outputs[i], error);
+    arena_free(scratch);
+    return done;
+}
