@@ -121,8 +121,8 @@ static void one_program_serves_more_sizes_than_the_cache_holds(void **state)
     Program *programs[] = {compile(context, g, WEIGHTS_STEADY),
                            compile(context, g, WEIGHTS_CHANGING)};
     Dice dice = {1};
-    for (int run = 0; run < 400; run++) {
-        int64_t rows = dice_roll(&dice, 1, 4);
+    for (int run = 0; run < 1500; run++) {
+        int64_t rows = dice_roll(&dice, 1, 12);
         Tensor x = matrix(rows, dice_roll(&dice, 1, 20));
         assert_runs_rightly(DICE_PICK(&dice, programs), context, g, &x);
     }
