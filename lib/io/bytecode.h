@@ -23,7 +23,8 @@ const char *bundle_property(const Bundle *bundle, const char *key);
 bool is_bytecode(const File *file);
 
 /* Writes the live part of the graph, and each slot that it or the state_dict names; those must be
- * filled, but for the random key. Equal bundles give equal bytes. `path` may be "-". */
+ * filled, but for the random key. Internal ops are stored as their decompositions, or refused if
+ * they have none. Equal bundles give equal bytes. `path` may be "-". */
 bool bytecode_write(const char *path, const Bundle *bundle, Error *error);
 
 typedef enum {

@@ -11,6 +11,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as t
 #define ABSENT UINT32_MAX
 
 enum { CONTAINER_VERSION = 1, WEIGHT_ALIGNMENT = 64, TAG_SIZE = 4 };
+/* How deep subgraphs may lie, since all that handles them recurses. */
+enum { MAX_NESTING = 32 };
 
 typedef struct {
     char magic[8];

@@ -4,6 +4,8 @@
 #include "io/bytecode_layout.h"
 
 #include "graph/catalog.h"
+#include "graph/control.h"
+#include "io/bytecode_scope.h"
 #include "io/xxh64.h"
 
 #include <inttypes.h>
@@ -36,7 +38,7 @@ typedef struct {
     LIST(Tensor) tensors;
     LIST(Slot *) slots;
     LIST(StoredOp) ops;
-    LIST(Value *) values;
+    Scope *scope;
 } Reader;
 
 static bool damaged(Reader *r, const char *cause)
@@ -166,29 +168,16 @@ static Shape take_shape(Reader *r)
     return shape;
 }
 
-static void take_field(Reader *r, const Field *field, void *attributes)
+static Value *take_value(Reader *r)
 {
-    void *member = (char *)attributes + field->offset;
-    switch (field->kind) {
-    case FIELD_BOOL:
-        *(bool *)member = take_below(r, 2);
-        break;
-    case FIELD_INT:
-    case FIELD_REAL:
-        memcpy(member, (uint64_t[]){take_u64(r)}, sizeof(uint64_t));
-        break;
-    case FIELD_ENUM:
-        *(int *)member = take_word(r, field->choices, field->name);
-        break;
-    case FIELD_INTS:
-        *(Ints *)member = take_integers(r);
-        break;
-    case FIELD_DIM:
-        *(Dim *)member = take_dim(r);
-        break;
-    case FIELD_SHAPE:
-        *(Shape *)member = take_shape(r);
-        break;
+    return TAKE_FROM(r, r->scope->values, NULL);
+}
+
+static void check_bound(Reader *r, int count, const Dim *dims)
+{
+    for (int i = 0; i < count; i++) {
+        if (!scope_can_compute(r->scope, dims[i]))
+            damaged(r, "a free dimension is used where it has no size");
     }
 }
 
@@ -332,27 +321,114 @@ static void read_op(Reader *r)
     LIST_PUSH(r->arena, &r->ops, stored);
 }
 
+/* ---- Steps ---- */
+
+static void read_step(Reader *r);
+
+static void check_inner_input(Reader *r, const Shape *shape)
+{
+    int64_t sizes[MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++)
+        sizes[axis] = dim_is_known(shape->dims[axis]) ? shape->dims[axis].constant : 1;
+    tensor_check_sizes(shape->rank, sizes, r->error);
+    check_bound(r, shape->rank, shape->dims);
+}
+
 static void read_input(Reader *r, Graph *g)
 {
-    const char *name = take_distinct_name(r);
+    bool inner = r->scope->outer;
+    const char *name = inner ? take_string(r) : take_distinct_name(r);
     Type type = {.dtype = take_word(r, dtype_names, "dtype")};
     type.shape = take_shape(r);
+    if (r->scope->values.count != g->inputs.count || g->nodes.count)
+        damaged(r, "an input comes after other steps");
+    if (inner)
+        check_inner_input(r, &type.shape);
+    for (int axis = 0; axis < type.shape.rank; axis++)
+        scope_bind_if_new(r->scope, type.shape.dims[axis]);
     if (!failed(r->error))
-        LIST_PUSH(r->arena, &r->values, graph_input(g, name, type));
+        LIST_PUSH(r->arena, &r->scope->values,
+                  (inner ? graph_inner_input : graph_input)(g, name, type));
 }
 
 static void read_slot_value(Reader *r, Graph *g)
 {
+    if (r->scope->outer)
+        damaged(r, "a subgraph reads a slot");
     Slot *slot = TAKE_FROM(r, r->slots, NULL);
     if (slot)
-        LIST_PUSH(r->arena, &r->values, graph_slot_before(g, slot));
+        LIST_PUSH(r->arena, &r->scope->values, graph_slot_before(g, slot));
 }
 
 static void read_constant(Reader *r, Graph *g)
 {
     Tensor tensor = take_tensor(r);
     if (!failed(r->error))
-        LIST_PUSH(r->arena, &r->values, graph_constant(g, &tensor));
+        LIST_PUSH(r->arena, &r->scope->values, graph_constant(g, &tensor));
+}
+
+static const Graph *take_subgraph(Reader *r)
+{
+    Scope *outer = r->scope;
+    Graph *g = graph_new(outer->graph->arena, r->error);
+    Scope inner = {outer, outer->depth + 1, g, .symbols.arena = r->arena};
+    if (inner.depth > MAX_NESTING)
+        damaged(r, "its subgraphs are nested too deeply");
+    r->scope = &inner;
+    for (uint32_t left = take_u32(r); left && !failed(r->error); left--)
+        read_step(r);
+    r->scope = outer;
+    for (uint32_t left = take_u32(r); left && !failed(r->error); left--) {
+        Value *result = TAKE_FROM(r, inner.values, NULL);
+        if (!result)
+            break;
+        check_bound(r, value_rank(result), result->type.shape.dims);
+        graph_output(g, "result", result);
+    }
+    return g;
+}
+
+static void take_field(Reader *r, const Op *op, const Field *field, void *attributes)
+{
+    void *member = (char *)attributes + field->offset;
+    switch (field->kind) {
+    case FIELD_BOOL:
+        *(bool *)member = take_below(r, 2);
+        break;
+    case FIELD_INT:
+    case FIELD_REAL:
+        memcpy(member, (uint64_t[]){take_u64(r)}, sizeof(uint64_t));
+        break;
+    case FIELD_ENUM:
+        *(int *)member = take_word(r, field->choices, field->name);
+        break;
+    case FIELD_INTS:
+        *(Ints *)member = take_integers(r);
+        break;
+    case FIELD_DIM:
+        *(Dim *)member = take_dim(r);
+        if (op == &op_measure && !scope_bind_if_new(r->scope, *(Dim *)member))
+            damaged(r, "a measured dimension already has a size");
+        check_bound(r, 1, member);
+        break;
+    case FIELD_SHAPE:
+        *(Shape *)member = take_shape(r);
+        check_bound(r, ((Shape *)member)->rank, ((Shape *)member)->dims);
+        break;
+    case FIELD_GRAPH:
+        *(const Graph **)member = take_subgraph(r);
+        break;
+    }
+}
+
+/* A random op that is added to the graph later must not repeat these numbers. */
+static void reserve_site(Reader *r, const RandomAttributes *random)
+{
+    Graph *g = r->bundle->graph;
+    if (random->site < 0 || random->site > INT32_MAX)
+        damaged(r, "a number is out of range");
+    else
+        g->random_sites = max_i64(g->random_sites, random->site + 1);
 }
 
 static Place take_place(Reader *r)
@@ -370,13 +446,15 @@ static void read_node(Reader *r, Graph *g)
         return;
     void *attributes = arena_alloc(r->arena, stored.op->attributes_size);
     LIST_EACH (field, &stored.fields)
-        take_field(r, *field, attributes);
+        take_field(r, stored.op, *field, attributes);
+    if (stored.op == &op_random)
+        reserve_site(r, attributes);
     LIST(Value *) inputs = {0};
     for (int left = take_below(r, stored.op->inputs + 1); left && !failed(r->error); left--) {
-        Value *input = take_absent(r) ? NULL : TAKE_FROM(r, r->values, NULL);
+        Value *input = take_absent(r) ? NULL : take_value(r);
         LIST_PUSH(r->arena, &inputs, input);
     }
-    int output_count = take_below(r, MAX_OUTPUTS + 1);
+    int output_count = take_below(r, INT_MAX);
     g->place = take_place(r);
     if (failed(r->error))
         return;
@@ -384,7 +462,7 @@ static void read_node(Reader *r, Graph *g)
     if (node->output_count != output_count)
         damaged(r, "a node has the wrong number of outputs");
     for (int i = 0; i < node->output_count; i++)
-        LIST_PUSH(r->arena, &r->values, node->outputs[i]);
+        LIST_PUSH(r->arena, &r->scope->values, node->outputs[i]);
 }
 
 static void read_step(Reader *r)
@@ -395,14 +473,14 @@ static void read_step(Reader *r)
         [VALUE_CONSTANT] = read_constant,
         [VALUE_RESULT] = read_node,
     };
-    readers[take_word(r, bytecode_step_kinds, "kind of step")](r, r->bundle->graph);
-    r->bundle->graph->place = (Place){0};
+    readers[take_word(r, bytecode_step_kinds, "kind of step")](r, r->scope->graph);
+    r->scope->graph->place = (Place){0};
 }
 
 static void read_output(Reader *r)
 {
     const char *name = take_distinct_name(r);
-    Value *value = TAKE_FROM(r, r->values, NULL);
+    Value *value = take_value(r);
     if (value)
         graph_output(r->bundle->graph, name, value);
 }
@@ -410,7 +488,7 @@ static void read_output(Reader *r)
 static void read_update(Reader *r)
 {
     Slot *slot = TAKE_FROM(r, r->slots, NULL);
-    Value *value = TAKE_FROM(r, r->values, NULL);
+    Value *value = take_value(r);
     if (value)
         graph_update(r->bundle->graph, slot, value);
 }
@@ -460,24 +538,6 @@ static void read_sections(Reader *r)
         check_padding(r, r->weights.data, r->weights_end, r->weights.size);
 }
 
-/* A run binds only the symbols that its inputs have. */
-static void check_symbols(Reader *r)
-{
-    Map bound = {.arena = r->arena};
-    LIST_EACH (input, &r->bundle->graph->inputs) {
-        for (int axis = 0; axis < value_rank(*input); axis++) {
-            DimParts parts = dim_split(value_dim(*input, axis));
-            if (parts.kind == DIM_SYMBOL)
-                map_put(&bound, parts.name, r);
-        }
-    }
-    LIST_EACH (dim, &r->dims) {
-        DimParts parts = dim_split(*dim);
-        if (parts.kind == DIM_SYMBOL && !map_get(&bound, parts.name))
-            damaged(r, "a free dimension belongs to no input");
-    }
-}
-
 static bool read_header(Reader *r, const File *file)
 {
     Header header;
@@ -510,10 +570,9 @@ bool bytecode_read(Arena *arena, const File *file, Store *store, Verification ve
 {
     *bundle = (Bundle){.graph = graph_new(arena, error)};
     Reader r = {arena_new(), error, verification, store, bundle, .rest.data = file->data};
+    r.scope = &(Scope){.graph = bundle->graph, .symbols.arena = r.arena};
     if (read_header(&r, file))
         read_sections(&r);
-    if (!failed(error))
-        check_symbols(&r);
     arena_free(r.arena);
     if (!failed(error))
         return true;

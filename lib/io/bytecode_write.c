@@ -2,7 +2,7 @@
 #include "io/bytecode_layout.h"
 
 #include "base/path.h"
-#include "graph/rewrite.h"
+#include "graph/decompose.h"
 #include "io/xxh64.h"
 
 #include <stdlib.h>
@@ -14,14 +14,21 @@ typedef struct {
     Map numbers; /* of the records that are there already, each under a key of its own kind */
 } Table;
 
+/* A graph whose steps are being written. */
+typedef struct {
+    int depth;
+    Table *steps;
+    uint32_t *value_numbers; /* by a value's id; ABSENT until a step has made it */
+    uint32_t value_count;
+} Scope;
+
 typedef struct {
     Arena *arena;
     Error *error;
     Table tables[SECTION_COUNT];
     LIST(const Tensor *) weights;
     uint64_t weights_size;
-    uint32_t *value_numbers; /* by a value's id; ABSENT until a step has made it */
-    uint32_t value_count;
+    Scope scope;
 } Writer;
 
 static void put_u32(Text *bytes, uint32_t number)
@@ -146,9 +153,6 @@ static uint32_t add_op(Writer *w, const Op *op)
     uint32_t *number = number_of(w, SECTION_OPS, op->name, strlen(op->name));
     if (*number != ABSENT)
         return *number;
-    if (!op->version)
-        fail(w->error, "cannot write bytecode: the op '%s' is internal, and has no stored form",
-             op->name);
     *number = w->tables[SECTION_OPS].count;
     Text *record = begin_record(w, SECTION_OPS);
     int field_count = bytecode_field_count(op);
@@ -161,6 +165,8 @@ static uint32_t add_op(Writer *w, const Op *op)
     }
     return *number;
 }
+
+static void put_subgraph(Writer *w, Text *bytes, const Graph *source);
 
 static void put_field(Writer *w, Text *bytes, const Field *field, const void *attributes)
 {
@@ -185,12 +191,16 @@ static void put_field(Writer *w, Text *bytes, const Field *field, const void *at
     case FIELD_SHAPE:
         put_shape(w, bytes, member);
         break;
+    case FIELD_GRAPH:
+        put_subgraph(w, bytes, *(const Graph *const *)member);
+        break;
     }
 }
 
 static Text *begin_step(Writer *w, ValueKind kind)
 {
-    Text *record = begin_record(w, SECTION_STEPS);
+    w->scope.steps->count++;
+    Text *record = &w->scope.steps->bytes;
     put_string(w, record, bytecode_step_kinds[kind]);
     return record;
 }
@@ -201,7 +211,7 @@ static uint32_t add_value(Writer *w, const Value *value)
 {
     if (!value)
         return ABSENT;
-    uint32_t *number = &w->value_numbers[value->id];
+    uint32_t *number = &w->scope.value_numbers[value->id];
     if (*number != ABSENT)
         return *number;
     Text *record = begin_step(w, value->kind);
@@ -214,11 +224,16 @@ static uint32_t add_value(Writer *w, const Value *value)
     } else {
         put_u32(record, add_tensor(w, value->constant));
     }
-    return *number = w->value_count++;
+    return *number = w->scope.value_count++;
 }
 
 static void add_node(Writer *w, const Node *node)
 {
+    if (!node->op->version)
+        fail_at(w->error, node->place,
+                "the op '%s' is internal, and bytecode cannot hold it; export a model that does "
+                "not differentiate this layer",
+                node->op->name);
     int input_count = node->input_count;
     while (input_count && !node->inputs[input_count - 1])
         input_count--;
@@ -234,7 +249,7 @@ static void add_node(Writer *w, const Node *node)
         put_u32(record, add_value(w, node->inputs[i]));
     put_u32(record, (uint32_t)node->output_count);
     for (int i = 0; i < node->output_count; i++)
-        w->value_numbers[node->outputs[i]->id] = w->value_count++;
+        w->scope.value_numbers[node->outputs[i]->id] = w->scope.value_count++;
 
     /* The folders would tell strangers about the author's machine. */
     put_string(w, record, node->place.file ? path_name(node->place.file) : "");
@@ -242,11 +257,23 @@ static void add_node(Writer *w, const Node *node)
     put_u32(record, (uint32_t)node->place.column);
 }
 
-static void add_graph(Writer *w, const Graph *g)
+static bool is_storable(const Node *node, const void *context)
 {
-    w->value_numbers = NEW_ARRAY(w->arena, uint32_t, g->values.count);
+    return node->op->version;
+}
+
+/* Opens a scope, and adds the inputs and the nodes. Gives the graph as it is stored, or NULL. */
+static const Graph *add_steps(Writer *w, const Graph *source, Table *steps, int depth)
+{
+    if (depth > MAX_NESTING)
+        fail(w->error, "bytecode cannot hold branches and loops nested more than %d deep",
+             MAX_NESTING);
+    const Graph *g = graph_decompose(w->arena, source, is_storable, NULL, w->error);
+    if (!g)
+        return NULL;
+    w->scope = (Scope){depth, steps, NEW_ARRAY(w->arena, uint32_t, g->values.count)};
     for (int i = 0; i < g->values.count; i++)
-        w->value_numbers[i] = ABSENT;
+        w->scope.value_numbers[i] = ABSENT;
     LIST_EACH (input, &g->inputs)
         add_value(w, *input);
     const int *uses = graph_count_uses(w->arena, g);
@@ -254,6 +281,31 @@ static void add_graph(Writer *w, const Graph *g)
         if (node_is_live(*node, uses))
             add_node(w, *node);
     }
+    return g;
+}
+
+static void put_subgraph(Writer *w, Text *bytes, const Graph *source)
+{
+    Scope outer = w->scope;
+    Table steps = {.bytes.arena = w->arena};
+    const Graph *g = add_steps(w, source, &steps, outer.depth + 1);
+    if (!g)
+        return;
+    LIST_EACH (output, &g->outputs)
+        add_value(w, output->value);
+    put_u32(bytes, steps.count);
+    text_append_bytes(bytes, text_string(&steps.bytes), steps.bytes.length);
+    put_u32(bytes, (uint32_t)g->outputs.count);
+    LIST_EACH (output, &g->outputs)
+        put_u32(bytes, add_value(w, output->value));
+    w->scope = outer;
+}
+
+static void add_graph(Writer *w, const Graph *source)
+{
+    const Graph *g = add_steps(w, source, &w->tables[SECTION_STEPS], 0);
+    if (!g)
+        return;
     LIST_EACH (output, &g->outputs) {
         Text *record = begin_record(w, SECTION_OUTPUTS);
         put_string(w, record, output->name);

@@ -1,10 +1,13 @@
 /* Bytecode keeps a model whole, and no file can do more than be refused. */
 #include "io/bytecode_layout.h"
 
+#include "autograd/autograd.h"
 #include "base/path.h"
+#include "graph/control.h"
 #include "graph/ops.h"
 #include "io/xxh64.h"
 #include "runtime/runtime.h"
+#include "support/flow.h"
 #include "support/unit.h"
 
 #include <math.h>
@@ -283,6 +286,163 @@ static void verifying_the_tables_alone_reads_no_weight(void **state)
     assert_error("a weight fails its checksum");
 }
 
+static void a_later_random_op_gets_a_new_site(void **state)
+{
+    File file = sample_file();
+    assert_int_equal(read_bundle(&file).graph->random_sites, 1);
+}
+
+static File flow_file(const Flow *flow)
+{
+    return bytes_of(&(Bundle){flow_graph(arena, flow, error)});
+}
+
+static void control_flow_and_gradients_survive_the_round_trip(void **state)
+{
+    for (const Flow *flow = flows; flow->name; flow++) {
+        File file = flow_file(flow);
+        Bundle bundle = read_bundle(&file);
+        assert_no_error();
+        assert_memory_equal(bytes_of(&bundle).data, file.data, file.size);
+        for (int count = 0; count <= FLOW_ROWS; count++) {
+            const Tensor *got = flow_run(arena, bundle.graph, count, error);
+            const Tensor *wanted = flow_run(arena, flow_graph(arena, flow, error), count, error);
+            assert_no_error();
+            for (int i = 0; i < bundle.graph->outputs.count; i++) {
+                assert_int_equal(tensor_count(&got[i]), tensor_count(&wanted[i]));
+                for (int64_t at = 0; at < tensor_count(&got[i]); at++)
+                    assert_true(fabs(tensor_get(&got[i], at) - tensor_get(&wanted[i], at)) < 1e-5);
+            }
+        }
+    }
+}
+
+static void a_gradient_without_a_decomposition_is_refused(void **state)
+{
+    Graph *g = graph_new(arena, error);
+    g->place = (Place){"net.ini", 7, 2};
+    Value *x = graph_input(g, "x", (Type){DTYPE_FLOAT32, SHAPE(dim_of(1), dim_of(1), dim_of(4))});
+    PoolAttributes pool = {{INTS(2), INTS(2), INTS(1), INTS(0), INTS(0)}};
+    Value *slope;
+    autograd_gradients(g, graph_apply(g, &op_max_pool, &pool, VALUES(x)), 1, &x, &slope);
+    graph_output(g, "slope", slope);
+    assert_false(bytecode_write(scratch_path("model.bin"), &(Bundle){g}, error));
+    assert_error("net.ini:7:2: the op 'max_pool_gradient' is internal");
+}
+
+/* ---- Graphs that no builder makes, but that the writer lets through ---- */
+
+/* A graph of one input, the count. */
+static Graph *counted(void)
+{
+    Graph *g = graph_new(arena, error);
+    graph_input(g, "count", (Type){DTYPE_INT64});
+    return g;
+}
+
+static Graph *measuring(Graph *g, const char *name)
+{
+    graph_apply(g, &op_measure, &(MeasureAttributes){dim_symbol(name)}, 1, g->inputs.items);
+    return g;
+}
+
+static Graph *giving(Graph *g, Value *result)
+{
+    graph_output(g, text_format(arena, "y%d", g->outputs.count), result);
+    return g;
+}
+
+static Graph *using(Graph *g, const char *name)
+{
+    return giving(g, graph_size(g, dim_add(dim_symbol(name), dim_of(1))));
+}
+
+/* Runs the body once, on all the inputs of `g`. */
+static Graph *around(Graph *g, const Graph *body)
+{
+    ScanAttributes once = {body, .length = dim_of(1)};
+    return giving(g, graph_apply(g, &op_scan, &once, g->inputs.count, g->inputs.items));
+}
+
+static void read_back(Graph *g)
+{
+    assert_no_error();
+    File file = bytes_of(&(Bundle){g});
+    read_bundle(&file);
+}
+
+static void a_symbol_is_used_only_where_it_has_one_size(void **state)
+{
+    Graph *body = using(measuring(counted(), "n"), "n");
+    read_back(using(measuring(around(around(counted(), body), body), "n"), "n"));
+    read_back(around(measuring(counted(), "n"), using(counted(), "n")));
+    assert_no_error();
+
+    Graph *leaking = measuring(counted(), "n"), *wide = counted(), *narrow = counted();
+    giving(leaking, graph_arange(leaking, dim_symbol("n")));
+    graph_input(wide, "x", (Type){DTYPE_FLOAT32, SHAPE(dim_symbol("batch"))});
+    giving(narrow, graph_input(narrow, "x", (Type){DTYPE_FLOAT32, SHAPE(dim_symbol("n"))}));
+    Graph *unbound[] = {
+        measuring(using(counted(), "n"), "n"),
+        measuring(around(counted(), using(counted(), "n")), "n"),
+        using(around(counted(), body), "n"),
+        around(counted(), leaking),
+        around(wide, narrow),
+    };
+    Graph *rebound[] = {
+        measuring(measuring(counted(), "n"), "n"),
+        around(measuring(counted(), "n"), body),
+        measuring(narrow, "n"),
+    };
+    for (int i = 0; i < COUNT_OF(unbound); i++) {
+        read_back(unbound[i]);
+        assert_error("is used where it has no size");
+    }
+    for (int i = 0; i < COUNT_OF(rebound); i++) {
+        read_back(rebound[i]);
+        assert_error("already has a size");
+    }
+}
+
+static void a_subgraph_reads_no_slot(void **state)
+{
+    Graph *body = counted();
+    giving(body, graph_slot(body, counting_slot(store_new(arena), "w", SLOT_BUFFER, INTS(2))));
+    read_back(around(counted(), body));
+    assert_error("a subgraph reads a slot");
+}
+
+static Graph *nested(int depth)
+{
+    Graph *g = counted();
+    if (!depth)
+        return giving(g, g->inputs.items[0]);
+    ScanAttributes once = {nested(depth - 1), .carries = 1, .length = dim_of(1)};
+    return giving(g, graph_apply(g, &op_scan, &once, 1, g->inputs.items));
+}
+
+static void nesting_has_a_limit(void **state)
+{
+    assert_false(
+        bytecode_write(scratch_path("deep.bin"), &(Bundle){nested(MAX_NESTING + 1)}, error));
+    assert_error("nested more than 32 deep");
+    File file = bytes_of(&(Bundle){nested(MAX_NESTING)});
+    read_bundle(&file);
+    assert_no_error();
+
+    /* Each level begins with the same words: an input, a node's kind and op, a count of steps.
+     * Repeating them on over what follows goes ever deeper. */
+    enum { LEVEL = 7 * sizeof(uint32_t) };
+    uint8_t *steps = find(&file, "STEP") + 3 * sizeof(uint32_t);
+    for (int at = LEVEL; at < (MAX_NESTING + 2) * LEVEL; at++)
+        steps[at] = steps[at - LEVEL];
+    reseal(&file);
+    read_bundle(&file);
+    assert_error("nested too deeply");
+}
+
+/* ---- Forgeries ---- */
+
 static uint64_t next_random(uint64_t *seed)
 {
     *seed = *seed * 6364136223846793005 + 1442695040888963407;
@@ -320,6 +480,13 @@ static void try_running(Arena *owner, const Graph *g)
             bindings.count += !dim_is_known(value_dim(*input, axis));
         }
     }
+    LIST_EACH (node, &g->nodes) {
+        if ((*node)->op == &op_measure) {
+            bindings.symbols[bindings.count] =
+                ((const MeasureAttributes *)(*node)->attributes)->symbol;
+            bindings.sizes[bindings.count++] = 3;
+        }
+    }
     LIST_EACH (value, &g->values) {
         if (!dim_at_most(dim_substitute(shape_count(&(*value)->type.shape), &bindings),
                          dim_of(9999)))
@@ -338,13 +505,11 @@ static void try_running(Arena *owner, const Graph *g)
               error);
 }
 
-static void forged_tables_are_refused_or_run_safely(void **state)
+static void forge(File sound, int rounds)
 {
-    enum { ROUNDS = 20000 };
-    File sound = sample_file();
     uint64_t seed = 1;
     int refused = 0;
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         Arena *owner = arena_new();
         File file = {sound.name,
                      memcpy(arena_buffer(owner, sound.size, error), sound.data, sound.size),
@@ -364,7 +529,14 @@ static void forged_tables_are_refused_or_run_safely(void **state)
         arena_free(owner);
     }
     /* Both outcomes must be common, or the test would prove little. */
-    assert_in_range(refused, ROUNDS / 2, ROUNDS - ROUNDS / 50);
+    assert_in_range(refused, rounds / 2, rounds - rounds / 50);
+}
+
+static void forged_tables_are_refused_or_run_safely(void **state)
+{
+    forge(sample_file(), 20000);
+    for (const Flow *flow = flows; flow->name; flow++)
+        forge(flow_file(flow), 2000);
 }
 
 int main(void)
@@ -381,6 +553,12 @@ int main(void)
         UNIT_TEST(an_unknown_optional_section_is_skipped),
         UNIT_TEST(every_truncation_and_every_changed_byte_is_noticed),
         UNIT_TEST(verifying_the_tables_alone_reads_no_weight),
+        UNIT_TEST(a_later_random_op_gets_a_new_site),
+        UNIT_TEST(control_flow_and_gradients_survive_the_round_trip),
+        UNIT_TEST(a_gradient_without_a_decomposition_is_refused),
+        UNIT_TEST(a_symbol_is_used_only_where_it_has_one_size),
+        UNIT_TEST(a_subgraph_reads_no_slot),
+        UNIT_TEST(nesting_has_a_limit),
         UNIT_TEST(forged_tables_are_refused_or_run_safely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
