@@ -10,6 +10,14 @@ Draft *draft_new(Arena *arena, Error *error)
     return d;
 }
 
+Draft *draft_inside(Draft *outer)
+{
+    Draft *d = draft_new(outer->arena, outer->error);
+    d->outer = outer;
+    d->place = outer->place;
+    return d;
+}
+
 Wire *draft_input(Draft *d, const char *name, const Type *type)
 {
     Wire *wire = NEW(d->arena, Wire);
@@ -20,6 +28,8 @@ Wire *draft_input(Draft *d, const char *name, const Type *type)
 
 Wire *draft_initializer(Draft *d, const char *name, const Tensor *tensor)
 {
+    if (d->outer)
+        return draft_initializer(d->outer, name, tensor);
     Wire *wire = NEW(d->arena, Wire);
     *wire = (Wire){name, .contents = tensor};
     LIST_PUSH(d->arena, &d->initializers, wire);
@@ -28,8 +38,9 @@ Wire *draft_initializer(Draft *d, const char *name, const Tensor *tensor)
 
 void draft_output(Draft *d, const char *name, const Type *type, Wire *wire)
 {
-    /* A wire has but one name, which an input, a weight or another output may have chosen. */
-    if (!wire->source || wire->name)
+    /* A wire has but one name, which an input, a weight or another output may have chosen.
+     * And a subgraph must make its outputs itself. */
+    if (d->outer || !wire->source || wire->name)
         wire = draft_apply(d, "Identity", WIRES(wire));
     wire->name = name;
     wire->type = type;
@@ -107,8 +118,17 @@ Wire *with_string(Draft *d, Wire *wire, const char *name, const char *string)
     return wire;
 }
 
+Wire *with_graph(Draft *d, Wire *wire, const char *name, Draft *subgraph)
+{
+    Onnx__AttributeProto *attribute = add_attribute(d, wire, name, ATTRIBUTE(GRAPH));
+    LIST_PUSH(d->arena, &wire->source->subgraphs, (Subgraph){subgraph, attribute});
+    return wire;
+}
+
 Wire *draft_literal(Draft *d, const Tensor *tensor)
 {
+    if (d->outer)
+        return draft_literal(d->outer, tensor);
     Type type = tensor_type(tensor);
     Text key = {.arena = d->arena};
     text_append(&key, "%s", type_text(d->arena, &type));

@@ -6,6 +6,7 @@
 #include "onnx/onnx.pb-c.h"
 
 typedef struct Operator Operator;
+typedef struct Draft Draft;
 
 typedef struct {
     const char *name;       /* the one it would like; may be NULL */
@@ -15,24 +16,31 @@ typedef struct {
     const char *label;      /* its name in the file, once it is known to be needed */
 } Wire;
 
+typedef struct {
+    Draft *draft;
+    Onnx__AttributeProto *attribute; /* gets the graph when the draft is written */
+} Subgraph;
+
 struct Operator {
     const char *type;
     LIST(Wire *) inputs; /* an absent one is NULL */
     LIST(Wire *) outputs;
     LIST(Onnx__AttributeProto *) attributes;
+    LIST(Subgraph) subgraphs;
     Place place;
 };
 
-typedef struct {
+struct Draft {
     Arena *arena;
     Error *error;
-    Place place; /* given to new operators */
+    Draft *outer; /* of a subgraph, which may use its wires */
+    Place place;  /* given to new operators */
     LIST(Wire *) inputs;
-    LIST(Wire *) initializers;
+    LIST(Wire *) initializers;  /* the outermost draft has them all */
     LIST(Operator *) operators; /* each after those that it uses */
     LIST(Wire *) outputs;
     Map literals, sizes; /* wires to use again */
-} Draft;
+};
 
 /* The arguments `count, inputs`: draft_apply(d, "Add", WIRES(a, b)) */
 #define WIRES(...) COUNT_OF(((Wire *[]){__VA_ARGS__})), ((Wire *[]){__VA_ARGS__})
@@ -40,6 +48,8 @@ typedef struct {
 /* ---- draft.c ---- */
 
 Draft *draft_new(Arena *arena, Error *error);
+/* A subgraph. Finish it before adding the operator that runs it, since it may add others. */
+Draft *draft_inside(Draft *outer);
 Wire *draft_input(Draft *d, const char *name, const Type *type);
 /* The tensor must outlive the draft. */
 Wire *draft_initializer(Draft *d, const char *name, const Tensor *tensor);
@@ -55,6 +65,7 @@ Wire *with_int(Draft *d, Wire *wire, const char *name, int64_t number);
 Wire *with_ints(Draft *d, Wire *wire, const char *name, Ints numbers);
 Wire *with_float(Draft *d, Wire *wire, const char *name, double number);
 Wire *with_string(Draft *d, Wire *wire, const char *name, const char *string);
+Wire *with_graph(Draft *d, Wire *wire, const char *name, Draft *subgraph);
 
 /* Initialisers with a copy of their contents. Equal ones are one. */
 Wire *draft_literal(Draft *d, const Tensor *tensor);
@@ -66,8 +77,10 @@ Wire *draft_ints(Draft *d, Ints numbers);
 int onnx_data_type(DType dtype);
 Wire *draft_cast(Draft *d, Wire *x, DType from, DType to);
 
-/* ---- sizes.c: free dimensions, computed from the shapes of the inputs ---- */
+/* ---- sizes.c: free dimensions, computed from the shapes of the inputs or measured ---- */
 
+/* From now on, in this draft and its subgraphs, the size is what `wire`, an int64[1], holds. */
+void draft_define_size(Draft *d, Dim size, Wire *wire);
 /* As int64[1]. */
 Wire *draft_size(Draft *d, Dim size);
 /* As an int64 scalar. */
@@ -76,6 +89,8 @@ Wire *draft_scalar_size(Draft *d, Dim size);
 Wire *draft_shape(Draft *d, const Shape *shape);
 /* Gives `to` to `x`, which has the shape `from`. */
 Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to);
+/* The same with every size spelt out, so that it suits an empty `x` of any shape. */
+Wire *draft_exact_reshape(Draft *d, Wire *x, const Shape *to);
 Wire *draft_expand(Draft *d, Wire *x, const Shape *from, const Shape *to);
 
 /* ---- write.c ---- */

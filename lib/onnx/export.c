@@ -53,18 +53,26 @@ static bool check_exportable(const Graph *g, Error *error)
             fail_at(error, (*node)->place,
                     "a model that draws random numbers cannot be exported to ONNX; draw them only "
                     "if self.training, or export bytecode");
+        else if (!op->version)
+            fail_at(error, (*node)->place,
+                    "the op '%s' is internal, and ONNX has no form of it; export a model that does "
+                    "not differentiate this layer",
+                    op->name);
         else if (!form_of(op))
             fail_at(error, (*node)->place, "ONNX has no form of '%s'; export bytecode", op->name);
     }
     return !failed(error);
 }
 
-static bool draft_graph(Draft *d, const Graph *g)
+void translate_graph(Draft *d, const Graph *source, Wire *const *inputs)
 {
+    const Graph *g = graph_decompose(d->arena, source, has_form, NULL, d->error);
+    if (!g || !check_exportable(g, d->error))
+        return;
     Translation t = {d, NEW_ARRAY(d->arena, Wire *, g->values.count),
                      graph_count_uses(d->arena, g)};
-    LIST_EACH (input, &g->inputs)
-        t.wires[(*input)->id] = draft_input(d, (*input)->name, &(*input)->type);
+    for (int i = 0; i < g->inputs.count; i++)
+        t.wires[g->inputs.items[i]->id] = inputs[i];
     LIST_EACH (value, &g->values) {
         if (t.uses[(*value)->id])
             draft_weight(&t, *value);
@@ -76,16 +84,16 @@ static bool draft_graph(Draft *d, const Graph *g)
     d->place = (Place){0};
     LIST_EACH (output, &g->outputs)
         draft_output(d, output->name, &output->value->type, t.wires[output->value->id]);
-    return !failed(d->error);
 }
 
 bool onnx_export(const char *path, const Bundle *bundle, Error *error)
 {
     Arena *arena = arena_new();
     Draft *d = draft_new(arena, error);
-    const Graph *g = graph_decompose(arena, bundle->graph, has_form, NULL, error);
-    bool done =
-        g && check_exportable(g, error) && draft_graph(d, g) && draft_write(d, bundle, path);
+    LIST_EACH (input, &bundle->graph->inputs)
+        draft_input(d, (*input)->name, &(*input)->type);
+    translate_graph(d, bundle->graph, d->inputs.items);
+    bool done = !failed(error) && draft_write(d, bundle, path);
     arena_free(arena);
     return done;
 }

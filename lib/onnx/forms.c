@@ -1,6 +1,7 @@
 /* The table from primitive ops to ONNX operators. */
 #include "onnx/forms.h"
 
+#include "graph/control.h"
 #include "onnx/scalars.h"
 
 #include <math.h>
@@ -453,6 +454,9 @@ static const struct {
     {&op_layer_norm, layer_norm},
     {&op_batch_norm, batch_norm},
     {&op_lstm, lstm},
+    {&op_cond, cond_form},
+    {&op_scan, scan_form},
+    {&op_measure, measure_form},
 };
 
 Form *form_of(const Op *op)

@@ -15,3 +15,9 @@ typedef Wire *Form(Translation *t, const Node *node, Wire *const *inputs);
 
 /* NULL when ONNX has no operator for the op. */
 Form *form_of(const Op *op);
+
+/* Those of control flow, in control.c. */
+Form cond_form, scan_form, measure_form;
+
+/* Drafts a graph's nodes and outputs, given the wires of its inputs. It is in export.c. */
+void translate_graph(Draft *d, const Graph *source, Wire *const *inputs);

@@ -19,6 +19,8 @@ static const struct {
     [SCALAR_SUB] = {"Sub(a, b)"},
     [SCALAR_MUL] = {"Mul(a, b)"},
     [SCALAR_DIV] = {"Div(a, b)"},
+    /* An integer Div must be exact: it rounds towards zero, and ONNX Runtime turns x * (1 / y)
+     * into x / y whatever the dtype. Mod takes the divisor's sign, as Python's does. */
     [SCALAR_FLOOR_DIV] = {"Where(Equal(b, 0), Div(a, b), Round(Div(Sub(a, remainder(a, b)), b)))",
                           "Div(Sub(a, Mod(a, b)), b)"},
     [SCALAR_REMAINDER] =

@@ -1,6 +1,8 @@
 /* Drafts shapes. A shape that can be a constant is one, since runtimes fuse only around those. */
 #include "onnx/draft.h"
 
+#include "onnx/scalars.h"
+
 static Wire *input_size(Draft *d, Dim symbol)
 {
     LIST_EACH (input, &d->inputs) {
@@ -19,34 +21,44 @@ static Wire *input_size(Draft *d, Dim symbol)
 static Wire *compute_size(Draft *d, Dim size)
 {
     static const char *const operators[] = {
-        [DIM_ADD] = "Add", [DIM_MUL] = "Mul", [DIM_FLOOR_DIV] = "Div",
-        [DIM_MIN] = "Min", [DIM_MAX] = "Max",
+        [DIM_ADD] = "Add",
+        [DIM_MUL] = "Mul",
+        [DIM_MIN] = "Min",
+        [DIM_MAX] = "Max",
     };
     DimParts parts = dim_split(size);
     if (parts.kind == DIM_NUMBER)
         return draft_ints(d, INTS(size.constant));
     if (parts.kind == DIM_SYMBOL)
-        return input_size(d, size);
+        return d->outer ? draft_size(d->outer, size) : input_size(d, size);
     Wire *left = draft_size(d, parts.left);
     Wire *right = draft_size(d, parts.right);
-    /* Div rounds towards zero, but Mod takes the divisor's sign, as Python's does. */
-    if (parts.kind == DIM_FLOOR_DIV &&
-        !(dim_at_most(dim_of(0), parts.left) && dim_at_most(dim_of(0), parts.right))) {
-        Wire *remainder = draft_apply(d, "Mod", WIRES(left, right));
-        left = draft_apply(d, "Sub", WIRES(left, remainder));
-    }
+    /* A bare Div will not do even for positive sizes: see the formula. */
+    if (parts.kind == DIM_FLOOR_DIV)
+        return draft_scalar(d, SCALAR_FLOOR_DIV, DTYPE_INT64, (Wire *[]){left, right});
     return draft_apply(d, operators[parts.kind], WIRES(left, right));
+}
+
+/* Where the wire of a size is kept; it holds NULL at first. */
+static Wire **wire_of_size(Draft *d, Dim size)
+{
+    uint64_t key[] = {(uint64_t)size.constant, (uintptr_t)size.terms};
+    if (!map_get_bytes(&d->sizes, key, sizeof key))
+        map_put_bytes(&d->sizes, key, sizeof key, NEW(d->arena, Wire *));
+    return map_get_bytes(&d->sizes, key, sizeof key);
+}
+
+void draft_define_size(Draft *d, Dim size, Wire *wire)
+{
+    *wire_of_size(d, size) = wire;
 }
 
 Wire *draft_size(Draft *d, Dim size)
 {
-    uint64_t key[] = {(uint64_t)size.constant, (uintptr_t)size.terms};
-    Wire *wire = map_get_bytes(&d->sizes, key, sizeof key);
-    if (!wire) {
-        wire = compute_size(d, size);
-        map_put_bytes(&d->sizes, key, sizeof key, wire);
-    }
-    return wire;
+    Wire **wire = wire_of_size(d, size);
+    if (!*wire)
+        *wire = compute_size(d, size);
+    return *wire;
 }
 
 Wire *draft_scalar_size(Draft *d, Dim size)
@@ -70,6 +82,11 @@ Wire *draft_shape(Draft *d, const Shape *shape)
     return with_int(d, draft_apply(d, "Concat", shape->rank, sizes), "axis", 0);
 }
 
+Wire *draft_exact_reshape(Draft *d, Wire *x, const Shape *to)
+{
+    return with_int(d, draft_apply(d, "Reshape", WIRES(x, draft_shape(d, to))), "allowzero", 1);
+}
+
 Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to)
 {
     enum { COPIED = 0, INFERRED = -1 };
@@ -79,7 +96,7 @@ Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to)
     for (int axis = 0; axis < to->rank; axis++)
         may_be_empty |= !dim_at_most(dim_of(1), to->dims[axis]);
     if (may_be_empty)
-        return with_int(d, draft_apply(d, "Reshape", WIRES(x, draft_shape(d, to))), "allowzero", 1);
+        return draft_exact_reshape(d, x, to);
 
     Shape spelt = *to;
     bool inferred = false;

@@ -23,6 +23,15 @@ static void *new_message(Arena *arena, const ProtobufCMessageDescriptor *descrip
 
 static const char *const UNNAMED = "";
 
+static bool is_needed(const Operator *source)
+{
+    LIST_EACH (output, &source->outputs) {
+        if ((*output)->label)
+            return true;
+    }
+    return false;
+}
+
 /* Drops the operators that no output needs, and labels the wires that stay as UNNAMED. */
 static void prune(Draft *d)
 {
@@ -31,10 +40,13 @@ static void prune(Draft *d)
     int first_kept = d->operators.count;
     for (int i = d->operators.count - 1; i >= 0; i--) {
         Operator *source = d->operators.items[i];
-        while (source->outputs.count && !source->outputs.items[source->outputs.count - 1]->label)
-            source->outputs.count--;
-        if (!source->outputs.count)
+        if (!is_needed(source))
             continue;
+        /* An operator with subgraphs has just as many outputs as they do. */
+        while (!source->subgraphs.count && !source->outputs.items[source->outputs.count - 1]->label)
+            source->outputs.count--;
+        LIST_EACH (subgraph, &source->subgraphs)
+            prune(subgraph->draft);
         LIST_EACH (input, &source->inputs) {
             if (*input)
                 (*input)->label = UNNAMED;
@@ -56,27 +68,27 @@ static const char *claim_name(Map *taken, const char *stem)
 }
 
 /* Those that users see come first, so that they get the names they want. */
-static void name_wires(Draft *d)
+static void name_wires(Draft *d, Map *taken)
 {
-    Map taken = {.arena = d->arena};
-    claim_name(&taken, UNNAMED);
     LIST_EACH (input, &d->inputs)
-        (*input)->label = claim_name(&taken, (*input)->name);
+        (*input)->label = claim_name(taken, (*input)->name);
     LIST_EACH (output, &d->outputs)
-        (*output)->label = claim_name(&taken, (*output)->name);
+        (*output)->label = claim_name(taken, (*output)->name);
     LIST_EACH (weight, &d->initializers) {
         if ((*weight)->label && (*weight)->name)
-            (*weight)->label = claim_name(&taken, (*weight)->name);
+            (*weight)->label = claim_name(taken, (*weight)->name);
     }
     LIST_EACH (literal, &d->initializers) {
         if ((*literal)->label == UNNAMED)
-            (*literal)->label = claim_name(&taken, "constant");
+            (*literal)->label = claim_name(taken, "constant");
     }
     LIST_EACH (source, &d->operators) {
         LIST_EACH (output, &(*source)->outputs) {
             if (!(*output)->label || (*output)->label == UNNAMED)
-                (*output)->label = claim_name(&taken, (*source)->type);
+                (*output)->label = claim_name(taken, (*source)->type);
         }
+        LIST_EACH (subgraph, &(*source)->subgraphs)
+            name_wires(subgraph->draft, taken);
     }
 }
 
@@ -128,6 +140,8 @@ static Onnx__TensorProto *tensor_message(Arena *arena, const Wire *wire)
     return message;
 }
 
+static Onnx__GraphProto *graph_message(Arena *arena, const Draft *d, const char *name);
+
 static Onnx__NodeProto *node_message(Arena *arena, const Operator *source)
 {
     Onnx__NodeProto *node = MESSAGE(arena, NodeProto, node_proto);
@@ -139,6 +153,8 @@ static Onnx__NodeProto *node_message(Arena *arena, const Operator *source)
     node->output = NEW_ARRAY(arena, char *, source->outputs.count);
     LIST_EACH (output, &source->outputs)
         APPEND(node, output, (char *)(*output)->label);
+    LIST_EACH (subgraph, &source->subgraphs)
+        subgraph->attribute->g = graph_message(arena, subgraph->draft, subgraph->attribute->name);
     node->n_attribute = (size_t)source->attributes.count;
     node->attribute = source->attributes.items;
     if (source->place.file)
@@ -147,10 +163,10 @@ static Onnx__NodeProto *node_message(Arena *arena, const Operator *source)
     return node;
 }
 
-static Onnx__GraphProto *graph_message(Arena *arena, const Draft *d)
+static Onnx__GraphProto *graph_message(Arena *arena, const Draft *d, const char *name)
 {
     Onnx__GraphProto *graph = MESSAGE(arena, GraphProto, graph_proto);
-    graph->name = "model";
+    graph->name = (char *)name;
     graph->input = NEW_ARRAY(arena, Onnx__ValueInfoProto *, d->inputs.count);
     LIST_EACH (input, &d->inputs)
         APPEND(graph, input, value_info_message(arena, *input));
@@ -184,7 +200,7 @@ static Onnx__ModelProto *model_message(Arena *arena, const Draft *d, const Bundl
     model->has_ir_version = true;
     model->ir_version = IR_VERSION;
     model->producer_name = "tch";
-    model->graph = graph_message(arena, d);
+    model->graph = graph_message(arena, d, "model");
     model->opset_import = NEW(arena, Onnx__OperatorSetIdProto *);
     APPEND(model, opset_import, opset);
     model->metadata_props =
@@ -214,7 +230,9 @@ static void append_to_stream(ProtobufCBuffer *buffer, size_t size, const uint8_t
 bool draft_write(Draft *d, const Bundle *bundle, const char *path)
 {
     prune(d);
-    name_wires(d);
+    Map taken = {.arena = d->arena};
+    claim_name(&taken, UNNAMED);
+    name_wires(d, &taken);
     const Onnx__ModelProto *model = model_message(d->arena, d, bundle);
     size_t size = onnx__model_proto__get_packed_size(model);
     if (size > INT32_MAX)

@@ -78,6 +78,8 @@ x[:, -3:, ::3]
 x[:, : x.shape[1] // 2]
 x[:, :6]
 x.flip(1, 2)
+x.roll(1, 0) + 2 * x.roll(-1, 1)
+i * (1 // (i + 1)) + i * (1 // x.shape[0]) + 1 % x.shape[1]
 torch.cat([x, x[:, :2] * 2], 1)
 F.pad(x, (1, 0, 2, 3), value=0.5)
 torch.arange(x.shape[1]) * x.shape[0] + (x.shape[0] - x.shape[1]) // 2

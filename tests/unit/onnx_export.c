@@ -1,6 +1,7 @@
 /* What the ONNX exporter writes. tests/parity/onnx_forms.py checks the numbers that it gives. */
 #include "onnx/export.h"
 
+#include "autograd/autograd.h"
 #include "base/path.h"
 #include "graph/catalog.h"
 #include "graph/decompose.h"
@@ -164,6 +165,12 @@ static void what_onnx_cannot_hold_is_refused(void **state)
     Value *x = begin(DTYPE_FLOAT32, (Shape){0});
     graph_update(g, weight("calls", (Ints){0})->slot, x);
     assert_refused(x, "changes 'calls'");
+
+    x = begin(DTYPE_FLOAT32, SHAPE(dim_of(1), dim_of(1), dim_of(4)));
+    PoolAttributes pool = {{INTS(2), INTS(2), INTS(1), INTS(0), INTS(0)}};
+    Value *slope;
+    autograd_gradients(g, graph_apply(g, &op_max_pool, &pool, VALUES(x)), 1, &x, &slope);
+    assert_refused(slope, "the op 'max_pool_gradient' is internal");
 
     begin(DTYPE_FLOAT32, (Shape){0});
     Slot *slot = store_add(store, "big", SLOT_PARAMETER, DTYPE_FLOAT32, 1, (int64_t[]){1 << 29});
