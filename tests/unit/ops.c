@@ -144,7 +144,7 @@ static const Case cases[] = {
     {"A = relu(x[9,21]); add(matmul(relu(matmul(A, w[21,40])), w[40,21]), A)"},
     {"matmul(x[2,3], x[4,5])", .refusal = "cannot multiply [2, 3] by [4, 5]"},
     {"matmul(x[], x[4])", .refusal = "use * for a scalar"},
-    {"matmul(k[2,3], k[3,5])", .refusal = "matmul does not run on int64"},
+    {"matmul(k[2,7,33], k[33,5])"},
     {"matmul(x[2,3], k[3,5])", .refusal = "int64"},
 
     {"conv(x[1,1,1], w[1,1,1])"},
