@@ -20,7 +20,8 @@ PACKAGES := zlib jansson libprotobuf-c
 OPENED   := libzip libpng libjpeg openblas
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-            -Wno-unused-parameter -Wno-missing-field-initializers
+            -Wno-unused-parameter -Wno-missing-field-initializers \
+            -Werror=implicit-function-declaration
 INCLUDES := -Ilib -I$(BUILD)/generated \
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(OPENED) 2>/dev/null))
 # No contraction: a result must not depend on where the compiler chose to fuse a multiply-add.

@@ -124,7 +124,7 @@ static void apply_decomposition(Sweep *sweep, const Node *node)
         graph_fail(g, "%s has no derivative; cut it off with .detach()", node->op->name);
         return;
     }
-    Value *outputs[MAX_OUTPUTS];
+    Value *outputs[MAX_OUTPUTS] = {0};
     int first = g->nodes.count;
     build(g, node, node->inputs, outputs);
     int end = g->nodes.count;
@@ -196,16 +196,17 @@ Value *autograd_alias(Graph *g, Value *x)
 /* Pulling back is linear in the cotangents, so pulling back through it transposes it. */
 Value **autograd_push_forward(Graph *g, Values sources, Value *const *tangents, Values outputs)
 {
-    Values probes = {0};
-    LIST_EACH (output, &outputs)
-        LIST_PUSH(g->arena, &probes, autograd_alias(g, graph_full_like(g, *output, 0)));
+    Values probes = {NEW_ARRAY(g->arena, Value *, outputs.count), outputs.count};
+    for (int i = 0; i < outputs.count; i++)
+        probes.items[i] = autograd_alias(g, graph_full_like(g, outputs.items[i], 0));
     Value **pulled = autograd_pull_back(g, outputs, probes.items, sources);
-    Values reached = {0}, weights = {0};
+    Values reached = {0};
+    Value **weights = NEW_ARRAY(g->arena, Value *, sources.count);
     for (int i = 0; i < sources.count; i++) {
         if (pulled[i]) {
+            weights[reached.count] = tangents[i];
             LIST_PUSH(g->arena, &reached, pulled[i]);
-            LIST_PUSH(g->arena, &weights, tangents[i]);
         }
     }
-    return autograd_pull_back(g, reached, weights.items, probes);
+    return autograd_pull_back(g, reached, weights, probes);
 }

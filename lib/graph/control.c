@@ -128,7 +128,7 @@ Values graph_scan(Graph *g, Scan scan, Body *body, void *context)
 
 Dim graph_measure(Graph *g, Value *count)
 {
-    Dim symbol = dim_symbol(text_format(g->arena, "count#%d", g->values.count));
+    Dim symbol = dim_fresh_symbol("count");
     graph_apply(g, &op_measure, &(MeasureAttributes){symbol},
                 VALUES(graph_cast(g, count, DTYPE_INT64)));
     return dim_sub(symbol, dim_of(1));

@@ -225,7 +225,7 @@ static void decompose_node(Rewrite *rewrite, const Node *node)
         rewrite_keep(rewrite, node);
         return;
     }
-    Value *outputs[MAX_OUTPUTS];
+    Value *outputs[MAX_OUTPUTS] = {0};
     build(rewrite->target, node, rewrite_inputs(rewrite, node), outputs);
     for (int i = 0; i < node->output_count; i++)
         rewrite_replace(rewrite, node->outputs[i], outputs[i]);

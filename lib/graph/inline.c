@@ -83,6 +83,7 @@ static void match_symbols(Arena *arena, const Value *input, const Value *given,
 Values graph_inline(Graph *g, const Graph *source, Value *const *inputs)
 {
     Renamings renamings = {0};
+    g->random_sites = max_i64(g->random_sites, source->random_sites);
     for (int i = 0; i < source->inputs.count; i++)
         match_symbols(g->arena, source->inputs.items[i], inputs[i], &renamings);
     Rewrite rewrite = rewrite_start(g, source, inputs, &renamings);

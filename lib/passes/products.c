@@ -52,7 +52,8 @@ static bool absorb(Fusion *fusion, const Node *reader)
     Scalar function = ((const ElementwiseAttributes *)reader->attributes)->function;
     const Value *other = reader->inputs[reader->inputs[0] == result ? reader->input_count - 1 : 0];
     bool adds = function == SCALAR_ADD && !fusion->relu && !inputs[PRODUCT_RESIDUAL];
-    bool is_bias = fusion->op == &op_lowered_matmul && value_rank(inputs[PRODUCT_WEIGHT]) == 2 &&
+    bool is_bias = fusion->op == &op_lowered_matmul &&
+                   value_rank(fusion->product->inputs[PRODUCT_WEIGHT]) == 2 &&
                    value_rank(other) == 1 && dim_equal(value_dim(other, 0), value_dim(result, -1));
     if (adds && is_bias && !inputs[PRODUCT_BIAS])
         inputs[PRODUCT_BIAS] = other;

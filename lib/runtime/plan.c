@@ -28,7 +28,8 @@ struct Plan {
     const Schedule *schedule;
     Bindings bindings;
     LIST(Launch) launches;
-    LIST(Block) blocks;
+    Block *blocks;
+    int block_count;
     int *blocks_by_value;
     Tensor *outputs;
     Address *output_addresses;
@@ -63,23 +64,23 @@ static void bind_value(const Plan *plan, const Value *value, Tensor *tensor, Add
         address->offset = evaluate(plan, placement->offset) * dtype_size(tensor->dtype);
 }
 
-static int add_block(Arena *arena, Plan *plan, size_t size, int first_step, int last_step)
+static int add_block(Plan *plan, size_t size, int first_step, int last_step)
 {
-    LIST_PUSH(arena, &plan->blocks, (Block){size, first_step, last_step});
-    return plan->blocks.count - 1;
+    plan->blocks[plan->block_count] = (Block){size, first_step, last_step};
+    return plan->block_count++;
 }
 
-static void house_result(Arena *arena, Plan *plan, const Value *result)
+static void house_result(Plan *plan, const Value *result)
 {
     const Residence *residence = &plan->schedule->residences.items[result->id];
     int *block = &plan->blocks_by_value[result->id];
     if (residence->donor) {
         *block = plan->blocks_by_value[residence->donor->id];
-        plan->blocks.items[*block].last_step = residence->last_step;
+        plan->blocks[*block].last_step = residence->last_step;
     } else if (!residence->home) {
         int64_t size =
             evaluate(plan, shape_count(&result->type.shape)) * dtype_size(result->type.dtype);
-        *block = add_block(arena, plan, (size_t)size, residence->first_step, residence->last_step);
+        *block = add_block(plan, (size_t)size, residence->first_step, residence->last_step);
     }
 }
 
@@ -95,7 +96,7 @@ static void add_launch(Arena *arena, Plan *plan, int index, Call call)
         bool is_output = i >= node->input_count;
         const Value *value = is_output ? node->outputs[i - node->input_count] : node->inputs[i];
         if (is_output)
-            house_result(arena, plan, value);
+            house_result(plan, value);
         bind_value(plan, value, &launch.tensors[i], &launch.addresses[i]);
         empty = empty && !(is_output && tensor_count(&launch.tensors[i]));
     }
@@ -107,8 +108,7 @@ static void add_launch(Arena *arena, Plan *plan, int index, Call call)
     launch.call.inputs = launch.tensors;
     launch.call.outputs = launch.tensors + node->input_count;
     if (step->kernel->workspace)
-        launch.workspace =
-            add_block(arena, plan, step->kernel->workspace(&launch.call), index, index);
+        launch.workspace = add_block(plan, step->kernel->workspace(&launch.call), index, index);
     LIST_PUSH(arena, &plan->launches, launch);
 }
 
@@ -119,6 +119,7 @@ Plan *plan_new(Arena *arena, const Schedule *schedule, const Bindings *bindings,
     Plan *plan = NEW(arena, Plan);
     *plan = (Plan){.schedule = schedule,
                    .bindings = *bindings,
+                   .blocks = NEW_ARRAY(arena, Block, g->values.count + schedule->steps.count),
                    .blocks_by_value = NEW_ARRAY(arena, int, g->values.count),
                    .outputs = NEW_ARRAY(arena, Tensor, g->outputs.count),
                    .output_addresses = NEW_ARRAY(arena, Address, g->outputs.count)};
@@ -130,7 +131,7 @@ Plan *plan_new(Arena *arena, const Schedule *schedule, const Bindings *bindings,
         bind_value(plan, g->outputs.items[i].value, output, &plan->output_addresses[i]);
         *output = tensor_wrap(output->dtype, output->rank, output->sizes, NULL);
     }
-    plan->size = plan_memory(plan->blocks.items, plan->blocks.count);
+    plan->size = plan_memory(plan->blocks, plan->block_count);
     return plan;
 }
 
@@ -149,7 +150,7 @@ static void guard(void *start, size_t size, bool open)
 
 static void *open_block(const Plan *plan, char *memory, int index)
 {
-    const Block *block = &plan->blocks.items[index];
+    const Block *block = &plan->blocks[index];
     guard(memory + block->offset, block->size, true);
     return memory + block->offset;
 }

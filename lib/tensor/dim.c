@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { MAX_DEGREE = 8, MAX_TERMS = 16, MAX_WEIGHT = 256, PROOF_DEPTH = 6 };
@@ -32,7 +34,8 @@ struct DimTerms {
 static const DimTerms broken = {.weight = MAX_WEIGHT + 1};
 static const Dim INVALID = {0, &broken};
 
-static const void *intern(const void *bytes, size_t size)
+/* `is_new` may be NULL. */
+static const void *intern(const void *bytes, size_t size, bool *is_new)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static Map table;
@@ -40,6 +43,8 @@ static const void *intern(const void *bytes, size_t size)
     if (!table.arena)
         table.arena = arena_new();
     void *copy = map_get_bytes(&table, bytes, size);
+    if (is_new)
+        *is_new = !copy;
     if (!copy) {
         copy = arena_copy(table.arena, bytes, size);
         map_put_bytes(&table, bytes, size, copy);
@@ -145,7 +150,7 @@ static Dim pack(DimTerms sum)
         return INVALID;
     if (sum.count) {
         memset(sum.terms + sum.count, 0, (size_t)(MAX_TERMS - sum.count) * sizeof(Term));
-        dim.terms = intern(&sum, sizeof sum);
+        dim.terms = intern(&sum, sizeof sum, NULL);
     }
     return dim;
 }
@@ -165,7 +170,7 @@ static Dim dim_of_atom(const Atom *atom)
 static Dim new_atom(DimKind kind, const char *name, Dim left, Dim right)
 {
     Atom atom = {kind, name, left, right, name ? 1 : 1 + weigh(left) + weigh(right)};
-    return dim_of_atom(intern(&atom, sizeof atom));
+    return dim_of_atom(intern(&atom, sizeof atom, NULL));
 }
 
 /* The atom that is the whole of `dim`, but for its constant; or NULL. */
@@ -177,7 +182,16 @@ static const Atom *lone_atom(Dim dim)
 
 Dim dim_symbol(const char *name)
 {
-    return new_atom(DIM_SYMBOL, intern(name, strlen(name) + 1), dim_of(0), dim_of(0));
+    return new_atom(DIM_SYMBOL, intern(name, strlen(name) + 1, NULL), dim_of(0), dim_of(0));
+}
+
+Dim dim_fresh_symbol(const char *stem)
+{
+    static atomic_uint serial;
+    char name[64];
+    for (bool is_new = false; !is_new; intern(name, strlen(name) + 1, &is_new))
+        snprintf(name, sizeof name, "%.40s#%u", stem, ++serial);
+    return dim_symbol(name);
 }
 
 Dim dim_add(Dim a, Dim b)

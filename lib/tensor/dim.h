@@ -41,6 +41,8 @@ bool dim_at_most(Dim a, Dim b);
 bool dim_is_valid(Dim dim);
 
 Dim dim_symbol(const char *name);
+/* A symbol, named `stem`#N, that this process has not seen before. */
+Dim dim_fresh_symbol(const char *stem);
 Dim dim_add(Dim a, Dim b);
 Dim dim_sub(Dim a, Dim b);
 Dim dim_mul(Dim a, Dim b);
