@@ -34,6 +34,14 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && text_equal(text + length - tail, suffix);
 }
 
+int text_position(const char *word, const char *const *list)
+{
+    for (int i = 0; list[i]; i++)
+        if (text_equal(word, list[i]))
+            return i;
+    return -1;
+}
+
 /* Lengthens the text by `size` bytes and returns where they go. */
 static char *extend(Text *text, size_t size)
 {
@@ -48,7 +56,7 @@ static char *extend(Text *text, size_t size)
     return text->data + start;
 }
 
-static void append_list(Text *text, const char *format, va_list arguments)
+__attribute__((nonnull(2))) static void append_list(Text *text, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);

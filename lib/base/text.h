@@ -10,6 +10,8 @@ char *text_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* The position of `word` in a list that is ended by NULL; -1 when it is not there. */
+int text_position(const char *word, const char *const *list);
 
 /* A growing string or run of bytes. Start it as {.arena = arena}. */
 typedef struct {

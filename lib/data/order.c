@@ -1,28 +1,19 @@
 /* Shuffles and splits samples. */
 #include "data/order.h"
 
+#include "base/splitmix.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 /* No epoch has this number, so the split is independent of every shuffle. */
 enum { SPLIT_STREAM = -1 };
 
-/* SplitMix64 */
-static uint64_t draw(uint64_t *state)
-{
-    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
-
 void order_shuffle(int64_t *order, int64_t count, int64_t seed, int64_t epoch)
 {
-    uint64_t state = (uint64_t)seed;
-    state = draw(&state) + (uint64_t)epoch;
-    state = draw(&state);
+    uint64_t state = splitmix_hash(splitmix_hash((uint64_t)seed) + (uint64_t)epoch);
     for (int64_t i = 0; i < count; i++) {
-        int64_t other = (int64_t)(draw(&state) % (uint64_t)(i + 1));
+        int64_t other = (int64_t)(splitmix_next(&state) % (uint64_t)(i + 1));
         order[i] = order[other];
         order[other] = i;
     }

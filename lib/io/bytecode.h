@@ -9,11 +9,13 @@ typedef struct {
     const char *key, *value;
 } Property;
 
+typedef LIST(Property) Properties;
+
 /* All that travels when a model is exported. */
 typedef struct {
     Graph *graph;              /* before any device pass */
     StateDict state;           /* may name slots that the graph does not use */
-    LIST(Property) properties; /* distinct keys, in any order */
+    Properties properties; /* distinct keys, in any order */
 } Bundle;
 
 /* The value of a property; NULL when it is absent. */

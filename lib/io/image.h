@@ -21,5 +21,3 @@ bool is_jpeg(const File *file);
  *
  * Any thread may call it, with an arena of its own. */
 bool image_read(Arena *arena, const File *file, int channels, Image *image, Error *error);
-
-bool image_write_png(const char *path, const Image *image, Error *error);

@@ -1,4 +1,4 @@
-/* Decodes and encodes PNG images with libpng. */
+/* Decodes PNG images with libpng. */
 #include "base/library.h"
 #include "base/text.h"
 #include "io/bytes.h"
@@ -10,13 +10,11 @@
 
 /* clang-format off */
 #define FUNCTIONS(X) \
-    X(png_create_info_struct) X(png_create_read_struct) X(png_create_write_struct) \
-    X(png_destroy_read_struct) X(png_destroy_write_struct) X(png_get_channels) \
-    X(png_get_color_type) X(png_get_eXIf_1) X(png_get_error_ptr) X(png_get_image_height) \
-    X(png_get_image_width) X(png_get_text) X(png_get_valid) X(png_read_end) X(png_read_info) \
-    X(png_read_row) X(png_read_update_info) X(png_set_IHDR) X(png_set_expand) \
-    X(png_set_gray_to_rgb) X(png_set_interlace_handling) X(png_set_read_fn) X(png_set_strip_16) \
-    X(png_init_io) X(png_write_end) X(png_write_info) X(png_write_row)
+    X(png_create_info_struct) X(png_create_read_struct) X(png_destroy_read_struct) \
+    X(png_get_channels) X(png_get_color_type) X(png_get_eXIf_1) X(png_get_error_ptr) \
+    X(png_get_image_height) X(png_get_image_width) X(png_get_text) X(png_get_valid) \
+    X(png_read_end) X(png_read_info) X(png_read_row) X(png_read_update_info) X(png_set_expand) \
+    X(png_set_gray_to_rgb) X(png_set_interlace_handling) X(png_set_read_fn) X(png_set_strip_16)
 /* clang-format on */
 LIBRARY(libpng, FUNCTIONS, "libpng", "libpng16.so.16");
 
@@ -115,46 +113,5 @@ bool png_decode(Arena *arena, const File *file, Decoded *decoded, Error *error)
     if (done)
         decoded->orientation = orientation_of(&codec);
     libpng.png_destroy_read_struct(&codec.png, &codec.info, NULL);
-    return done;
-}
-
-static bool try_to_write(Codec *codec, const Image *image, const Output *output, Error *error)
-{
-    static const int color_types[] = {
-        [1] = PNG_COLOR_TYPE_GRAY, [3] = PNG_COLOR_TYPE_RGB, [4] = PNG_COLOR_TYPE_RGB_ALPHA};
-    if (setjmp(codec->escape) != 0)
-        return ferror(output->stream)
-                   ? fail_errno(error, "cannot write %s", output->path)
-                   : fail(error, "cannot write %s: %s", output->path, codec->cause.message);
-    libpng.png_init_io(codec->png, output->stream);
-    libpng.png_set_IHDR(codec->png, codec->info, (png_uint_32)image->width,
-                        (png_uint_32)image->height, 8, color_types[image->channels],
-                        PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-    libpng.png_write_info(codec->png, codec->info);
-    for (int y = 0; y < image->height; y++)
-        libpng.png_write_row(codec->png, image_row(image, y));
-    libpng.png_write_end(codec->png, NULL);
-    return true;
-}
-
-static bool encode(const Image *image, const Output *output, Error *error)
-{
-    Codec codec = {0};
-    codec.png = libpng.png_create_write_struct(PNG_LIBPNG_VER_STRING, &codec, on_error, on_warning);
-    codec.info = libpng.png_create_info_struct(codec.png);
-    bool done = codec.info ? try_to_write(&codec, image, output, error)
-                           : fail(error, "cannot write %s: libpng cannot start", output->path);
-    libpng.png_destroy_write_struct(&codec.png, &codec.info);
-    return done;
-}
-
-bool image_write_png(const char *path, const Image *image, Error *error)
-{
-    if (!library_open(&libpng_library, error))
-        return false;
-    Arena *arena = arena_new();
-    Output *output = output_open(arena, path, error);
-    bool done = output && encode(image, output, error) && output_commit(output, error);
-    arena_free(arena);
     return done;
 }

@@ -153,11 +153,6 @@ Value **arg_tensors(Arguments *a, const char *name, int *count)
     return values;
 }
 
-void *arg_opaque(Arguments *a, const char *name, const OpaqueClass *opaque_class)
-{
-    return object_as_opaque(ARGUMENT(a, name), opaque_class);
-}
-
 Object give(Arguments *a, Value *value)
 {
     return object_tensor(a->in, value);

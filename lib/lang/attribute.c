@@ -41,10 +41,10 @@ bool attribute_find(Interpreter *in, Object owner, const char *name, Object *fou
         return module_find(in, owner.module, name, found);
     if (owner.kind == OBJECT_NAMESPACE)
         return space_get(in, owner.space, name, found);
-    for (int i = 0; fields_of(owner) && i < owner.sequence->count; i++) {
-        *found = owner.sequence->items[i];
-        if (text_equal(fields_of(owner)[i], name))
-            return true;
+    int field = fields_of(owner) ? text_position(name, fields_of(owner)) : -1;
+    if (field >= 0) {
+        *found = owner.sequence->items[field];
+        return true;
     }
     const Function *method = space_of(owner) ? native_find(in, space_of(owner), name) : NULL;
     if (method)

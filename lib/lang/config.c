@@ -37,16 +37,9 @@ const Entry *section_entry(const Section *section, const char *key)
     return position < 0 ? NULL : section->entries.items[position];
 }
 
-static bool is_listed(const char *name, const char *const *names)
-{
-    while (*names && !text_equal(*names, name))
-        names++;
-    return *names;
-}
-
 bool section_name_is_reserved(const char *name)
 {
-    return is_listed(name, reserved_sections) || text_starts_with(name, "train.");
+    return text_position(name, reserved_sections) >= 0 || text_starts_with(name, "train.");
 }
 
 bool section_is_module(const Section *section)
@@ -59,7 +52,7 @@ bool section_check_keys(const Section *section, const char *const *known, Error 
 {
     for (int i = 0; section && i < section->entries.count; i++) {
         const Entry *entry = section->entries.items[i];
-        if (is_listed(entry->key, known))
+        if (text_position(entry->key, known) >= 0)
             continue;
         Suggestion nearest = {.word = entry->key};
         for (const char *const *key = known; *key; key++)

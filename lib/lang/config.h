@@ -34,9 +34,7 @@ typedef struct {
     int line_count; /* of the keys and headers read */
 } Config;
 
-/* Reads a file, or "-", and those that it includes. */
-Config *config_read(Arena *arena, const char *path, Error *error);
-/* The same for a file that has been read already, as a pipe can be only once. */
+/* Reads a file, and those that it includes. */
 Config *config_of_file(Arena *arena, const File *file, Error *error);
 /* Reads text that came from elsewhere, such as a checkpoint. It may not include files. */
 Config *config_parse(Arena *arena, const char *name, const char *text, Error *error);

@@ -272,12 +272,6 @@ static Config *read_config(Arena *arena, const File *file, const char *path, Err
     return read_text(&reader, file) && check_section_names(config, error) ? config : NULL;
 }
 
-Config *config_read(Arena *arena, const char *path, Error *error)
-{
-    File file;
-    return file_read(arena, path, &file, error) ? config_of_file(arena, &file, error) : NULL;
-}
-
 Config *config_of_file(Arena *arena, const File *file, Error *error)
 {
     return read_config(arena, file, file->name, error);

@@ -67,9 +67,9 @@ const char *object_as_path(Interpreter *in, Object object, const char *what)
 int object_as_choice(Interpreter *in, Object object, const char *what, const char *const *choices)
 {
     Suggestion nearest = {.word = object.kind == OBJECT_STRING ? object.string : ""};
-    for (int i = 0; choices[i]; i++)
-        if (object.kind == OBJECT_STRING && text_equal(choices[i], object.string))
-            return i;
+    int position = object.kind == OBJECT_STRING ? text_position(object.string, choices) : -1;
+    if (position >= 0)
+        return position;
     Text all = {.arena = in->arena};
     for (int i = 0; choices[i]; i++) {
         suggestion_offer(&nearest, choices[i]);

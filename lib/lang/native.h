@@ -100,7 +100,6 @@ Value *arg_optional_tensor(Arguments *a, const char *name);
 Value *arg_operand(Arguments *a, const char *name);
 /* A sequence of at least one tensor. */
 Value **arg_tensors(Arguments *a, const char *name, int *count);
-void *arg_opaque(Arguments *a, const char *name, const OpaqueClass *opaque_class);
 
 /* ---- Results ---- */
 

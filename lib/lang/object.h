@@ -35,7 +35,7 @@ typedef enum {
 typedef struct {
     Object *items;
     int count, capacity;       /* as in a LIST */
-    const char *const *fields; /* a named tuple's; else NULL */
+    const char *const *fields; /* a named tuple's, ended by NULL; else NULL */
     int trace;                 /* the interpreter's own */
 } Sequence;
 

@@ -31,13 +31,6 @@ int64_t setting_int(Interpreter *in, const Section *section, const char *key, in
     return failed(in->error) ? fallback : number;
 }
 
-double setting_real(Interpreter *in, const Section *section, const char *key, double fallback)
-{
-    Object value = setting(in, section, key);
-    double number = value.kind == OBJECT_NONE ? fallback : object_as_real(in, value, key);
-    return failed(in->error) ? fallback : number;
-}
-
 /* A value whose quotes are optional. */
 static Object bare_setting(Interpreter *in, const Section *section, const char *key)
 {
@@ -50,13 +43,6 @@ static Object bare_setting(Interpreter *in, const Section *section, const char *
         return interpreter_evaluate(in, entry);
     set_place(in, entry->value.place);
     return (Object){OBJECT_STRING, .string = text, .folder = entry->value.folder};
-}
-
-const char *setting_word(Interpreter *in, const Section *section, const char *key)
-{
-    Object value = bare_setting(in, section, key);
-    const char *word = value.kind == OBJECT_NONE ? NULL : object_as_string(in, value, key);
-    return failed(in->error) ? NULL : word;
 }
 
 const char *setting_path(Interpreter *in, const Section *section, const char *key)

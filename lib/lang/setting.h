@@ -10,11 +10,9 @@ bool setting_bool(Interpreter *in, const Section *section, const char *key, bool
 /* An int of at least `least`. */
 int64_t setting_int(Interpreter *in, const Section *section, const char *key, int64_t least,
                     int64_t fallback);
-double setting_real(Interpreter *in, const Section *section, const char *key, double fallback);
 
-/* For these three, quotes are optional: the value is evaluated only if it holds a quote or is the
+/* For these two, quotes are optional: the value is evaluated only if it holds a quote or is the
  * name of an arg. `None` is as good as absent. */
-const char *setting_word(Interpreter *in, const Section *section, const char *key);
 const char *setting_path(Interpreter *in, const Section *section, const char *key);
 /* The position among `choices`, which is ended by NULL. */
 int setting_choice(Interpreter *in, const Section *section, const char *key,

@@ -49,7 +49,7 @@ bool checkpoint_of_document(Arena *arena, const Document *document, const char *
     checkpoint->step = step->integer;
     LIST_EACH (entry, &properties->entries)
         if (entry->key->kind == DOCUMENT_STRING && entry->value->kind == DOCUMENT_STRING)
-            LIST_PUSH(arena, &checkpoint->notes.properties,
+            LIST_PUSH(arena, &checkpoint->properties,
                       (Property){entry->key->string, entry->value->string});
     checkpoint->config = config_parse(arena, name, config->string, error);
     return checkpoint->config &&

@@ -11,7 +11,7 @@ typedef struct {
     Config *config;
     NamedTensors weights;
     int64_t step;
-    Bundle notes; /* has only properties */
+    Properties properties;
 } Checkpoint;
 
 /* A dict of the format, the config's text, the bundle's properties, views of its weights, and the

@@ -49,7 +49,7 @@ static Model *open_checkpoint(Job *job, const File *file, Overrides *overrides)
     if (!model || !state_load(model, &checkpoint.weights, file->name))
         return NULL;
     model->step = checkpoint.step;
-    return properties_read(model, &checkpoint.notes) ? model : NULL;
+    return properties_read(model, &checkpoint.properties) ? model : NULL;
 }
 
 static Model *open_bytecode(Job *job, const File *file, Overrides *overrides)
@@ -59,14 +59,14 @@ static Model *open_bytecode(Job *job, const File *file, Overrides *overrides)
     if (!overrides_apply(overrides, NULL, job->error) ||
         !bytecode_read(job->arena, file, model->store, VERIFY_WEIGHTS, &bundle, job->error))
         return NULL;
-    model->compiled = bundle.graph;
+    model->graph = bundle.graph;
     model->state = bundle.state;
     model->has_weights = true;
     LIST_EACH (input, &bundle.graph->inputs)
         LIST_PUSH(job->arena, &model->inputs, (Input){(*input)->name, (*input)->type});
     if (bundle.graph->inputs.count == 0 || bundle.graph->outputs.count == 0)
         fail(job->error, "%s: a model needs an input and an output", file->name);
-    return properties_read(model, &bundle) ? model : NULL;
+    return properties_read(model, &bundle.properties) ? model : NULL;
 }
 
 typedef Model *Opener(Job *job, const File *file, Overrides *overrides);
@@ -117,8 +117,8 @@ void model_mention_weights(const Model *model)
 Graph *model_trace(Model *model, Tracing tracing)
 {
     Job *job = model->job;
-    if (model->compiled)
-        return graph_rewrite(job->arena, model->compiled, rewrite_keep, NULL, job->error);
+    if (model->graph)
+        return graph_rewrite(job->arena, model->graph, rewrite_keep, NULL, job->error);
 
     Graph *g = graph_new(job->arena, job->error);
     LIST_EACH (input, &model->inputs) {

@@ -23,7 +23,7 @@ typedef struct {
     DataSettings data;
     const Config *config; /* this and `root` are NULL for bytecode, */
     Module *root;
-    const Graph *compiled; /* which has this instead */
+    const Graph *graph; /* which has this instead */
 } Model;
 
 /* Recognises `path` by its content. `weights` may be NULL. */

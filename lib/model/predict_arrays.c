@@ -14,7 +14,7 @@ typedef struct {
     Tensor *batch;
     Bindings bindings; /* the free dimensions, but for the one that is cut */
     int64_t rows, batch_size;
-} Run;
+} Pass;
 
 static Dim first_dim(const Type *type)
 {
@@ -49,9 +49,9 @@ bool predictor_reject(Predictor *predictor, Predictions sample, const char *prob
 }
 
 /* Decides which inputs are cut into batches, and fits the arrays to them. */
-static bool fit(Run *run, Arena *arena, const Column *columns)
+static bool fit(Pass *pass, Arena *arena, const Column *columns)
 {
-    const Predictor *predictor = run->predictor;
+    const Predictor *predictor = pass->predictor;
     const Inputs *inputs = &predictor->model->inputs;
     Error *error = predictor->model->job->error;
     Dim rows = first_dim(&inputs->items[0].type);
@@ -65,85 +65,85 @@ static bool fit(Run *run, Arena *arena, const Column *columns)
 
     for (int i = 0; i < inputs->count; i++) {
         const Input *input = &inputs->items[i];
-        run->streams[i] = streams && dim_equal(first_dim(&input->type), rows);
-        if (!feed_fit(arena, &columns[i], input, run->streams[i], &run->bindings, &run->feeds[i],
+        pass->streams[i] = streams && dim_equal(first_dim(&input->type), rows);
+        if (!feed_fit(arena, &columns[i], input, pass->streams[i], &pass->bindings, &pass->feeds[i],
                       error))
             return false;
-        int64_t count = run->feeds[i].form.sizes[0], expected = run->feeds[0].form.sizes[0];
-        if (run->streams[i] && count != expected)
+        int64_t count = pass->feeds[i].form.sizes[0], expected = pass->feeds[0].form.sizes[0];
+        if (pass->streams[i] && count != expected)
             return fail(error, "%s: '%s' has %" PRId64 " rows but '%s' has %" PRId64,
                         columns[i].file, input->name, count, inputs->items[0].name, expected);
     }
     return true;
 }
 
-static bool choose_batches(Run *run)
+static bool choose_batches(Pass *pass)
 {
-    const Model *model = run->predictor->model;
-    const Feed *first = &run->feeds[0];
-    run->batch_size = run->rows = first->form.rank ? first->form.sizes[0] : 1;
-    if (!run->streams[0] || run->rows == 0)
+    const Model *model = pass->predictor->model;
+    const Feed *first = &pass->feeds[0];
+    pass->batch_size = pass->rows = first->form.rank ? first->form.sizes[0] : 1;
+    if (!pass->streams[0] || pass->rows == 0)
         return true;
-    int64_t size = predictor_batch_size(run->predictor, tensor_count(&first->form) / run->rows);
-    if (dim_is_known(first_dim(&model->inputs.items[0].type)) && run->rows % size)
+    int64_t size = predictor_batch_size(pass->predictor, tensor_count(&first->form) / pass->rows);
+    if (dim_is_known(first_dim(&model->inputs.items[0].type)) && pass->rows % size)
         return fail(model->job->error,
                     "%s has %" PRId64 " rows, but the model takes exactly "
                     "%" PRId64 " at a time",
-                    first->column->file, run->rows, size);
-    run->batch_size = min_i64(size, run->rows);
+                    first->column->file, pass->rows, size);
+    pass->batch_size = min_i64(size, pass->rows);
     return true;
 }
 
 /* Sizes that the model cannot take are the whole array's fault, not that of each row. */
-static bool check_sizes(const Run *run)
+static bool check_sizes(const Pass *pass)
 {
-    const Model *model = run->predictor->model;
-    Bindings bindings = run->bindings;
+    const Model *model = pass->predictor->model;
+    Bindings bindings = pass->bindings;
     Dim rows = dim_substitute(first_dim(&model->inputs.items[0].type), &bindings);
     if (!dim_is_known(rows) && bindings.count < MAX_SYMBOLS) {
         bindings.symbols[bindings.count] = rows;
-        bindings.sizes[bindings.count++] = run->batch_size;
+        bindings.sizes[bindings.count++] = pass->batch_size;
     }
     Error fault = {0};
-    return graph_check(run->predictor->graph, &bindings, &fault) ||
-           fail(model->job->error, "%s does not suit the model: %s", run->feeds[0].column->file,
+    return graph_check(pass->predictor->graph, &bindings, &fault) ||
+           fail(model->job->error, "%s does not suit the model: %s", pass->feeds[0].column->file,
                 fault.message);
 }
 
 /* Points the batch at these rows of an input, converting them first if they need it. */
-static void load(Run *run, int input, int64_t first, int64_t count)
+static void load(Pass *pass, int input, int64_t first, int64_t count)
 {
-    const Feed *feed = &run->feeds[input];
-    Tensor *tensor = &run->batch[input];
+    const Feed *feed = &pass->feeds[input];
+    Tensor *tensor = &pass->batch[input];
     *tensor = feed->form;
     if (tensor->rank)
         tensor->sizes[0] = count;
     tensor->data = feed_view(feed, first);
     if (!tensor->data) {
-        tensor->data = run->buffers[input].data;
+        tensor->data = pass->buffers[input].data;
         feed_read(feed, first, count, tensor->data);
     }
 }
 
-static bool prepare(Run *run, Arena *arena)
+static bool prepare(Pass *pass, Arena *arena)
 {
-    const Model *model = run->predictor->model;
+    const Model *model = pass->predictor->model;
     for (int i = 0; i < model->inputs.count; i++) {
-        Tensor form = run->feeds[i].form;
-        if (run->streams[i])
-            form.sizes[0] = run->batch_size;
-        if (!feed_view(&run->feeds[i], 0) && !tensor_new(arena, form.dtype, form.rank, form.sizes,
-                                                         &run->buffers[i], model->job->error))
+        Tensor form = pass->feeds[i].form;
+        if (pass->streams[i])
+            form.sizes[0] = pass->batch_size;
+        if (!feed_view(&pass->feeds[i], 0) && !tensor_new(arena, form.dtype, form.rank, form.sizes,
+                                                         &pass->buffers[i], model->job->error))
             return false;
-        if (!run->streams[i])
-            load(run, i, 0, form.rank ? form.sizes[0] : 1);
+        if (!pass->streams[i])
+            load(pass, i, 0, form.rank ? form.sizes[0] : 1);
     }
     return true;
 }
 
-static bool deliver(Run *run, Predictions predictions)
+static bool deliver(Pass *pass, Predictions predictions)
 {
-    Predictor *predictor = run->predictor;
+    Predictor *predictor = pass->predictor;
     predictions.outputs = predictor->outputs;
     predictions.by_row = true;
     for (int i = 0; i < predictor->graph->outputs.count; i++)
@@ -157,48 +157,48 @@ static bool deliver(Run *run, Predictions predictions)
 
 /* A batch that fails on its values, as on an index out of range, is halved until the rows at fault
  * stand alone. */
-static bool run_rows(Run *run, int64_t first, int64_t count)
+static bool run_rows(Pass *pass, int64_t first, int64_t count)
 {
-    Predictor *predictor = run->predictor;
+    Predictor *predictor = pass->predictor;
     const Model *model = predictor->model;
     for (int i = 0; i < model->inputs.count; i++)
-        if (run->streams[i])
-            load(run, i, first, count);
+        if (pass->streams[i])
+            load(pass, i, first, count);
     Predictions predictions = {count, NULL, predictor->rows_done + 1,
-                               predictor->one_input ? run->rows : -1};
+                               predictor->one_input ? pass->rows : -1};
     Error fault;
     fault.kind = ERROR_NONE;
-    if (program_run(predictor->program, model->job->context, run->batch, predictor->outputs,
+    if (program_run(predictor->program, model->job->context, pass->batch, predictor->outputs,
                     &fault))
-        return deliver(run, predictions);
+        return deliver(pass, predictions);
 
     bool is_free = !dim_is_known(first_dim(&model->inputs.items[0].type));
-    if (run->streams[0] && count == 1) {
+    if (pass->streams[0] && count == 1) {
         error_prefix(&fault, "row %" PRId64, ++predictor->rows_done);
         return predictor_reject(predictor, predictions, fault.message);
     }
-    if (run->streams[0] && is_free)
-        return run_rows(run, first, count / 2) &&
-               run_rows(run, first + count / 2, count - count / 2);
-    return fail(model->job->error, "%s: %s", run->feeds[0].column->file, fault.message);
+    if (pass->streams[0] && is_free)
+        return run_rows(pass, first, count / 2) &&
+               run_rows(pass, first + count / 2, count - count / 2);
+    return fail(model->job->error, "%s: %s", pass->feeds[0].column->file, fault.message);
 }
 
 bool predict_arrays(Predictor *predictor, Arena *arena, const Column *columns)
 {
     int count = predictor->model->inputs.count;
-    Run run = {predictor, NEW_ARRAY(arena, Feed, count), NEW_ARRAY(arena, bool, count),
+    Pass pass = {predictor, NEW_ARRAY(arena, Feed, count), NEW_ARRAY(arena, bool, count),
                NEW_ARRAY(arena, Tensor, count), NEW_ARRAY(arena, Tensor, count)};
-    if (!fit(&run, arena, columns) || !choose_batches(&run))
+    if (!fit(&pass, arena, columns) || !choose_batches(&pass))
         return false;
-    if (run.streams[0] && run.rows == 0)
+    if (pass.streams[0] && pass.rows == 0)
         return true;
-    if (!check_sizes(&run) || !prepare(&run, arena))
+    if (!check_sizes(&pass) || !prepare(&pass, arena))
         return false;
     int64_t first = 0;
     do {
-        if (!run_rows(&run, first, min_i64(run.batch_size, run.rows - first)))
+        if (!run_rows(&pass, first, min_i64(run.batch_size, pass.rows - first)))
             return false;
         first += run.batch_size;
-    } while (first < run.rows);
+    } while (first < pass.rows);
     return true;
 }

@@ -1,7 +1,7 @@
 /* Stores and restores a model's task and class names. */
 #include "model/properties.h"
 
-#include "model/json.h"
+#include "model/report.h"
 
 #include <inttypes.h>
 
@@ -28,8 +28,8 @@ bool properties_write(const Model *model, Bundle *bundle)
     if (model->classes.count) {
         json_t *names = json_array();
         LIST_EACH (name, &model->classes)
-            json_array_append_new(names, json_of_text(*name));
-        LIST_PUSH(arena, &bundle->properties, (Property){"classes", json_finish(arena, names)});
+            json_array_append_new(names, report_text(*name));
+        LIST_PUSH(arena, &bundle->properties, (Property){"classes", report_finish(arena, names)});
     }
     return true;
 }
@@ -40,11 +40,14 @@ bool bundle_classifies(const Bundle *bundle)
     return task && text_equal(task, "classify");
 }
 
-bool properties_read(Model *model, const Bundle *bundle)
+bool properties_read(Model *model, const Properties *properties)
 {
     Job *job = model->job;
-    const char *classes = bundle_property(bundle, "classes");
-    model->classifies |= bundle_classifies(bundle);
+    const char *classes = NULL;
+    LIST_EACH (property, properties) {
+        classes = text_equal(property->key, "classes") ? property->value : classes;
+        model->classifies |= text_equal(property->key, "task") && text_equal(property->value, "classify");
+    }
     if (classes && model->classes.count == 0) {
         json_t *names = json_loads(classes, 0, NULL);
         bool sound = json_is_array(names);

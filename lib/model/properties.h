@@ -8,7 +8,7 @@
 
 /* Adds the model's properties to a bundle, after checking them against its first output. */
 bool properties_write(const Model *model, Bundle *bundle);
-/* Takes from a bundle what the model's own config does not say. */
-bool properties_read(Model *model, const Bundle *bundle);
+/* Takes from them what the model's own config does not say. */
+bool properties_read(Model *model, const Properties *properties);
 /* Whether the bundle's task is to classify. */
 bool bundle_classifies(const Bundle *bundle);

@@ -1,7 +1,7 @@
 /* Spells records. */
 #include "model/record.h"
 
-#include "model/json.h"
+#include "model/report.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -107,7 +107,7 @@ void record_write_header(FILE *stream, const Record *record, Arena *scratch)
 
 static void write_string(FILE *stream, const char *text, Arena *scratch)
 {
-    fputs(json_finish(scratch, json_of_text(text)), stream);
+    fputs(report_finish(scratch, report_text(text)), stream);
 }
 
 static void write_nested(FILE *stream, const Tensor *tensor, int axis, int64_t *index)

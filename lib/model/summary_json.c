@@ -1,29 +1,29 @@
 /* Spells a summary as JSON. */
 #include "model/summary.h"
 
-#include "model/json.h"
+#include "model/report.h"
 
 /* Past 2^53 a count is no longer exact, and it may not fit an integer at all. */
-static json_t *json_of_count(double count)
+static json_t *report_count(double count)
 {
-    return count < 0x1p53 ? json_integer((json_int_t)count) : json_of_real(count);
+    return count < 0x1p53 ? json_integer((json_int_t)count) : report_real(count);
 }
 
-static json_t *json_of_dim(Arena *arena, Dim dim)
+static json_t *report_dim(Arena *arena, Dim dim)
 {
     if (dim_is_known(dim))
         return json_integer(dim.constant);
     Text text = {.arena = arena};
     dim_print(&text, dim);
-    return json_of_text(text_string(&text));
+    return report_text(text_string(&text));
 }
 
 static json_t *describe(Arena *arena, const char *name, const Type *type)
 {
     json_t *shape = type ? json_array() : json_null();
     for (int axis = 0; type && axis < type->shape.rank; axis++)
-        json_array_append_new(shape, json_of_dim(arena, type->shape.dims[axis]));
-    return json_pack("{so ss? so}", "name", json_of_text(name), "dtype",
+        json_array_append_new(shape, report_dim(arena, type->shape.dims[axis]));
+    return json_pack("{so ss? so}", "name", report_text(name), "dtype",
                      type ? dtype_names[type->dtype] : NULL, "shape", shape);
 }
 
@@ -43,13 +43,13 @@ static void add_model(Arena *arena, json_t *object, const Summary *summary)
     LIST_EACH (output, &summary->graph->outputs)
         json_array_append_new(outputs, describe(arena, output->name, &output->value->type));
     LIST_EACH (name, &summary->model->classes)
-        json_array_append_new(classes, json_of_text(*name));
+        json_array_append_new(classes, report_text(*name));
     LIST_EACH (layer, &summary->layers) {
         json_t *entry = describe(arena, layer->name, layer->output);
-        json_object_set_new(entry, "class", json_of_text(layer->class_name));
+        json_object_set_new(entry, "class", report_text(layer->class_name));
         json_object_set_new(entry, "depth", json_integer(layer->depth));
         json_object_set_new(entry, "parameters", json_integer(layer->parameters));
-        json_object_set_new(entry, "flops", json_of_count(layer->flops));
+        json_object_set_new(entry, "flops", report_count(layer->flops));
         json_array_append_new(layers, entry);
     }
     json_t *sizes = json_object();
@@ -57,7 +57,7 @@ static void add_model(Arena *arena, json_t *object, const Summary *summary)
         json_object_set_new(sizes, dim_split(summary->sizes.symbols[i]).name,
                             json_integer(summary->sizes.sizes[i]));
     json_object_set_new(object, "parameters", json_integer(summary->parameters));
-    json_object_set_new(object, "flops", json_of_count(summary->flops));
+    json_object_set_new(object, "flops", report_count(summary->flops));
     json_object_set_new(object, "flops_at", sizes);
     if (summary->model->step)
         json_object_set_new(object, "step", json_integer(summary->model->step));
@@ -73,5 +73,5 @@ const char *summary_json(Arena *arena, const Summary *summary)
         Type type = tensor_type(&named->tensor);
         json_array_append_new(tensors, describe(arena, named->name, &type));
     }
-    return json_finish(arena, object);
+    return report_finish(arena, object);
 }

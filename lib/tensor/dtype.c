@@ -18,15 +18,6 @@ int64_t dtype_size(DType dtype)
     return sizes[dtype];
 }
 
-bool dtype_parse(const char *name, DType *dtype)
-{
-    for (*dtype = 0; *dtype < DTYPE_COUNT; ++*dtype)
-        if (text_equal(name, dtype_names[*dtype]))
-            return true;
-    *dtype = DTYPE_FLOAT32;
-    return false;
-}
-
 DType dtype_promote(DType a, DType b)
 {
     DType low = a < b ? a : b, high = a < b ? b : a;

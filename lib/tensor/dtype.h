@@ -24,7 +24,6 @@ typedef enum { DTYPES(X) DTYPE_COUNT } DType;
 extern const char *const dtype_names[DTYPE_COUNT + 1];
 
 int64_t dtype_size(DType dtype);
-bool dtype_parse(const char *name, DType *dtype);
 
 static inline bool dtype_is_float(DType dtype)
 {

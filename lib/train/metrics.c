@@ -1,7 +1,7 @@
 /* Averages and spells metrics. */
 #include "train/metrics.h"
 
-#include "model/json.h"
+#include "model/report.h"
 
 const char *metrics_json(Arena *arena, const Metrics *metrics)
 {
@@ -9,8 +9,8 @@ const char *metrics_json(Arena *arena, const Metrics *metrics)
     LIST_EACH (metric, metrics)
         json_object_set_new(object, metric->name,
                             metric->is_count ? json_integer((json_int_t)metric->value)
-                                             : json_of_real(metric->value));
-    return json_finish(arena, object);
+                                             : report_real(metric->value));
+    return report_finish(arena, object);
 }
 
 Means means_new(Arena *arena, const Graph *graph)

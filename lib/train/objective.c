@@ -91,11 +91,8 @@ static void add_term(Graph *g, const NamedValue *term)
 /* The names that a line of metrics has already. */
 static bool is_reserved(const char *name)
 {
-    static const char *const names[] = {"step", "epoch", "lr", "best_step", "accuracy", "samples"};
-    for (int i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(name, names[i]))
-            return true;
-    return text_starts_with(name, "valid_");
+    static const char *const names[] = {"step", "epoch", "lr", "best_step", "accuracy", "samples", NULL};
+    return text_position(name, names) >= 0 || text_starts_with(name, "valid_");
 }
 
 /* Makes the terms the graph's only outputs, and returns the one to minimise. */

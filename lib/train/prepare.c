@@ -13,7 +13,7 @@ static bool has_batch_statistics(const Graph *g)
     return false;
 }
 
-static bool choose_batching(Run *run, const Dataset *train, const Graph *g)
+static bool choose_batching(Training *run, const Dataset *train, const Graph *g)
 {
     Batching *batching = &run->batching;
     *batching = run->model->data.batching;
@@ -32,7 +32,7 @@ static bool choose_batching(Run *run, const Dataset *train, const Graph *g)
                    train->count, batching->batch_size);
 }
 
-static bool prepare_training(Run *run, const Dataset *train)
+static bool prepare_training(Training *run, const Dataset *train)
 {
     Job *job = run->job;
     Model *model = run->model;
@@ -48,9 +48,9 @@ static bool prepare_training(Run *run, const Dataset *train)
     return run->loader && stepper_init(&run->stepper, model, &run->recipe, &objective);
 }
 
-bool run_prepare(Run *run, Job *job, const Config *config)
+bool run_prepare(Training *run, Job *job, const Config *config)
 {
-    *run = (Run){job, .config = config_text(job->arena, config)};
+    *run = (Training){job, .config = config_text(job->arena, config)};
     run->scratch = arena_adopt(job->arena, arena_new());
     run->saver.folder = &run->folder;
     Model *model = recipe_check_keys(config, job->error) ? model_of_config(job, config) : NULL;

@@ -28,7 +28,7 @@ typedef struct {
     int64_t best_step; /* 0 before there is one */
     double best_score;
     Means unlogged; /* the batches since the last line of metrics */
-} Run;
+} Training;
 
 /* Everything short of the folder: it writes no file. The run must then stay where it is. */
-bool run_prepare(Run *run, Job *job, const Config *config);
+bool run_prepare(Training *run, Job *job, const Config *config);

@@ -13,17 +13,17 @@
 enum { SECONDS_BETWEEN_CHECKPOINTS = 600 };
 
 /* The epoch, counted from 1, that the latest step was in. */
-static int64_t epoch_of(const Run *run)
+static int64_t epoch_of(const Training *run)
 {
     return ceil_div(run->step, run->recipe.steps_per_epoch);
 }
 
-static bool is_over(const Run *run)
+static bool is_over(const Training *run)
 {
     return run->step == run->recipe.total_steps;
 }
 
-static bool diverged(const Run *run, int64_t step, const char *what)
+static bool diverged(const Training *run, int64_t step, const char *what)
 {
     return fail(run->job->error,
                 "step %" PRId64 ": %s is not finite; lower the learning rate, or "
@@ -44,7 +44,7 @@ static Document *describe_unlogged(Arena *arena, const Means *means)
     return unlogged;
 }
 
-static const Document *describe(const Run *run)
+static const Document *describe(const Training *run)
 {
     Arena *arena = run->scratch;
     int64_t position = run->step - (epoch_of(run) - 1) * run->recipe.steps_per_epoch;
@@ -61,7 +61,7 @@ static const Document *describe(const Run *run)
     return checkpoint;
 }
 
-static bool save_if_due(Run *run)
+static bool save_if_due(Training *run)
 {
     const Recipe *recipe = &run->recipe;
     bool is_urgent = recipe->checkpoint_every
@@ -90,7 +90,7 @@ static bool save_if_due(Run *run)
 
 /* ---- Steps ---- */
 
-static bool take_step(Run *run, Progress *progress)
+static bool take_step(Training *run, Progress *progress)
 {
     int64_t epoch = run->step / run->recipe.steps_per_epoch;
     int64_t position = run->step % run->recipe.steps_per_epoch;
@@ -109,7 +109,7 @@ static bool take_step(Run *run, Progress *progress)
     return stepper_update(&run->stepper, run->step);
 }
 
-static bool validate(Run *run, Metrics *line)
+static bool validate(Training *run, Metrics *line)
 {
     int first = line->count;
     if (!evaluator_run(run->evaluator, run->step, "valid_", run->scratch, line))
@@ -125,7 +125,7 @@ static bool validate(Run *run, Metrics *line)
 }
 
 /* Fills the line of metrics if one is due; `rate` is the one that the latest step used. */
-static bool measure(Run *run, double rate, Metrics *line, Progress *progress)
+static bool measure(Training *run, double rate, Metrics *line, Progress *progress)
 {
     const Recipe *recipe = &run->recipe;
     bool validates = run->evaluator && (is_over(run) || run->step % recipe->valid_every == 0);
@@ -141,7 +141,7 @@ static bool measure(Run *run, double rate, Metrics *line, Progress *progress)
 }
 
 /* Leaves the last step unsaved, and its line unlogged. */
-static bool loop(Run *run, void (*watch)(const Progress *), Metrics *line)
+static bool loop(Training *run, void (*watch)(const Progress *), Metrics *line)
 {
     const Recipe *recipe = &run->recipe;
     Progress progress = {.total_steps = recipe->total_steps,
@@ -164,7 +164,7 @@ static bool loop(Run *run, void (*watch)(const Progress *), Metrics *line)
 }
 
 /* The line with best_step is written last, so it marks a folder as complete. */
-static bool finish(Run *run, Metrics *line, Trained *trained)
+static bool finish(Training *run, Metrics *line, Trained *trained)
 {
     Arena *arena = run->job->arena;
     Error *error = run->job->error;
@@ -180,7 +180,7 @@ static bool finish(Run *run, Metrics *line, Trained *trained)
 }
 
 /* The checkpoints that were waiting are good ones, whatever went wrong after them. */
-static void salvage(Run *run)
+static void salvage(Training *run)
 {
     Error fault = {0};
     if (!saver_flush(&run->saver, &fault))
@@ -193,7 +193,7 @@ static void salvage(Run *run)
 
 bool train(Job *job, const Config *config, const TrainOptions *options, Trained *trained)
 {
-    Run *run = NEW(job->arena, Run);
+    Training *run = NEW(job->arena, Training);
     if (!run_prepare(run, job, config))
         return false;
     const char *name = path_exists(config->name) ? path_stem(job->arena, config->name) : "run";

@@ -51,8 +51,11 @@ static bool copy_weights(const Job *job)
 static bool copy_image(const Job *job)
 {
     Image image;
-    return image_read(job->arena, &job->input, job->channels, &image, job->error) &&
-           image_write_png(job->output, &image, job->error);
+    if (!image_read(job->arena, &job->input, job->channels, &image, job->error))
+        return false;
+    int64_t sizes[] = {image.height, image.width, image.channels};
+    Tensor pixels = tensor_wrap(DTYPE_UINT8, image.channels == 1 ? 2 : 3, sizes, image.pixels);
+    return npy_write(job->output, &pixels, job->error);
 }
 
 static const struct {

@@ -16,6 +16,12 @@ static const char *save(const char *name, const char *text)
     return path;
 }
 
+static Config *read_config(const char *path, Error *cause)
+{
+    File file;
+    return file_read(arena, path, &file, cause) ? config_of_file(arena, &file, cause) : NULL;
+}
+
 static Config *parse(const char *text)
 {
     Config *config = config_parse(arena, "a.ini", text, error);
@@ -109,7 +115,7 @@ static void a_file_that_is_not_text_is_refused(void **state)
 {
     const char *path = scratch_path("wide.ini");
     file_write(path, "\xFF\xFE[\0a\0", 6, error);
-    assert_null(config_read(arena, path, error));
+    assert_null(read_config(path, error));
     assert_error("wide.ini: this is not UTF-8 text");
 }
 
@@ -128,18 +134,18 @@ static void later_files_win_key_by_key_in_the_first_order(void **state)
     save("base/two.ini", "include = one.ini\n[args]\nb = 3\nc = 4");
     const char *path = save("top.ini", "include = base/one.ini # again\ninclude = 'base/two.ini'\n"
                                        "[args]\na = 5\n[train]\nsteps = 6");
-    assert_string_equal(config_text(arena, config_read(arena, path, error)),
+    assert_string_equal(config_text(arena, read_config(path, error)),
                         "[args]\na = 5\nb = 3\nc = 4\n\n[train]\nsteps = 6\n");
 }
 
 static void bad_includes_are_refused(void **state)
 {
     save("b.ini", "include = ./a.ini");
-    assert_null(config_read(arena, save("a.ini", "include = b.ini"), error));
+    assert_null(read_config(save("a.ini", "include = b.ini"), error));
     assert_error("a.ini includes itself");
-    assert_null(config_read(arena, save("c.ini", "\ninclude = absent.ini"), error));
+    assert_null(read_config(save("c.ini", "\ninclude = absent.ini"), error));
     assert_error("c.ini:2:11: there is no file");
-    assert_null(config_read(arena, save("d.ini", "include = ."), error));
+    assert_null(read_config(save("d.ini", "include = ."), error));
     assert_error("there is no file");
 }
 
@@ -203,16 +209,14 @@ static void bad_overrides_are_refused(void **state)
 static void paths_are_relative_to_where_they_were_typed(void **state)
 {
     save("base/net.ini", "[args]\nroot = 'data'\nother = 'x'\n[train]\nweights = best.pt # first");
-    Config *config = config_read(
-        arena,
-        save("top.ini", "include = base/net.ini\n[data]\na = root + '/a'\nb = f'{root}/b'\n"
+    Config *config = read_config(save("top.ini", "include = base/net.ini\n[data]\na = root + '/a'\nb = f'{root}/b'\n"
                         "c = 'c'\nd = other\ne = '/e'"),
         error);
     config_override(config, "args.other=here", error);
     assert_string_equal(path_of(config, "data", "d"), "here");
 
     const char *top = path_absolute(arena, scratch_path("."));
-    Config *copy = config_read(arena, save("runs/config.ini", config_text(arena, config)), error);
+    Config *copy = read_config(save("runs/config.ini", config_text(arena, config)), error);
     static const char *const cases[][3] = {{"data", "a", "base/data/a"},
                                            {"data", "b", "base/data/b"},
                                            {"data", "c", "c"},
@@ -231,15 +235,13 @@ static void settings_are_typed_and_checked(void **state)
 {
     static const char *const intervals[] = {"epoch", "step", NULL};
     Config *config =
-        parse("[train]\nn = 2 + 1\nrate = 1\nflag = true\nmonitor = max valid_accuracy\n"
+        parse("[train]\nn = 2 + 1\nflag = true\n"
               "bare = step\nquoted = \"step\"\nwrong = stpe\nnothing = None");
     const Section *train = config_section(config, "train");
     Interpreter *in = interpret(config);
     assert_int_equal(setting_int(in, train, "n", 1, 9), 3);
     assert_int_equal(setting_int(in, NULL, "n", 1, 9), 9);
-    assert_true(setting_real(in, train, "rate", 0) == 1);
-    assert_string_equal(setting_word(in, train, "monitor"), "max valid_accuracy");
-    assert_null(setting_word(in, train, "nothing"));
+    assert_null(setting_path(in, train, "nothing"));
     assert_int_equal(setting_choice(in, train, "bare", intervals, 0), 1);
     assert_int_equal(setting_choice(in, train, "quoted", intervals, 0), 1);
     assert_no_error();

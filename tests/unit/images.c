@@ -53,20 +53,6 @@ static void sixteen_bit_grey_is_scaled(void **state)
                         "\0\0\0\xff\x80\x80\x80\xff\xff\xff\xff\xff", 12);
 }
 
-static void written_images_read_back(void **state)
-{
-    uint8_t pixels[2 * 3 * 4];
-    for (int i = 0; i < COUNT_OF(pixels); i++)
-        pixels[i] = (uint8_t)(i * 11);
-    for (int channels = 1; channels <= 4; channels += channels == 1 ? 2 : 1) {
-        assert_true(
-            image_write_png(scratch_path("x.png"), &(Image){2, 3, channels, pixels}, error));
-        Image image = decode(read_back(scratch_path("x.png")), 0);
-        assert_true(image.height == 2 && image.width == 3 && image.channels == channels);
-        assert_memory_equal(image.pixels, pixels, 2 * 3 * (size_t)channels);
-    }
-}
-
 static void orientation_is_found_in_either_byte_order_or_in_xmp(void **state)
 {
     assert_int_equal(exif_orientation(FILE_OF("II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\5\0")), 5);
@@ -114,7 +100,6 @@ int main(void)
         UNIT_TEST(every_kind_comes_upright_in_colour_or_grey),
         UNIT_TEST(the_fewest_channels_are_chosen),
         UNIT_TEST(sixteen_bit_grey_is_scaled),
-        UNIT_TEST(written_images_read_back),
         UNIT_TEST(orientation_is_found_in_either_byte_order_or_in_xmp),
         UNIT_TEST(faults_are_named),
         UNIT_TEST(mangled_files_never_crash),

@@ -1,4 +1,5 @@
 /* The kernels that make numbers: sizes, ranges and random draws. */
+#include "base/splitmix.h"
 #include "tensor/cpu/cpu.h"
 #include "tensor/generator.h"
 
@@ -17,15 +18,6 @@ static void run_arange(const Call *call)
         numbers[i] = i;
 }
 
-/* SplitMix64's finaliser. */
-static uint64_t scramble(uint64_t x)
-{
-    x += 0x9e3779b97f4a7c15;
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-    x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return x ^ x >> 31;
-}
-
 /* The counter is the element's position among all the samples of the step, so it does not matter
  * how they are split into batches. */
 static void fill_random(const void *job, int64_t first, int64_t end, const Worker *worker)
@@ -37,7 +29,7 @@ static void fill_random(const void *job, int64_t first, int64_t end, const Worke
     uint64_t per_sample = (uint64_t)(y->rank ? tensor_count(y) / y->sizes[0] : 1);
     cpu_routines(call->device)
         ->fill_random((float *)y->data + first,
-                      scramble(scramble(scramble(key[0]) + key[1]) + site),
+                      splitmix_hash(splitmix_hash(splitmix_hash(key[0]) + key[1]) + site),
                       key[2] * per_sample + (uint64_t)first, end - first);
 }
 

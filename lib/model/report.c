@@ -1,5 +1,5 @@
 /* Makes JSON of what Jansson would refuse. */
-#include "model/json.h"
+#include "model/report.h"
 
 #include "base/text.h"
 
@@ -7,7 +7,7 @@
 
 enum { SIGNIFICANT_DIGITS = 9 }; /* enough for any float32 */
 
-json_t *json_of_text(const char *text)
+json_t *report_text(const char *text)
 {
     json_t *string = json_string(text);
     if (string)
@@ -22,7 +22,7 @@ json_t *json_of_text(const char *text)
     return string;
 }
 
-json_t *json_of_real(double number)
+json_t *report_real(double number)
 {
     return isfinite(number) ? json_real(number) : json_null();
 }
@@ -33,7 +33,7 @@ static int append(const char *bytes, size_t size, void *text)
     return 0;
 }
 
-const char *json_finish(Arena *arena, json_t *value)
+const char *report_finish(Arena *arena, json_t *value)
 {
     Text text = {.arena = arena};
     json_dump_callback(value, append, &text,

@@ -6,8 +6,8 @@
 #include <jansson.h>
 
 /* A string of any bytes. If they are not UTF-8, each one outside ASCII becomes a question mark. */
-json_t *json_of_text(const char *text);
+json_t *report_text(const char *text);
 /* JSON has no NaN or infinity, so those become null. */
-json_t *json_of_real(double number);
+json_t *report_real(double number);
 /* Releases the value, and gives it as one line with no newline. */
-const char *json_finish(Arena *arena, json_t *value);
+const char *report_finish(Arena *arena, json_t *value);
