@@ -30,6 +30,7 @@ typedef struct {
     const char *details; /* the end of its --help, with an example */
     const Option *options;
     int least_operands, most_operands;
+    bool names_inputs; /* an operand may be NAME=FILE */
     bool (*run)(Job *job, Invocation *invocation);
 } Command;
 

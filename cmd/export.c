@@ -68,18 +68,12 @@ static const Format *choose_format(Error *error)
     return failed(error) ? NULL : format;
 }
 
-/* In the working folder. A name that tch chose must not replace a file that it read. */
-static const char *default_output(Job *job, const char *source, const Format *format)
+/* In the working folder. */
+static const char *default_output(Arena *arena, const char *source, const Format *format)
 {
-    Arena *arena = job->arena;
     const char *whole = path_absolute(arena, source);
     const char *stem = path_is_folder(source) ? path_name(whole) : path_stem(arena, source);
-    const char *path = text_format(arena, "%s.%s", stem, format->extension);
-    const char *place = path_absolute(arena, path);
-    if (text_equal(place, whole) || (weights && text_equal(place, path_absolute(arena, weights))))
-        fail_usage(job->error, "the export would replace %s, which it is made from; give -o FILE",
-                   path);
-    return path;
+    return text_format(arena, "%s.%s", stem, format->extension);
 }
 
 static bool run(Job *job, Invocation *invocation)
@@ -90,9 +84,10 @@ static bool run(Job *job, Invocation *invocation)
         job_tell(job, MESSAGE_NOTICE, "exporting %s, the newest run", source);
     if (!format || !source)
         return false;
-    const char *path = output ? output : default_output(job, source, format);
-    Model *model =
-        failed(job->error) ? NULL : model_open(job, source, weights, &invocation->overrides);
+    const char *path = output ? output : default_output(job->arena, source, format);
+    if (!runs_reserve_output(job->arena, path, job->error))
+        return false;
+    Model *model = model_open(job, source, weights, &invocation->overrides);
     Bundle bundle;
     if (!model || !model_bundle(model, &picks, &bundle))
         return false;

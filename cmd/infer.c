@@ -1,7 +1,9 @@
 /* tch infer */
 #include "command.h"
 
+#include "base/path.h"
 #include "model/predict.h"
+#include "model/runs.h"
 
 #include <limits.h>
 
@@ -25,23 +27,30 @@ static bool choose_format(Job *job, RecordFormat *chosen)
     for (int i = 0; record_formats[i]; i++) {
         *chosen = (RecordFormat)i;
         if (format ? text_equal(format, record_formats[i])
-                   : text_ends_with(output, text_format(job->arena, ".%s", record_formats[i])))
+                   : path_has_extension(output, record_formats[i]))
             return true;
     }
+    static const char *const others[] = {"pt", "pth", "safetensors", "onnx", "bin", "json"};
+    for (int i = 0; !format && i < COUNT_OF(others); i++)
+        if (path_has_extension(output, others[i]))
+            return fail_usage(job->error,
+                              "infer writes no .%s files; end the name in .npy, .npz, .tsv, .csv "
+                              "or .jsonl, or give --format",
+                              others[i]);
     *chosen = RECORDS_TSV;
     return !format || fail_usage(job->error, "--format takes tsv, csv or jsonl, not '%s'", format);
 }
 
 static bool run(Job *job, Invocation *invocation)
 {
-    bool to_npz = text_ends_with(output, ".npz"), to_npy = text_ends_with(output, ".npy");
-    RecordFormat record_format;
+    bool to_npz = path_has_extension(output, "npz"), to_npy = path_has_extension(output, "npy");
+    RecordFormat record_format = RECORDS_TSV;
     if ((to_npz || to_npy) && (format || top))
         return fail_usage(job->error,
                           "%s is for records, but %s gets the outputs untouched; "
                           "leave one out",
                           format ? "--format" : "--top", output);
-    if (!choose_format(job, &record_format))
+    if (!choose_format(job, &record_format) || !runs_reserve_output(job->arena, output, job->error))
         return false;
 
     Model *model = model_open(job, operand(invocation, 0), weights, &invocation->overrides);
@@ -51,6 +60,8 @@ static bool run(Job *job, Invocation *invocation)
     model_mention_weights(model);
     if (to_npy)
         bundle.graph->outputs.count = 1;
+    if (!top && picks.count)
+        bundle.properties.count = 0; /* what is picked by name comes as numbers */
     Sink *sink = to_npz || to_npy ? sink_arrays(job, bundle.graph, output, to_npz)
                                   : sink_records(model, &bundle, output, record_format, top);
     Words inputs = {invocation->operands.items + 1, invocation->operands.count - 1};
@@ -68,5 +79,6 @@ const Command command_infer = {
     .options = options,
     .least_operands = 1,
     .most_operands = INT_MAX,
+    .names_inputs = true,
     .run = run,
 };

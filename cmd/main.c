@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -48,6 +49,20 @@ static void die_of(int signal_number)
     raise(signal_number);
 }
 
+/* Inputs are mapped, so reading past the end of one that was cut short is a bus error. Several
+ * workers may meet it at once. */
+static void die_of_truncation(int signal_number)
+{
+    static const char message[] = "tch: an input file changed while it was being read; replace "
+                                  "files by renaming, not in place\n";
+    static atomic_flag is_told = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_told))
+        pause();
+    outputs_abandon();
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_FAILURE);
+}
+
 static void die_of_exhaustion(void)
 {
     outputs_abandon();
@@ -71,6 +86,7 @@ static void prepare_process(void)
         if (sigaction(fatal[i], NULL, &inherited) == 0 &&
             (inherited.sa_handler != SIG_IGN || fatal[i] == SIGPIPE))
             sigaction(fatal[i], &action, NULL);
+    signal(SIGBUS, die_of_truncation);
     signal(SIGXFSZ, SIG_IGN); /* so that a write past the limit is an error like any other */
     arena_on_exhaustion(die_of_exhaustion);
 }

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "base/path.h"
+#include "data/keys.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -115,8 +116,26 @@ static void add_word(Arena *arena, Invocation *invocation, const char *word)
         LIST_PUSH(arena, &invocation->operands, word);
 }
 
+/* Refuses `epochs=3`, which lacks its section. */
+static bool check_not_assignment(Job *job, const char *word)
+{
+    const char *key = text_slice(job->arena, word, strcspn(word, "="));
+    const char *section = keys_section(key);
+    if (!strchr(word, '=') || strpbrk(key, "./") || path_exists(word))
+        return true;
+    if (keys_is_for_optimizer(key))
+        return fail_usage(job->error,
+                          "%s belongs in the optimizer, as in 'train.optimizer=AdamW(lr=1e-3)'",
+                          word);
+    return fail_usage(job->error, "an override names its section; write %s.%s",
+                      section ? section : "args", word);
+}
+
 static bool check_operands(Job *job, const Command *command, const Invocation *invocation)
 {
+    LIST_EACH (word, &invocation->operands)
+        if (!command->names_inputs && !check_not_assignment(job, *word))
+            return false;
     const char *extra = operand(invocation, command->most_operands);
     if (extra)
         return fail_usage(job->error, "'%s' is one operand too many; usage: tch %s %s", extra,

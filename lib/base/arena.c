@@ -165,7 +165,7 @@ void *arena_buffer(Arena *arena, size_t size, Error *error)
 {
     void *memory = size >= MAP_THRESHOLD ? map_huge(arena, size) : allocate_aligned(arena, size);
     if (!memory)
-        fail(error, "out of memory: cannot allocate %.1f MB", (double)size / 1e6);
+        fail_memory(error, size);
     return memory;
 }
 

@@ -55,6 +55,15 @@ bool fail_usage(Error *error, const char *format, ...)
     return false;
 }
 
+bool fail_memory(Error *error, size_t size)
+{
+    if (failed(error))
+        return false;
+    fail(error, "out of memory: cannot allocate %.1f MB", (double)size / 1e6);
+    error->kind = ERROR_MEMORY;
+    return false;
+}
+
 bool fail_at(Error *error, Place place, const char *format, ...)
 {
     va_list arguments;

@@ -12,6 +12,7 @@
 typedef enum {
     ERROR_NONE,
     ERROR_FAILED, /* the work could not be done: a damaged file, a full disk */
+    ERROR_MEMORY, /* the same, for want of memory */
     ERROR_USAGE,  /* the command line or the config is wrong */
 } ErrorKind;
 
@@ -35,6 +36,7 @@ static inline bool failed(const Error *error)
 /* Each of these records an error and returns false. */
 bool fail(Error *error, const char *format, ...) PRINTF_LIKE(2);
 bool fail_usage(Error *error, const char *format, ...) PRINTF_LIKE(2);
+bool fail_memory(Error *error, size_t size);
 /* Appends ": " and the text of errno. */
 bool fail_errno(Error *error, const char *format, ...) PRINTF_LIKE(2);
 /* A usage error that begins "file:line:column: ". */

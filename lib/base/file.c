@@ -14,6 +14,25 @@
 #include <unistd.h>
 
 static const char *_Atomic temporaries[16];
+static struct stat reserved; /* its mode is 0 while no file is */
+
+static bool check_not_reserved(int descriptor, const char *name, Error *error)
+{
+    struct stat status;
+    if (!S_ISREG(reserved.st_mode) || fstat(descriptor, &status) != 0 ||
+        status.st_dev != reserved.st_dev || status.st_ino != reserved.st_ino)
+        return true;
+    return fail_usage(
+        error, "the output would replace %s, which it is made from; give another file with -o",
+        name);
+}
+
+bool output_reserve(const char *path, Error *error)
+{
+    if (text_equal(path, "-") || stat(path, &reserved) != 0)
+        reserved = (struct stat){0};
+    return check_not_reserved(STDIN_FILENO, path, error);
+}
 
 static void unmap(void *resource)
 {
@@ -77,7 +96,8 @@ bool file_read(Arena *arena, const char *path, File *file, Error *error)
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return fail_errno(error, "cannot open %s", path);
-    bool done = read_descriptor(arena, descriptor, file, error);
+    bool done = check_not_reserved(descriptor, path, error) &&
+                read_descriptor(arena, descriptor, file, error);
     close(descriptor);
     return done;
 }
@@ -179,6 +199,34 @@ bool file_write(const char *path, const void *data, size_t size, Error *error)
     Output *output = output_open(arena, path, error);
     if (output && size)
         fwrite(data, 1, size, output->stream);
+    bool done = output && output_commit(output, error);
+    arena_free(arena);
+    return done;
+}
+
+/* The kernel can often share the blocks, and else copies them itself. */
+static size_t copy_in_kernel(const char *source, size_t size, FILE *target)
+{
+    int descriptor = open(source, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    size_t copied = 0;
+    for (ssize_t got = 1; got > 0 && copied < size; copied += (size_t)max_i64(got, 0))
+        got = copy_file_range(descriptor, NULL, fileno(target), NULL, size - copied, 0);
+    close(descriptor);
+    return copied;
+}
+
+bool file_copy(const char *source, const char *path, Error *error)
+{
+    Arena *arena = arena_new();
+    File file;
+    Output *output =
+        file_read(arena, source, &file, error) ? output_open(arena, path, error) : NULL;
+    if (output) {
+        size_t copied = copy_in_kernel(source, file.size, output->stream);
+        fwrite(file.data + copied, 1, file.size - copied, output->stream);
+    }
     bool done = output && output_commit(output, error);
     arena_free(arena);
     return done;

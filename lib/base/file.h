@@ -23,6 +23,10 @@ typedef struct {
     const char *temporary, *destination;
 } Output;
 
+/* Names the file that the process is going to replace, so that it cannot be an input too: from now
+ * on file_read refuses it under any name, with a usage error. Call it before any thread reads. */
+bool output_reserve(const char *path, Error *error);
+
 /* An output that is not committed is removed when `arena` is freed, or on a fatal signal if the
  * program calls outputs_abandon. */
 Output *output_open(Arena *arena, const char *path, Error *error);
@@ -33,3 +37,5 @@ void outputs_abandon(void);
 
 /* Opens, writes and commits. */
 bool file_write(const char *path, const void *data, size_t size, Error *error);
+/* The same with another file's contents. Writing into either later leaves the other alone. */
+bool file_copy(const char *source, const char *path, Error *error);

@@ -16,5 +16,9 @@ const char *path_absolute(Arena *arena, const char *path);
 
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
+/* Whether both exist and name one file. */
+bool path_same(const char *a, const char *b);
+/* Whether the name ends in a dot and `extension`, in either letter case. */
+bool path_has_extension(const char *path, const char *extension);
 /* Like mkdir -p. */
 bool path_make_folders(const char *path, Error *error);

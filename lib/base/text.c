@@ -56,7 +56,8 @@ static char *extend(Text *text, size_t size)
     return text->data + start;
 }
 
-__attribute__((nonnull(2))) static void append_list(Text *text, const char *format, va_list arguments)
+__attribute__((nonnull(2))) static void append_list(Text *text, const char *format,
+                                                    va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);

@@ -43,18 +43,23 @@ Dataset *dataset_open_idx(Arena *arena, const char *images, const char *labels, 
     return failed(error) ? NULL : dataset;
 }
 
-Dataset *dataset_of_tensors(Arena *arena, const File *file, Error *error)
+Dataset *dataset_of_tensors(Arena *arena, const File *file, const Inputs *inputs, Error *error)
 {
-    const char *path = file->name;
-    NamedTensors arrays = {0};
-    if (!npz_read(arena, file, ARRAY_ANY_ADDRESS, &arrays, error))
+    const char **keys = NEW_ARRAY(arena, const char *, inputs->count + 2);
+    for (int i = 0; i < inputs->count; i++)
+        keys[i] = inputs->items[i].name;
+    keys[inputs->count] = TARGET;
+    NpzContents contents;
+    if (!npz_read_keys(arena, file, ARRAY_ANY_ADDRESS, keys, &contents, error))
         return NULL;
-    if (arrays.count == 0)
-        fail(error, "%s holds no arrays; its keys must be the input names and '" TARGET "'", path);
+    LIST_EACH (input, inputs)
+        if (!tensors_find(&contents.arrays, input->name))
+            fail(error, "%s has nothing for the model's input '%s'; it holds %s", file->name,
+                 input->name, contents.listing);
     Dataset *dataset = NEW(arena, Dataset);
-    dataset->name = path;
-    LIST_EACH (array, &arrays)
-        dataset_add(arena, dataset, (Column){array->name, path, array->tensor}, error);
+    dataset->name = file->name;
+    LIST_EACH (array, &contents.arrays)
+        dataset_add(arena, dataset, (Column){array->name, file->name, array->tensor}, error);
     return failed(error) ? NULL : dataset;
 }
 

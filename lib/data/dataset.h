@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "tensor/tensor.h"
+#include "lang/interpreter.h"
 
 /* The name of the column that holds what the model should predict. */
 #define TARGET "target"
@@ -22,8 +22,8 @@ typedef struct {
 
 /* Images and their labels, from two IDX files. `labels` may be NULL. */
 Dataset *dataset_open_idx(Arena *arena, const char *images, const char *labels, Error *error);
-/* The arrays of an .npz file. */
-Dataset *dataset_of_tensors(Arena *arena, const File *file, Error *error);
+/* The arrays of an .npz file that feed these inputs, and its target if it has one. */
+Dataset *dataset_of_tensors(Arena *arena, const File *file, const Inputs *inputs, Error *error);
 
 /* NULL when no column has that name. */
 const Column *dataset_column(const Dataset *dataset, const char *name);

@@ -1,19 +1,17 @@
 /* Reads [data], and gives the language its datasets. */
 #include "data/settings.h"
 
+#include "base/path.h"
+#include "data/keys.h"
 #include "data/order.h"
 #include "lang/setting.h"
 
 enum { DEFAULT_BATCH_SIZE = 32 };
 
-static const char *const keys[] = {
-    "train", "valid", "transform", "classes", "batch_size", "shuffle", "drop_last", NULL,
-};
-
 /* ---- Datasets ---- */
 
 struct DatasetSpec {
-    Dataset *(*open)(Arena *arena, const DatasetSpec *spec, Error *error);
+    Dataset *(*open)(Arena *arena, const DatasetSpec *spec, const Inputs *inputs, Error *error);
     const char *path, *labels;
 };
 
@@ -24,7 +22,7 @@ static Object give_dataset(Arguments *a, DatasetSpec spec)
     return object_opaque(&dataset_class, arena_copy(a->arena, &spec, sizeof spec));
 }
 
-static Dataset *open_idx(Arena *arena, const DatasetSpec *spec, Error *error)
+static Dataset *open_idx(Arena *arena, const DatasetSpec *spec, const Inputs *inputs, Error *error)
 {
     return dataset_open_idx(arena, spec->path, spec->labels, error);
 }
@@ -36,11 +34,13 @@ static Object idx(Arguments *a)
     return give_dataset(a, (DatasetSpec){open_idx, images, labels});
 }
 
-static Dataset *open_tensors(Arena *arena, const DatasetSpec *spec, Error *error)
+static Dataset *open_tensors(Arena *arena, const DatasetSpec *spec, const Inputs *inputs,
+                             Error *error)
 {
     File file;
-    return file_read(arena, spec->path, &file, error) ? dataset_of_tensors(arena, &file, error)
-                                                      : NULL;
+    return file_read(arena, spec->path, &file, error)
+               ? dataset_of_tensors(arena, &file, inputs, error)
+               : NULL;
 }
 
 static Object tensors(Arguments *a)
@@ -84,9 +84,20 @@ static const DatasetSpec *as_dataset(Interpreter *in, Object object, const char 
     return object.kind == OBJECT_NONE ? NULL : object_as_opaque(in, object, what, &dataset_class);
 }
 
-static void read_valid(Interpreter *in, const Section *section, DataSettings *settings)
+/* A bare file name would be taken for an expression, and fail as one. */
+static Object dataset_setting(Interpreter *in, Arena *arena, const Section *section,
+                              const char *key, Error *error)
 {
-    Object valid = setting(in, section, "valid");
+    const Entry *entry = section_entry(section, key);
+    const char *text = entry ? entry_text(arena, entry) : "";
+    if (entry && path_has_extension(text, "npz"))
+        fail_at(error, entry->place, "%s must be a dataset, not a file name; write Tensors(\"%s\")",
+                key, text);
+    return setting(in, section, key);
+}
+
+static void read_valid(Interpreter *in, Object valid, DataSettings *settings)
+{
     if (!object_is_number(valid)) {
         settings->valid = as_dataset(in, valid, "valid");
         return;
@@ -112,20 +123,15 @@ static Words read_classes(Interpreter *in, Arena *arena, const Section *section)
     return classes;
 }
 
-bool data_check_keys(const Config *config, Error *error)
-{
-    return section_check_keys(config_section(config, "data"), keys, error);
-}
-
 bool data_settings(Interpreter *in, Arena *arena, const Config *config, DataSettings *settings,
                    Error *error)
 {
     const Section *section = config ? config_section(config, "data") : NULL;
     *settings = (DataSettings){0};
-    if (config && !data_check_keys(config, error))
+    if (config && !keys_check(config, error))
         return false;
-    settings->train = as_dataset(in, setting(in, section, "train"), "train");
-    read_valid(in, section, settings);
+    settings->train = as_dataset(in, dataset_setting(in, arena, section, "train", error), "train");
+    read_valid(in, dataset_setting(in, arena, section, "valid", error), settings);
     settings->transforms =
         object_as_transforms(in, arena, setting(in, section, "transform"), "transform");
     settings->classes = read_classes(in, arena, section);
@@ -138,20 +144,23 @@ bool data_settings(Interpreter *in, Arena *arena, const Config *config, DataSett
     return !failed(error);
 }
 
-static Dataset *open_dataset(Arena *arena, const DatasetSpec *spec, Error *error)
+static Dataset *open_dataset(Arena *arena, const DatasetSpec *spec, const Inputs *inputs,
+                             Error *error)
 {
-    return spec && !failed(error) ? spec->open(arena, spec, error) : NULL;
+    return spec && !failed(error) ? spec->open(arena, spec, inputs, error) : NULL;
 }
 
-bool data_open(Arena *arena, const DataSettings *settings, Dataset **train, Dataset **valid,
-               Error *error)
+bool data_open(Arena *arena, const DataSettings *settings, const Inputs *inputs, Dataset **train,
+               Dataset **valid, Error *error)
 {
     bool splits = settings->valid_fraction > 0;
-    Dataset *whole = train || splits ? open_dataset(arena, settings->train, error) : NULL;
+    Dataset *whole = train || splits ? open_dataset(arena, settings->train, inputs, error) : NULL;
     if (train)
         *train = whole;
-    *valid = splits ? NEW(arena, Dataset) : open_dataset(arena, settings->valid, error);
+    *valid = splits ? NEW(arena, Dataset) : open_dataset(arena, settings->valid, inputs, error);
     if (splits && whole)
         order_split(arena, whole, settings->valid_fraction, settings->batching.seed, *valid, error);
+    if (failed(error))
+        *valid = NULL;
     return !failed(error);
 }

@@ -20,12 +20,10 @@ typedef struct {
     Batching batching; /* its seed is [train]'s */
 } DataSettings;
 
-/* Refuses a key that [data] does not have. */
-bool data_check_keys(const Config *config, Error *error);
 /* Gives the defaults where `config` is NULL or has no [data]. `error` is the interpreter's. */
 bool data_settings(Interpreter *in, Arena *arena, const Config *config, DataSettings *settings,
                    Error *error);
 
 /* Opens the sets that are asked for; `train` may be NULL. A set that the settings lack is NULL. */
-bool data_open(Arena *arena, const DataSettings *settings, Dataset **train, Dataset **valid,
-               Error *error);
+bool data_open(Arena *arena, const DataSettings *settings, const Inputs *inputs, Dataset **train,
+               Dataset **valid, Error *error);

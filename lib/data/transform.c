@@ -59,7 +59,27 @@ static Object normalize(Arguments *a)
     return object_opaque(&transform_class, transform);
 }
 
+static Value *build_identity(const Transform *transform, Graph *g, Value *x)
+{
+    return x;
+}
+
+/* Images arrive as it would leave them. */
+static Object to_tensor(Arguments *a)
+{
+    Transform *transform = NEW(a->arena, Transform);
+    *transform = (Transform){build_identity, a->g->place};
+    return object_opaque(&transform_class, transform);
+}
+
+static Object compose(Arguments *a)
+{
+    return arg(a, "transforms");
+}
+
 static const Native rows[] = {
+    {"Compose(transforms)", compose},
+    {"ToTensor()", to_tensor},
     {"Normalize(mean, std, inplace=False)", normalize},
     {0},
 };

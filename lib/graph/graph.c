@@ -196,6 +196,13 @@ const Node *value_made_by(const Value *value, const Op *op)
     return value->node && value->node->op == op ? value->node : NULL;
 }
 
+const Node *value_mapped_by(const Value *value, Scalar function)
+{
+    const Node *node = value_made_by(value, &op_elementwise);
+    return node && ((const ElementwiseAttributes *)node->attributes)->function == function ? node
+                                                                                           : NULL;
+}
+
 const char *value_shape_text(const Graph *g, const Value *value)
 {
     return shape_text(g->arena, &value->type.shape);

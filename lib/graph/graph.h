@@ -107,5 +107,7 @@ static inline int value_rank(const Value *value)
 Dim value_dim(const Value *value, int axis);
 /* The node that made the value, if it applies `op`; else NULL. */
 const Node *value_made_by(const Value *value, const Op *op);
+/* The same for an elementwise op of this function. */
+const Node *value_mapped_by(const Value *value, Scalar function);
 /* "[batch, 10]", for messages. */
 const char *value_shape_text(const Graph *g, const Value *value);

@@ -13,8 +13,8 @@ typedef LIST(Property) Properties;
 
 /* All that travels when a model is exported. */
 typedef struct {
-    Graph *graph;              /* before any device pass */
-    StateDict state;           /* may name slots that the graph does not use */
+    Graph *graph;          /* before any device pass */
+    StateDict state;       /* may name slots that the graph does not use */
     Properties properties; /* distinct keys, in any order */
 } Bundle;
 

@@ -159,6 +159,15 @@ static bool read_column_major(Arena *arena, const Elements *elements, Tensor *te
     return !failed(error);
 }
 
+/* Reading the first of several arrays would silently lose the others. */
+static bool check_nothing_follows(const Elements *elements, const Tensor *tensor, Error *error)
+{
+    size_t used = (size_t)(tensor_count(tensor) * dtype_size(elements->encoding.dtype));
+    return used == elements->available ||
+           fail(error, "%zu more bytes follow the array; give each array a file of its own",
+                elements->available - used);
+}
+
 bool npy_read_as(Arena *arena, const File *file, ArrayAlignment alignment, Tensor *tensor,
                  Error *error)
 {
@@ -166,7 +175,8 @@ bool npy_read_as(Arena *arena, const File *file, ArrayAlignment alignment, Tenso
     bool done =
         parse_header(file, &header, error) &&
         (header.fortran_order ? read_column_major(arena, &header.elements, tensor, error)
-                              : elements_read(arena, &header.elements, alignment, tensor, error));
+                              : elements_read(arena, &header.elements, alignment, tensor, error)) &&
+        check_nothing_follows(&header.elements, tensor, error);
     return done || error_prefix(error, "%s", file->name);
 }
 

@@ -20,45 +20,61 @@ static bool read_array(Arena *arena, ZipReader *reader, int64_t index, ArrayAlig
     Arena *inflated = arena_adopt(arena, arena_new());
     ZipEntry entry;
     if (!zip_reader_get(inflated, reader, index, &entry, error) ||
+        !zip_entry_verify(&entry, error) ||
         !npy_read_as(arena, &entry.contents, alignment, tensor, error))
         return false;
-    if (points_into(tensor, &entry.contents))
-        return true;
-    bool sound = zip_entry_verify(&entry, error);
-    arena_clear(inflated);
-    return sound;
+    if (!points_into(tensor, &entry.contents))
+        arena_clear(inflated);
+    return true;
 }
 
 static bool read_arrays(Arena *arena, ZipReader *reader, ArrayAlignment alignment,
-                        NamedTensors *tensors, Error *error)
+                        const char *const *keys, NpzContents *contents, Error *error)
 {
     Map seen = {.arena = arena};
+    Text listing = {.arena = arena};
     for (int64_t i = 0; i < zip_reader_count(reader); i++) {
         const char *entry = zip_reader_name(reader, i);
-        if (!text_ends_with(entry, SUFFIX))
+        bool is_array = text_ends_with(entry, SUFFIX);
+        if (!is_array && !keys)
             return fail(error, "the entry %.200s is not an array; write the file with numpy.savez",
                         entry);
+        if (!is_array)
+            continue;
         char *name = text_slice(arena, entry, strlen(entry) - strlen(SUFFIX));
+        text_append(&listing, "%s%s", listing.length ? ", " : "", name);
+        if (keys && text_position(name, keys) < 0)
+            continue;
         if (map_get(&seen, name))
             return fail(error, "two arrays are named '%.200s'; keep one", name);
         map_put(&seen, name, name);
         Tensor tensor;
         if (!read_array(arena, reader, i, alignment, &tensor, error))
             return false;
-        LIST_PUSH(arena, tensors, (NamedTensor){name, tensor});
+        LIST_PUSH(arena, &contents->arrays, (NamedTensor){name, tensor});
     }
+    contents->listing = listing.length ? listing.data : "no arrays";
     return true;
+}
+
+bool npz_read_keys(Arena *arena, const File *file, ArrayAlignment alignment,
+                   const char *const *keys, NpzContents *contents, Error *error)
+{
+    *contents = (NpzContents){0};
+    Arena *scratch = arena_new();
+    ZipReader *reader = zip_reader_open(scratch, file, error);
+    bool done = reader && read_arrays(arena, reader, alignment, keys, contents, error);
+    arena_free(scratch);
+    return done || error_prefix(error, "%s", file->name);
 }
 
 bool npz_read(Arena *arena, const File *file, ArrayAlignment alignment, NamedTensors *tensors,
               Error *error)
 {
-    *tensors = (NamedTensors){0};
-    Arena *scratch = arena_new();
-    ZipReader *reader = zip_reader_open(scratch, file, error);
-    bool done = reader && read_arrays(arena, reader, alignment, tensors, error);
-    arena_free(scratch);
-    return done || error_prefix(error, "%s", file->name);
+    NpzContents contents;
+    bool done = npz_read_keys(arena, file, alignment, NULL, &contents, error);
+    *tensors = contents.arrays;
+    return done;
 }
 
 bool npz_write(const char *path, const NamedTensors *tensors, Error *error)

@@ -3,11 +3,20 @@
 
 #include "io/npy.h"
 
-/* Fills `tensors` in the archive's order, as npy_read would. A stored array that needs no copy is
- * not even read, so its checksum goes unchecked. numpy.savez aligns nothing: to open a large file
- * for free, ask for ARRAY_ANY_ADDRESS. */
+/* Fills `tensors` in the archive's order, as npy_read would, and verifies their checksums.
+ * numpy.savez aligns nothing: to open a large file with no copy, ask for ARRAY_ANY_ADDRESS. */
 bool npz_read(Arena *arena, const File *file, ArrayAlignment alignment, NamedTensors *tensors,
               Error *error);
+
+typedef struct {
+    NamedTensors arrays;
+    const char *listing; /* "x, target, names": every key of the file, for messages */
+} NpzContents;
+
+/* The same for those of `keys`, a list ended by NULL, that the file has; it looks at no others.
+ * NULL stands for all. */
+bool npz_read_keys(Arena *arena, const File *file, ArrayAlignment alignment,
+                   const char *const *keys, NpzContents *contents, Error *error);
 
 /* Writes host tensors of any strides in order, uncompressed and aligned. */
 bool npz_write(const char *path, const NamedTensors *tensors, Error *error);

@@ -3,11 +3,11 @@
 
 #include "base/library.h"
 #include "io/bytes.h"
+#include "io/crc32.h"
 #include "io/gzip.h"
 
 #include <string.h>
 #include <zip.h>
-#include <zlib.h>
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -173,7 +173,7 @@ bool zip_entry_verify(const ZipEntry *entry, Error *error)
 {
     /* torch.save leaves zeros when it is told to compute no checksums. */
     const File *contents = &entry->contents;
-    if (entry->checksum && crc32_z(0, contents->data, contents->size) != entry->checksum)
+    if (entry->checksum && crc32_of(contents->data, contents->size) != entry->checksum)
         return fail(error, "the entry %.200s fails its checksum; copy or save the file again",
                     contents->name);
     return true;

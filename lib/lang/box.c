@@ -38,7 +38,9 @@ static Object state_new(Interpreter *in, Value *initial, SlotKind kind)
     if (is_tracing(in))
         interpreter_fail(in, "this makes new weights at every call; make it an attribute of the "
                              "module, outside forward()");
-    return box_new(in, initial, in->stage.trace, kind);
+    Object state = box_new(in, initial, in->stage.trace, kind);
+    state.box->is_state = true;
+    return state;
 }
 
 Object object_parameter(Interpreter *in, Value *initial)
@@ -224,4 +226,16 @@ Object box_overwrite(Interpreter *in, Object tensor, Object result)
             in, "the result, %s, does not fit in place of %s; assign it to a name instead",
             type_text(in->arena, &value->type), type_text(in->arena, &old->type));
     return tensor_assign(in, tensor, value);
+}
+
+void box_convert_state(Interpreter *in, Box *box, DType dtype)
+{
+    DType old = box_read(in, box)->type.dtype;
+    if (!box->is_state || !dtype_is_float(old) || old == dtype || failed(in->error))
+        return;
+    if (box->slot || is_tracing(in))
+        interpreter_fail(in, "a module's dtype cannot change once the model is built; convert it "
+                             "where it is made, or in init()");
+    else
+        box->value = graph_cast(in->stage.g, box->value, dtype);
 }

@@ -33,6 +33,7 @@ struct Box {
 
     /* For a root made while constructing. */
     SlotKind kind;
+    bool is_state; /* a parameter or a buffer, even one that is not persistent */
     bool requires_grad;
     const char *name;
     Slot *slot;       /* made on first need */
@@ -47,6 +48,8 @@ Slot *box_slot(Interpreter *in, Box *box);
 void box_name(Box *box, const char *name);
 /* Parameter(tensor) and Buffer(tensor). */
 Object box_promote(Interpreter *in, Object tensor, SlotKind kind);
+/* Gives a parameter or a buffer of floats another dtype. It leaves any other tensor alone. */
+void box_convert_state(Interpreter *in, Box *box, DType dtype);
 /* Whether it is a number computed from free dimensions. */
 bool box_is_number(Interpreter *in, Box *box);
 /* tensor_assign for `x += y` and `x.add_(y)`, which may change neither shape nor kind of dtype. */

@@ -138,8 +138,10 @@ Graph *model_trace(Model *model, Tracing tracing)
     Object *arguments = NEW_ARRAY(job->arena, Object, g->inputs.count);
     for (int i = 0; i < g->inputs.count; i++)
         arguments[i] = object_tensor(in, inputs[i]);
-    interpreter_output(
-        in, interpreter_call(in, object_module(model->root), g->inputs.count, arguments));
+    Object result = interpreter_call(in, object_module(model->root), g->inputs.count, arguments);
+    interpreter_output(in, result);
+    if (tracing.result)
+        *tracing.result = result;
     if (interpreter_end_trace(in) && g->outputs.count == 0)
         fail_at(job->error, model->root->place,
                 "the model gives no tensor; end its forward with the result");

@@ -41,6 +41,7 @@ typedef struct {
     const Bindings *bindings; /* free dimensions that may be taken as fixed; may be NULL */
     ModuleHook *hook;         /* may be NULL; bytecode has no modules to call it for */
     void *context;
+    Object *result;      /* if not NULL, it gets what forward gave; bytecode leaves it alone */
     const Graph **graph; /* if not NULL, it is set in time for the hook to look at */
 } Tracing;
 

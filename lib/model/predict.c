@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fts.h>
 #include <string.h>
-#include <strings.h>
 
 typedef struct {
     Predictor predictor;
@@ -57,13 +56,16 @@ static bool read_npy(Reader *reader, Arena *arena, const File *file)
 
 static bool read_npz(Reader *reader, Arena *arena, const File *file)
 {
-    NamedTensors arrays = {0};
-    if (!npz_read(arena, file, ARRAY_ANY_ADDRESS, &arrays, reader->job->error))
+    const char **keys = NEW_ARRAY(arena, const char *, reader->inputs->count + 1);
+    for (int i = 0; i < reader->inputs->count; i++)
+        keys[i] = reader->inputs->items[i].name;
+    NpzContents contents;
+    if (!npz_read_keys(arena, file, ARRAY_ANY_ADDRESS, keys, &contents, reader->job->error))
         return false;
     Column *columns = NEW_ARRAY(arena, Column, reader->inputs->count);
     for (int i = 0; i < reader->inputs->count; i++) {
         const char *name = reader->inputs->items[i].name;
-        const Tensor *array = tensors_find(&arrays, name);
+        const Tensor *array = tensors_find(&contents.arrays, name);
         if (!array)
             return fail(reader->job->error, "%s has no array named '%s'; the model takes %s",
                         file->name, name, describe_inputs(reader));
@@ -153,14 +155,26 @@ static bool read_file(Reader *reader, const char *path)
     return false;
 }
 
+static bool has_any_extension(const char *path, const char *const *extensions)
+{
+    while (*extensions && !path_has_extension(path, *extensions))
+        extensions++;
+    return *extensions;
+}
+
+static bool is_unreadable_image(const char *path)
+{
+    static const char *const extensions[] = {"bmp", "webp", "gif",  "tif",  "tiff",
+                                             "ppm", "pgm",  "heic", "avif", NULL};
+    return has_any_extension(path, extensions);
+}
+
 /* By its name, so that a damaged one is reported; or else by its content. */
 static bool is_image(const char *path)
 {
-    static const char *const extensions[] = {".png", ".jpg", ".jpeg"};
-    const char *dot = strrchr(path, '.');
-    for (int i = 0; dot && i < COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
-            return true;
+    static const char *const extensions[] = {"png", "jpg", "jpeg", NULL};
+    if (has_any_extension(path, extensions))
+        return true;
     Arena *arena = arena_new();
     File file;
     FileFormat format =
@@ -183,6 +197,7 @@ static bool read_folder(Reader *reader, const char *folder)
     if (!walk)
         return fail_errno(error, "cannot read %s", folder);
     bool found = false;
+    int skipped = 0;
     for (FTSENT *entry; !failed(error) && (entry = fts_read(walk));) {
         bool is_file = entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE;
         if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.') {
@@ -193,9 +208,15 @@ static bool read_folder(Reader *reader, const char *folder)
         } else if (is_file && is_image(entry->fts_path)) {
             found = true;
             images_add(reader->images, entry->fts_path, arena_new(), NULL);
+        } else if (is_file) {
+            skipped += is_unreadable_image(entry->fts_path);
         }
     }
     fts_close(walk);
+    if (skipped)
+        job_tell(reader->job, MESSAGE_NOTICE,
+                 "skipped %d image%s under %s; tch reads only PNG and JPEG", skipped,
+                 skipped == 1 ? "" : "s", folder);
     return found ? !failed(error) : fail(error, "%s holds no PNG or JPEG images", folder);
 }
 
@@ -214,9 +235,14 @@ static const char *trim(char *line)
 static bool read_paths(Reader *reader, Lines *lines)
 {
     for (;;) {
-        for (char *line; (line = lines_take(lines));)
+        for (char *line; (line = lines_take(lines));) {
+            if (strchr(line, '\r') && !path_exists(line))
+                return images_flush(reader->images) &&
+                       fail(reader->job->error, "standard input parts its paths with carriage "
+                                                "returns; pipe it through tr '\\r' '\\n'");
             if (!images_add(reader->images, trim(line), arena_new(), NULL))
                 return false;
+        }
         if (lines->ended)
             return true;
         /* The caller may be waiting for the answers to what it has sent. */

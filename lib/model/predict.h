@@ -11,7 +11,8 @@ typedef struct {
     int64_t batch_size; /* 0 leaves the choice to the predictor */
     bool one_input;     /* the first arrays are all that will come */
     Tensor *outputs;
-    int64_t rows_done; /* of arrays */
+    int64_t rows_done;    /* of arrays */
+    int64_t samples_done; /* of any kind; it keys the random numbers */
 } Predictor;
 
 /* Predicts for each operand in turn, and finishes the sink. An operand is an image, a folder of
@@ -22,12 +23,35 @@ bool predict(const Model *model, const Graph *graph, const Words *operands, int6
 
 /* ---- The parts of predict ---- */
 
+/* The number of rows; -1 for a scalar. */
+static inline Dim first_dim(const Type *type)
+{
+    return type->shape.rank ? type->shape.dims[0] : dim_of(-1);
+}
+
 /* Whether each output has a row for each row of the first input, whatever their number. */
 bool predictor_keeps_rows(const Predictor *predictor);
 /* How many samples of `width` elements to run at a time. */
 int64_t predictor_batch_size(const Predictor *predictor, int64_t width);
 /* Tells the job and the sink of one bad sample; `sample` says which it is. */
 bool predictor_reject(Predictor *predictor, Predictions sample, const char *problem);
+
+/* Samples that lie ready to be run, some at a time. */
+typedef struct Samples Samples;
+
+struct Samples {
+    /* The model's inputs for `count` of them. */
+    const Tensor *(*load)(Samples *samples, int64_t first, int64_t count);
+    const char *const *paths; /* of each image; NULL for the rows of arrays */
+    const char *file;         /* of the arrays */
+    int64_t total;            /* as in Predictions */
+    bool are_separate;        /* each can be run alone */
+};
+
+/* Runs some samples and gives the sink their predictions. A batch that the model refuses, as for an
+ * index out of range, is halved until the samples at fault stand alone; those are rejected. Lack of
+ * memory is no sample's fault, and ends the job. */
+bool predictor_run(Predictor *predictor, Samples *samples, int64_t first, int64_t count);
 
 /* Runs arrays: a column for each of the model's inputs, in order. */
 bool predict_arrays(Predictor *predictor, Arena *arena, const Column *columns);

@@ -3,10 +3,8 @@
 
 #include <inttypes.h>
 
-/* Enough rows to keep the kernels busy, and few enough that their activations stay small. */
-enum { MAX_DEFAULT_BATCH = 256, ELEMENTS_PER_BATCH = 1 << 20 };
-
 typedef struct {
+    Samples samples;
     Predictor *predictor;
     Feed *feeds;
     bool *streams;   /* for each input, whether it is cut into batches */
@@ -15,38 +13,6 @@ typedef struct {
     Bindings bindings; /* the free dimensions, but for the one that is cut */
     int64_t rows, batch_size;
 } Pass;
-
-static Dim first_dim(const Type *type)
-{
-    return type->shape.rank ? type->shape.dims[0] : dim_of(-1);
-}
-
-bool predictor_keeps_rows(const Predictor *predictor)
-{
-    const Type *input = &predictor->model->inputs.items[0].type;
-    bool keeps = input->shape.rank > 0;
-    LIST_EACH (output, &predictor->graph->outputs)
-        keeps &= dim_equal(first_dim(&output->value->type), first_dim(input));
-    return keeps;
-}
-
-int64_t predictor_batch_size(const Predictor *predictor, int64_t width)
-{
-    Dim rows = first_dim(&predictor->model->inputs.items[0].type);
-    if (dim_is_known(rows))
-        return rows.constant;
-    if (predictor->batch_size)
-        return predictor->batch_size;
-    return min_i64(ceil_div(ELEMENTS_PER_BATCH, max_i64(width, 1)), MAX_DEFAULT_BATCH);
-}
-
-bool predictor_reject(Predictor *predictor, Predictions sample, const char *problem)
-{
-    job_tell(predictor->model->job, MESSAGE_PROBLEM, "%s", problem);
-    sample.count = 1;
-    sample.problem = problem;
-    return predictor->sink->take(predictor->sink, &sample);
-}
 
 /* Decides which inputs are cut into batches, and fits the arrays to them. */
 static bool fit(Pass *pass, Arena *arena, const Column *columns)
@@ -133,7 +99,7 @@ static bool prepare(Pass *pass, Arena *arena)
         if (pass->streams[i])
             form.sizes[0] = pass->batch_size;
         if (!feed_view(&pass->feeds[i], 0) && !tensor_new(arena, form.dtype, form.rank, form.sizes,
-                                                         &pass->buffers[i], model->job->error))
+                                                          &pass->buffers[i], model->job->error))
             return false;
         if (!pass->streams[i])
             load(pass, i, 0, form.rank ? form.sizes[0] : 1);
@@ -141,64 +107,56 @@ static bool prepare(Pass *pass, Arena *arena)
     return true;
 }
 
-static bool deliver(Pass *pass, Predictions predictions)
+static const Tensor *load_rows(Samples *samples, int64_t first, int64_t count)
 {
-    Predictor *predictor = pass->predictor;
-    predictions.outputs = predictor->outputs;
-    predictions.by_row = true;
-    for (int i = 0; i < predictor->graph->outputs.count; i++)
-        predictions.by_row &=
-            predictor->outputs[i].rank > 0 && predictor->outputs[i].sizes[0] == predictions.count;
-    if (!predictions.by_row)
-        predictions.count = 1;
-    predictor->rows_done += predictions.count;
-    return predictor->sink->take(predictor->sink, &predictions);
-}
-
-/* A batch that fails on its values, as on an index out of range, is halved until the rows at fault
- * stand alone. */
-static bool run_rows(Pass *pass, int64_t first, int64_t count)
-{
-    Predictor *predictor = pass->predictor;
-    const Model *model = predictor->model;
-    for (int i = 0; i < model->inputs.count; i++)
+    Pass *pass = (Pass *)samples;
+    for (int i = 0; i < pass->predictor->model->inputs.count; i++)
         if (pass->streams[i])
             load(pass, i, first, count);
-    Predictions predictions = {count, NULL, predictor->rows_done + 1,
-                               predictor->one_input ? pass->rows : -1};
-    Error fault;
-    fault.kind = ERROR_NONE;
-    if (program_run(predictor->program, model->job->context, pass->batch, predictor->outputs,
-                    &fault))
-        return deliver(pass, predictions);
+    return pass->batch;
+}
 
-    bool is_free = !dim_is_known(first_dim(&model->inputs.items[0].type));
-    if (pass->streams[0] && count == 1) {
-        error_prefix(&fault, "row %" PRId64, ++predictor->rows_done);
-        return predictor_reject(predictor, predictions, fault.message);
+/* With no rows nothing runs, but the sink still learns what the outputs are like. */
+static bool deliver_nothing(Pass *pass)
+{
+    Predictor *predictor = pass->predictor;
+    for (int i = 0; i < predictor->graph->outputs.count; i++) {
+        const Type *type = &predictor->graph->outputs.items[i].value->type;
+        Shape shape = shape_substitute(&type->shape, &pass->bindings);
+        int64_t sizes[MAX_RANK] = {0};
+        for (int axis = 1; axis < shape.rank; axis++)
+            sizes[axis] =
+                dim_is_known(shape.dims[axis]) ? max_i64(shape.dims[axis].constant, 0) : 0;
+        if (!tensor_new(predictor->model->job->arena, type->dtype, shape.rank, sizes,
+                        &predictor->outputs[i], predictor->model->job->error))
+            return false;
     }
-    if (pass->streams[0] && is_free)
-        return run_rows(pass, first, count / 2) &&
-               run_rows(pass, first + count / 2, count - count / 2);
-    return fail(model->job->error, "%s: %s", pass->feeds[0].column->file, fault.message);
+    Predictions none = {
+        .total = pass->samples.total, .outputs = predictor->outputs, .by_row = true};
+    return predictor->sink->take(predictor->sink, &none);
 }
 
 bool predict_arrays(Predictor *predictor, Arena *arena, const Column *columns)
 {
     int count = predictor->model->inputs.count;
-    Pass pass = {predictor, NEW_ARRAY(arena, Feed, count), NEW_ARRAY(arena, bool, count),
-               NEW_ARRAY(arena, Tensor, count), NEW_ARRAY(arena, Tensor, count)};
+    Pass pass = {{load_rows, .file = columns->file}, predictor,
+                 NEW_ARRAY(arena, Feed, count),      NEW_ARRAY(arena, bool, count),
+                 NEW_ARRAY(arena, Tensor, count),    NEW_ARRAY(arena, Tensor, count)};
     if (!fit(&pass, arena, columns) || !choose_batches(&pass))
         return false;
+    Dim rows = first_dim(&predictor->model->inputs.items[0].type);
+    pass.samples.total = predictor->one_input ? pass.rows : -1;
+    pass.samples.are_separate = pass.streams[0] && (!dim_is_known(rows) || dim_is(rows, 1));
     if (pass.streams[0] && pass.rows == 0)
-        return true;
+        return deliver_nothing(&pass);
     if (!check_sizes(&pass) || !prepare(&pass, arena))
         return false;
     int64_t first = 0;
     do {
-        if (!run_rows(&pass, first, min_i64(run.batch_size, pass.rows - first)))
+        if (!predictor_run(predictor, &pass.samples, first,
+                           min_i64(pass.batch_size, pass.rows - first)))
             return false;
-        first += run.batch_size;
+        first += pass.batch_size;
     } while (first < pass.rows);
     return true;
 }

@@ -98,8 +98,9 @@ static void decode(const void *job, int64_t task, const Worker *worker)
 }
 
 typedef struct {
+    Samples samples;
     const Pending *pending;
-    Tensor tensor;
+    Tensor tensor, part;
 } Batch;
 
 static void arrange(const void *job, int64_t task, const Worker *worker)
@@ -112,6 +113,13 @@ static void arrange(const void *job, int64_t task, const Worker *worker)
                        batch->tensor.dtype, image->pixels + channel, image->channels, strides[1]);
 }
 
+static const Tensor *load_images(Samples *samples, int64_t first, int64_t count)
+{
+    Batch *batch = (Batch *)samples;
+    batch->part = tensor_narrow(&batch->tensor, 0, first, count);
+    return &batch->part;
+}
+
 /* Runs `count` good images of one size. */
 static bool run_images(ImageQueue *queue, int first, int count)
 {
@@ -119,7 +127,9 @@ static bool run_images(ImageQueue *queue, int first, int count)
     Job *job = predictor->model->job;
     const Image *image = &queue->pending[first].image;
     int64_t sizes[] = {count, image->channels, image->height, image->width};
-    Batch batch = {queue->pending + first, tensor_wrap(queue->type->dtype, 4, sizes, NULL)};
+    Batch batch = {{load_images, queue->paths + first, .total = -1, .are_separate = true},
+                   queue->pending + first,
+                   tensor_wrap(queue->type->dtype, 4, sizes, NULL)};
     if (tensor_bytes(&batch.tensor) > queue->buffer_size) {
         arena_clear(queue->owner);
         queue->buffer_size = tensor_bytes(&batch.tensor);
@@ -129,19 +139,7 @@ static bool run_images(ImageQueue *queue, int first, int count)
     }
     batch.tensor.data = queue->buffer;
     pool_run(context_pool(job->context), count, arrange, &batch);
-
-    Predictions predictions = {count, queue->paths + first, 0, -1, predictor->outputs, true};
-    Error fault = {0};
-    if (program_run(predictor->program, job->context, &batch.tensor, predictor->outputs, &fault))
-        return predictor->sink->take(predictor->sink, &predictions);
-    /* The images may be too small for the model's windows, or too large for memory. */
-    for (int i = 0; i < count; i++, predictions.paths++) {
-        const char *problem =
-            text_format(queue->names, "%s: %s", *predictions.paths, fault.message);
-        if (!predictor_reject(predictor, predictions, problem))
-            return false;
-    }
-    return true;
+    return predictor_run(predictor, &batch.samples, 0, count);
 }
 
 static bool go_together(const Pending *a, const Pending *b)
@@ -158,6 +156,10 @@ bool images_flush(ImageQueue *queue)
     bool going = true;
     for (int first = 0, end = 1; going && first < queue->count; first = end++) {
         const Pending *pending = &queue->pending[first];
+        if (pending->error.kind == ERROR_USAGE) {
+            going = fail_usage(predictor->model->job->error, "%s", pending->error.message);
+            continue;
+        }
         if (failed(&pending->error)) {
             Predictions sample = {.paths = queue->paths + first};
             going = predictor_reject(predictor, sample, pending->error.message);

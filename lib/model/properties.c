@@ -7,7 +7,8 @@
 
 static bool check_class_count(const Model *model, int64_t outputs)
 {
-    if (model->classes.count == 0 || model->classes.count == outputs)
+    if (model->classes.count == 0 || model->classes.count == outputs ||
+        (outputs == 1 && model->classes.count == 2))
         return true;
     const Entry *entry =
         model->config ? section_entry(config_section(model->config, "data"), "classes") : NULL;
@@ -16,12 +17,22 @@ static bool check_class_count(const Model *model, int64_t outputs)
                    model->classes.count, outputs);
 }
 
+int64_t scores_width(const Value *scores)
+{
+    if (value_rank(scores) == 1)
+        return dtype_is_float(scores->type.dtype);
+    return value_rank(scores) == 2 && dim_is_known(value_dim(scores, 1))
+               ? value_dim(scores, 1).constant
+               : 0;
+}
+
 bool properties_write(const Model *model, Bundle *bundle)
 {
     Arena *arena = model->job->arena;
     const Value *scores = bundle->graph->outputs.items[0].value;
-    if (model->classifies && value_rank(scores) == 2 && dim_is_known(value_dim(scores, 1))) {
-        if (!check_class_count(model, value_dim(scores, 1).constant))
+    if (model->classifies && scores_width(scores) &&
+        (value_rank(scores) == 2 || model->classes.count <= 2)) {
+        if (!check_class_count(model, scores_width(scores)))
             return false;
         LIST_PUSH(arena, &bundle->properties, (Property){"task", "classify"});
     }
@@ -46,7 +57,8 @@ bool properties_read(Model *model, const Properties *properties)
     const char *classes = NULL;
     LIST_EACH (property, properties) {
         classes = text_equal(property->key, "classes") ? property->value : classes;
-        model->classifies |= text_equal(property->key, "task") && text_equal(property->value, "classify");
+        model->classifies |=
+            text_equal(property->key, "task") && text_equal(property->value, "classify");
     }
     if (classes && model->classes.count == 0) {
         json_t *names = json_loads(classes, 0, NULL);

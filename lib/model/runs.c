@@ -1,12 +1,27 @@
 /* Looks into run folders. */
 #include "model/runs.h"
 
+#include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
 
 static const char *const models[] = {RUN_BEST, RUN_LAST, RUN_BYTECODE};
+
+const char *const run_files[] = {RUN_METRICS, RUN_LAST, RUN_BEST, RUN_BYTECODE, RUN_CONFIG, NULL};
+
+bool runs_reserve_output(Arena *arena, const char *path, Error *error)
+{
+    const char *place = path_absolute(arena, path);
+    if (path_exists(path) && text_position(path_name(place), run_files) >= 0 &&
+        path_exists(path_join(arena, path_folder(arena, place), RUN_METRICS)))
+        return fail_usage(
+            error, "the output would replace %s, which belongs to a run; give another file with -o",
+            path);
+    return output_reserve(path, error);
+}
 
 const char *runs_resolve(Arena *arena, const char *path, Error *error)
 {

@@ -10,6 +10,13 @@
 #define RUN_METRICS "metrics.jsonl"
 #define RUN_CONFIG "config.ini"
 
+/* The five names above, ended by NULL. */
+extern const char *const run_files[];
+
+/* For a command that is going to write `path`: refuses a file of a run, and reserves any other as
+ * output_reserve does. */
+bool runs_reserve_output(Arena *arena, const char *path, Error *error);
+
 /* The file that a run folder stands for: the first of best.pt, last.pt and model.bin that it has.
  * Any other path stands for itself. */
 const char *runs_resolve(Arena *arena, const char *path, Error *error);

@@ -18,7 +18,7 @@ typedef struct {
 
     int top; /* 0 for a model that does not classify */
     bool lists_guesses;
-    bool is_normalized; /* the model ends in a softmax of its own */
+    bool is_normalized; /* the model ends in a softmax or a sigmoid of its own */
     Words classes;
 } Records;
 
@@ -38,9 +38,13 @@ static void rank_classes(const double *scores, int64_t classes, int64_t *best, i
 static void guess(Records *records, const Tensor *row, Record *record)
 {
     Arena *scratch = records->scratch;
-    int64_t classes = row->sizes[0], *best = NEW_ARRAY(scratch, int64_t, records->top);
+    int64_t width = tensor_count(row), classes = max_i64(width, 2);
+    int64_t *best = NEW_ARRAY(scratch, int64_t, records->top);
     double *scores = NEW_ARRAY(scratch, double, classes), total = 0;
-    dtype_convert(scores, DTYPE_FLOAT64, 1, row->data, row->dtype, 1, classes);
+    /* A lone logit is the second class's, against 0 for the first. */
+    dtype_convert(scores + classes - width, DTYPE_FLOAT64, 1, row->data, row->dtype, 1, width);
+    if (width == 1 && records->is_normalized)
+        scores[0] = 1 - scores[1];
     rank_classes(scores, classes, best, records->top);
     double highest = scores[best[0]];
     for (int64_t i = 0; i < classes; i++) {
@@ -137,19 +141,27 @@ static bool start_classifying(Records *records, const Model *model, const Bundle
                               int64_t top)
 {
     const Value *scores = bundle->graph->outputs.items[0].value;
-    Dim classes = value_dim(scores, 1);
-    if (value_rank(scores) != 2 || !dim_is_known(classes) || classes.constant < 1 ||
-        classes.constant > INT32_MAX)
+    int64_t width = scores_width(scores), classes = max_i64(width, 2);
+    if (width < 1 || width > INT32_MAX || (value_rank(scores) == 1 && !bundle_classifies(bundle)))
         return fail_usage(model->job->error,
                           "%s gives %s, not a score for each class; leave out "
                           "--top",
                           model->name, value_shape_text(bundle->graph, scores));
     const Node *softmax = value_made_by(scores, &op_softmax);
-    records->is_normalized = softmax && !((const SoftmaxAttributes *)softmax->attributes)->log;
-    records->top = (int)min_i64(max_i64(top, 1), classes.constant);
+    records->is_normalized =
+        width == 1 ? value_mapped_by(scores, SCALAR_SIGMOID) != NULL
+                   : softmax && !((const SoftmaxAttributes *)softmax->attributes)->log;
+    records->top = (int)min_i64(max_i64(top, 1), classes);
     records->lists_guesses = top > 0;
-    if (bundle_property(bundle, "classes") && model->classes.count == classes.constant)
+    if (!bundle_property(bundle, "classes"))
+        return true;
+    if (width == 1 && model->classes.count == 1) {
+        Arena *arena = model->job->arena;
+        LIST_PUSH(arena, &records->classes, text_format(arena, "not %s", model->classes.items[0]));
+        LIST_PUSH(arena, &records->classes, model->classes.items[0]);
+    } else if (model->classes.count == classes) {
         records->classes = model->classes;
+    }
     return true;
 }
 

@@ -33,9 +33,14 @@ static int list_mismatches(const Model *model, const NamedTensors *weights, cons
         if (!shape_equal(&shape, &found))
             job_tell(job, MESSAGE_PROBLEM, "%s: %s is %s, but the model's is %s", name, entry->name,
                      shape_text(given->arena, &found), shape_text(given->arena, &shape));
+        bool is_counter = text_ends_with(entry->name, "num_batches_tracked");
+        DType dtype = entry->slot->tensor.dtype;
+        /* A state_dict that was cast as a whole has BatchNorm's counter as a float. */
+        if (tensor && dtype_is_float(tensor->dtype) && !dtype_is_float(dtype) && !is_counter)
+            job_tell(job, MESSAGE_PROBLEM, "%s: %s is %s, but the model's is %s", name, entry->name,
+                     dtype_names[tensor->dtype], dtype_names[dtype]);
         /* Tied weights need only one of their names, and old files lack BatchNorm's counter. */
-        if (!map_get_bytes(&supplied, &entry->slot, sizeof(Slot *)) &&
-            !text_ends_with(entry->name, "num_batches_tracked"))
+        if (!map_get_bytes(&supplied, &entry->slot, sizeof(Slot *)) && !is_counter)
             job_tell(job, MESSAGE_PROBLEM, "%s: %s is missing", name, entry->name);
     }
     LIST_EACH (weight, weights)
@@ -66,10 +71,14 @@ bool state_load(Model *model, const NamedTensors *weights, const char *name)
     return !failed(error);
 }
 
-static const char *find_transform(Arena *arena, const Document *document, const char *name)
+/* For a file whose checksums have been verified. */
+static const char *find_transform(Arena *arena, const File *file)
 {
+    Error ignored = {0};
+    const Document *document =
+        format_of(file) == FORMAT_TORCH ? torch_read(arena, file, CHECKSUMS_SKIP, &ignored) : NULL;
     Checkpoint checkpoint;
-    if (!checkpoint_of_document(arena, document, name, &checkpoint, &(Error){0}))
+    if (!document || !checkpoint_of_document(arena, document, file->name, &checkpoint, &ignored))
         return NULL;
     const Entry *transform = section_entry(config_section(checkpoint.config, "data"), "transform");
     return transform ? entry_text(arena, transform) : NULL;
@@ -82,15 +91,9 @@ bool state_load_file(Model *model, const char *path)
     File file;
     NamedTensors weights = {0};
     path = runs_resolve(arena, path, error);
-    if (!path || !file_read(arena, path, &file, error))
+    if (!path || !file_read(arena, path, &file, error) ||
+        !weights_read(arena, &file, &weights, error))
         return false;
-    if (format_of(&file) != FORMAT_TORCH)
-        return weights_read(arena, &file, &weights, error) &&
-               state_load(model, &weights, file.name);
-
-    const Document *document = torch_read(arena, &file, CHECKSUMS_SKIP, error);
-    if (!document || !weights_of_document(arena, document, file.name, &weights, error))
-        return false;
-    model->trained_with = find_transform(arena, document, file.name);
+    model->trained_with = find_transform(arena, &file);
     return state_load(model, &weights, file.name);
 }

@@ -4,10 +4,12 @@
 #include "base/path.h"
 #include "io/format.h"
 
+#include <math.h>
+
 /* What the operand DATA holds: one of the two. */
 typedef struct {
     Config *config;
-    Dataset *dataset;
+    File arrays;
 } Given;
 
 static bool open_given(Job *job, const char *path, Overrides *overrides, Given *given)
@@ -18,7 +20,7 @@ static bool open_given(Job *job, const char *path, Overrides *overrides, Given *
         return false;
     FileFormat format = is_folder ? FORMAT_UNKNOWN : format_of(&file);
     if (format == FORMAT_NPZ)
-        given->dataset = dataset_of_tensors(job->arena, &file, job->error);
+        given->arrays = file;
     else if (format == FORMAT_TEXT)
         given->config = config_of_file(job->arena, &file, job->error);
     else
@@ -31,10 +33,11 @@ static bool open_given(Job *job, const char *path, Overrides *overrides, Given *
     return !failed(job->error);
 }
 
-static Dataset *open_valid(Job *job, const DataSettings *settings, const char *name)
+static Dataset *open_valid(const Model *model, const DataSettings *settings, const char *name)
 {
+    Job *job = model->job;
     Dataset *valid = NULL;
-    if (data_open(job->arena, settings, NULL, &valid, job->error) && !valid)
+    if (data_open(job->arena, settings, &model->inputs, NULL, &valid, job->error) && !valid)
         fail_usage(job->error,
                    "%s names no validation set; give a config with `valid` in [data], "
                    "or an .npz file, after the model",
@@ -67,12 +70,19 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
         return false;
     model_mention_weights(model);
     const char *name = given.config ? given.config->name : model->name;
-    Dataset *dataset = given.dataset ? given.dataset : open_valid(job, &settings, name);
+    Dataset *dataset = given.arrays.name ? dataset_of_tensors(job->arena, &given.arrays,
+                                                              &model->inputs, job->error)
+                                         : open_valid(model, &settings, name);
     Evaluator *evaluator =
         dataset ? evaluator_new(model, &loss, dataset, settings.batching.batch_size) : NULL;
     if (!evaluator || !language_initialize(job, model->in) || !language_initialize(job, loss.in) ||
         !evaluator_run(evaluator, model->step, "", job->arena, metrics))
         return false;
+    LIST_EACH (metric, metrics)
+        if (!isfinite(metric->value))
+            job_tell(job, MESSAGE_PROBLEM,
+                     "'%s' is not finite; look for NaNs in %s and in the weights", metric->name,
+                     dataset->name);
     LIST_PUSH(job->arena, metrics, (Metric){"samples", (double)dataset->count, true});
     return true;
 }

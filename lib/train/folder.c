@@ -1,4 +1,4 @@
-/* Claims run folders, and keeps their logs. */
+/* Claims run folders, replaces the runs in them, and keeps their logs. */
 #include "train/folder.h"
 
 #include "base/path.h"
@@ -6,92 +6,164 @@
 #include "model/runs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
-
-static const char *const run_files[] = {RUN_METRICS, RUN_LAST, RUN_BEST, RUN_BYTECODE, RUN_CONFIG};
 
 const char *folder_file(const RunFolder *folder, Arena *arena, const char *name)
 {
     return path_join(arena, folder->path, name);
 }
 
-/* The first of a run's files that is in the folder; else NULL. */
-static const char *find_run(const RunFolder *folder)
+static const char *own(const RunFolder *folder, const char *name)
 {
-    for (int i = 0; i < COUNT_OF(run_files); i++)
-        if (path_exists(folder_file(folder, folder->arena, run_files[i])))
-            return run_files[i];
-    return NULL;
+    return folder_file(folder, folder->arena, name);
 }
 
-/* The config stays until it is replaced, since it may be the very one that is being run. */
-static bool remove_run(RunFolder *folder, Error *error)
+/* "", "-2", "-3", ... */
+static const char *suffix(Arena *arena, int number)
 {
-    for (int i = 0; i < COUNT_OF(run_files); i++) {
-        const char *path = folder_file(folder, folder->arena, run_files[i]);
-        if (text_equal(run_files[i], RUN_CONFIG))
-            folder->had_config = path_exists(path);
-        else if (unlink(path) != 0 && errno != ENOENT)
-            return fail_errno(error, "cannot remove %s", path);
+    return number == 1 ? "" : text_format(arena, "-%d", number);
+}
+
+static const char *free_name(const RunFolder *folder, const char *stem, const char *extension)
+{
+    for (int number = 1;; number++) {
+        const char *path = own(folder, text_format(folder->arena, "%s%s%s", stem,
+                                                   suffix(folder->arena, number), extension));
+        if (!path_exists(path))
+            return path;
     }
-    return true;
 }
 
-/* Creating the log is the claim: of two runs that start together, only one can. Gives false with
- * no error when the folder is taken. */
-static bool try_claim(RunFolder *folder, const char *path, bool force, Error *error)
+/* ---- Claiming ---- */
+
+/* Whether the folder is free for this run. The lock ends with the process, however that ends. A
+ * file system that has no locks goes without. */
+static bool check_vacant(RunFolder *folder, bool force, Error *refusal)
+{
+    if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return fail(refusal, "another job is training in %s; wait for it, or give another folder",
+                    folder->path);
+    const char *const *found = run_files;
+    while (*found && !path_exists(own(folder, *found)))
+        found++;
+    if (*found && text_equal(*found, RUN_CONFIG))
+        return fail(refusal,
+                    "%s is your own file, not a run's, and the run would overwrite it; rename it, "
+                    "or give another folder",
+                    own(folder, RUN_CONFIG));
+    folder->is_pending = *found != NULL;
+    return !*found || force ||
+           fail(refusal,
+                "%s holds a run already (it has %s); give --force to replace it, or another folder",
+                folder->path, *found);
+}
+
+/* That the folder is taken goes to `refusal`, and any other fault to `error`. */
+static bool try_claim(RunFolder *folder, const char *path, bool force, Error *refusal, Error *error)
 {
     folder->path = path;
     folder->made_folder = !path_exists(path);
-    if (!path_make_folders(path, error) ||
-        (force ? !remove_run(folder, error) : !!find_run(folder)))
+    if (!path_make_folders(path, error))
         return false;
-    folder->log = fopen(folder_file(folder, folder->arena, RUN_METRICS), "wxe");
-    if (!folder->log && errno != EEXIST)
+    folder->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock < 0)
+        return fail_errno(error, "cannot open the folder %s", path);
+    if (check_vacant(folder, force, refusal)) {
+        folder->log = output_open(folder->arena, own(folder, RUN_METRICS), &(Error){0});
+        if (folder->log)
+            return true;
         fail_errno(error, "cannot write in the folder %s", path);
-    return folder->log != NULL;
+    }
+    close(folder->lock);
+    return false;
 }
 
 bool folder_claim(RunFolder *folder, Arena *arena, const char *path, const char *name, bool force,
-                  const char *config, Error *error)
+                  Error *error)
 {
     *folder = (RunFolder){arena};
-    if (path && !try_claim(folder, path, force, error)) {
-        const char *found = find_run(folder);
-        return fail(error,
-                    "%s holds a run already (it has %s); give --force to replace it, or "
-                    "another folder",
-                    path, found ? found : RUN_METRICS);
-    }
-    for (int number = 1; !folder->log && !failed(error); number++) {
-        const char *suffix = number == 1 ? "" : text_format(arena, "-%d", number);
-        try_claim(folder, text_format(arena, RUNS_FOLDER "/%s%s", name, suffix), force, error);
-    }
-    return folder->log &&
-           file_write(folder_file(folder, arena, RUN_CONFIG), config, strlen(config), error);
+    if (path)
+        return try_claim(folder, path, force, error, error);
+    for (int number = 1; !folder->log && !failed(error); number++)
+        try_claim(folder, text_format(arena, RUNS_FOLDER "/%s%s", name, suffix(arena, number)),
+                  force, force ? error : &(Error){0}, error);
+    return folder->log;
 }
+
+/* ---- Starting ---- */
+
+const char *folder_keep_weights(RunFolder *folder, const char *weights)
+{
+    for (const char *const *name = run_files; *name; name++) {
+        if (path_same(weights, own(folder, *name))) {
+            folder->weights = weights;
+            folder->kept_weights = free_name(folder, "initial", ".pt");
+        }
+    }
+    return folder->kept_weights;
+}
+
+static bool publish(RunFolder *folder, Error *error)
+{
+    return output_commit(folder->log, error) &&
+           file_write(own(folder, RUN_CONFIG), folder->config, strlen(folder->config), error);
+}
+
+bool folder_begin(RunFolder *folder, const char *config, Error *error)
+{
+    folder->config = config;
+    return folder->is_pending || publish(folder, error);
+}
+
+bool folder_take_over(RunFolder *folder, Error *error)
+{
+    if (!folder->is_pending)
+        return true;
+    const char *earlier = free_name(folder, "replaced", "");
+    if ((folder->weights && !file_copy(folder->weights, folder->kept_weights, error)) ||
+        !path_make_folders(earlier, error))
+        return false;
+    folder->earlier = earlier;
+    for (const char *const *name = run_files; *name; name++)
+        if (rename(own(folder, *name), path_join(folder->arena, earlier, *name)) != 0 &&
+            errno != ENOENT)
+            return fail_errno(error, "cannot move %s into %s", own(folder, *name), earlier);
+    folder->is_pending = false;
+    return publish(folder, error);
+}
+
+/* ---- Running and ending ---- */
 
 bool folder_log(RunFolder *folder, const char *line, Error *error)
 {
-    if (fprintf(folder->log, "%s\n", line) >= 0 && fflush(folder->log) == 0)
+    if (fprintf(folder->log->stream, "%s\n", line) >= 0 && fflush(folder->log->stream) == 0)
         return true;
-    return fail_errno(error, "cannot write %s/" RUN_METRICS, folder->path);
+    return fail_errno(error, "cannot write %s", folder->log->path);
 }
 
-void folder_release(RunFolder *folder)
+static void remove_run(Arena *arena, const char *path)
+{
+    for (const char *const *name = run_files; *name; name++)
+        unlink(path_join(arena, path, *name));
+}
+
+void folder_release(RunFolder *folder, bool finished)
 {
     if (!folder->log)
         return;
-    Arena *arena = folder->arena;
-    bool is_empty = ftell(folder->log) == 0 && !path_exists(folder_file(folder, arena, RUN_LAST));
-    fclose(folder->log);
+    if (finished && folder->earlier) {
+        remove_run(folder->arena, folder->earlier);
+        rmdir(folder->earlier);
+    }
+    if (!folder->is_pending && ftell(folder->log->stream) == 0 &&
+        !path_exists(own(folder, RUN_LAST)) && !path_exists(own(folder, RUN_BEST))) {
+        remove_run(folder->arena, folder->path);
+        if (folder->made_folder)
+            rmdir(folder->path);
+    }
+    close(folder->lock);
     folder->log = NULL;
-    if (!is_empty)
-        return;
-    unlink(folder_file(folder, arena, RUN_METRICS));
-    if (!folder->had_config)
-        unlink(folder_file(folder, arena, RUN_CONFIG));
-    if (folder->made_folder)
-        rmdir(folder->path);
 }

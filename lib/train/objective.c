@@ -3,6 +3,8 @@
 
 #include "graph/ops.h"
 #include "lang/setting.h"
+#include "model/properties.h"
+#include "nn/nn.h"
 #include "train/target.h"
 
 Loss loss_read(Interpreter *in, const Config *config, const Transforms *transforms)
@@ -25,8 +27,30 @@ static bool loss_takes(const Loss *loss, const char *name)
     return !loss->is_body || function_takes(loss->in, loss->callee, name);
 }
 
-/* Undoes interpreter_output: a tensor, a tuple or a dict, as the names tell. */
-static Object outputs_as_object(Interpreter *in, const NamedValue *outputs, int count)
+/* What forward gave, for the loss's own trace. Its tensors are the graph's outputs, in order. */
+static Object carry_result(Interpreter *in, Object result, const NamedValue **next)
+{
+    if (result.kind == OBJECT_TENSOR)
+        return object_tensor(in, (*next)++->value);
+    if (result.kind == OBJECT_DICT) {
+        Object copy = object_dict(in);
+        for (int i = 0; i < result.dict->keys.count; i++)
+            dict_put(in, copy.dict, result.dict->keys.items[i],
+                     carry_result(in, result.dict->values.items[i], next));
+        return copy;
+    }
+    if (!object_is_sequence(result))
+        return result;
+    Object copy =
+        (result.kind == OBJECT_LIST ? object_list : object_tuple)(in, result.sequence->count, NULL);
+    for (int i = 0; i < copy.sequence->count; i++)
+        copy.sequence->items[i] = carry_result(in, result.sequence->items[i], next);
+    copy.sequence->fields = result.sequence->fields;
+    return copy;
+}
+
+/* Bytecode has only the names of its outputs to tell a tensor, a tuple and a dict apart. */
+static Object guess_result(Interpreter *in, const NamedValue *outputs, int count)
 {
     if (count == 1 && text_equal(outputs->name, "output"))
         return object_tensor(in, outputs->value);
@@ -42,16 +66,19 @@ static Object outputs_as_object(Interpreter *in, const NamedValue *outputs, int 
     return result;
 }
 
-static Object call_body(const Model *model, const Loss *loss, Graph *g, Value *target)
+static Object call_body(const Model *model, const Loss *loss, Graph *g, Object result,
+                        Value *target)
 {
     Interpreter *in = loss->in;
+    const NamedValue *outputs = g->outputs.items;
+    Object output = model->root ? carry_result(in, result, &outputs)
+                                : guess_result(in, outputs, g->outputs.count);
     LIST(Keyword) offers = {0};
     Value **inputs = transforms_apply(loss->transforms, g);
     for (int i = 0; i < model->inputs.count; i++)
         LIST_PUSH(g->arena, &offers,
                   (Keyword){model->inputs.items[i].name, object_tensor(in, inputs[i])});
-    LIST_PUSH(g->arena, &offers,
-              (Keyword){"output", outputs_as_object(in, g->outputs.items, g->outputs.count)});
+    LIST_PUSH(g->arena, &offers, (Keyword){"output", output});
     LIST_PUSH(g->arena, &offers, (Keyword){TARGET, target ? object_tensor(in, target) : NONE});
     if (in == model->in && model->root)
         LIST_PUSH(g->arena, &offers, (Keyword){"model", object_module(model->root)});
@@ -61,10 +88,11 @@ static Object call_body(const Model *model, const Loss *loss, Graph *g, Value *t
     return interpreter_call_by_name(in, loss->callee, offers.count, offers.items);
 }
 
-static Object call_loss(const Model *model, const Loss *loss, Graph *g, const Target *target)
+static Object call_loss(const Model *model, const Loss *loss, Graph *g, Object result,
+                        const Target *target)
 {
     if (loss->is_body)
-        return call_body(model, loss, g, target->value);
+        return call_body(model, loss, g, result, target->value);
     Interpreter *in = loss->in;
     Object callee = loss->callee;
     Value *output = g->outputs.items[0].value, *wanted = target->value;
@@ -91,7 +119,8 @@ static void add_term(Graph *g, const NamedValue *term)
 /* The names that a line of metrics has already. */
 static bool is_reserved(const char *name)
 {
-    static const char *const names[] = {"step", "epoch", "lr", "best_step", "accuracy", "samples", NULL};
+    static const char *const names[] = {"step",     "epoch",   "lr", "best_step",
+                                        "accuracy", "samples", NULL};
     return text_position(name, names) >= 0 || text_starts_with(name, "valid_");
 }
 
@@ -131,6 +160,19 @@ static bool check_batch_first(const Model *model)
     return true;
 }
 
+/* The first output, if it is one logit a sample. A body is known for such by the class names. */
+static Value *find_binary_logits(const Model *model, const Loss *loss, const Graph *g,
+                                 const Value *target)
+{
+    Value *first = g->outputs.items[0].value;
+    bool is_named = loss->is_body && (model->classes.count == 1 || model->classes.count == 2);
+    bool is_binary = loss_kind(loss->callee) == LOSS_BINARY_LOGITS || is_named;
+    return is_binary && scores_width(first) == 1 &&
+                   dim_equal(shape_count(&target->type.shape), value_dim(first, 0))
+               ? first
+               : NULL;
+}
+
 bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mode mode,
                      Objective *objective)
 {
@@ -142,7 +184,8 @@ bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mod
         return false;
     /* A loss that runs the model itself must not find its running statistics moved already. */
     Mode forward_mode = loss_takes(loss, "output") ? mode : MODE_EVALUATION;
-    Graph *g = model_trace(model, (Tracing){forward_mode, &bindings});
+    Object result = NONE;
+    Graph *g = model_trace(model, (Tracing){forward_mode, &bindings, .result = &result});
     if (!g)
         return false;
 
@@ -150,8 +193,10 @@ bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mod
     g->place = loss->place;
     if (loss_takes(loss, TARGET) && !target_add(g, loss, dataset, &bindings, &target))
         return false;
+    Value *logits = target.value ? find_binary_logits(model, loss, g, target.value) : NULL;
     interpreter_begin_trace(loss->in, g, mode);
-    NamedValues terms = interpreter_flatten(loss->in, call_loss(model, loss, g, &target), "loss");
+    NamedValues terms =
+        interpreter_flatten(loss->in, call_loss(model, loss, g, result, &target), "loss");
     if (!interpreter_end_trace(loss->in))
         return false;
     g->place = loss->place;
@@ -159,6 +204,6 @@ bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mod
     if (failed(job->error) || !target_check_labels(g, loss, dataset, &target))
         return false;
     feeds[model->inputs.count] = target.feed;
-    *objective = (Objective){g, minimised, feeds, target.scores, target.ignored};
+    *objective = (Objective){g, minimised, feeds, target.scores, logits, target.ignored};
     return true;
 }

@@ -21,6 +21,7 @@ typedef struct {
     Value *loss;     /* the first term in its own dtype */
     Feed *feeds;     /* one for each input: the model's, and then the target if the loss uses one */
     Value *scores;   /* the model's output with the classes last, if the target is their labels */
+    Value *logits;   /* or else the model's output, if it is one logit for each sample's label */
     int64_t ignored; /* the label that counts for nothing */
 } Objective;
 

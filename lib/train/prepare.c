@@ -41,7 +41,7 @@ static bool prepare_training(Training *run, const Dataset *train)
         !choose_batching(run, train, objective.graph) ||
         !recipe_finish(model, batching_count(&run->batching, train->count), &run->recipe))
         return false;
-    model->classifies |= objective.scores != NULL;
+    model->classifies |= objective.scores || objective.logits;
     run->unlogged = means_new(job->arena, objective.graph);
     run->loader = loader_new(job->arena, train, objective.graph->inputs.count, objective.feeds,
                              run->batching, context_pool(job->context), job->error);
@@ -62,7 +62,7 @@ bool run_prepare(Training *run, Job *job, const Config *config)
         model_mention_weights(model);
 
     Dataset *train, *valid;
-    if (!data_open(job->arena, &model->data, &train, &valid, job->error) ||
+    if (!data_open(job->arena, &model->data, &model->inputs, &train, &valid, job->error) ||
         !prepare_training(run, train))
         return false;
     if (valid)

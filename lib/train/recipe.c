@@ -1,17 +1,15 @@
 /* Reads [train]. */
 #include "train/recipe.h"
 
+#include "data/keys.h"
 #include "lang/setting.h"
 #include "nn/nn.h"
+
+#include <string.h>
 
 enum { DEFAULT_LOG_EVERY = 50 };
 /* Counts stay exact as doubles. */
 #define MAX_STEPS (INT64_C(1) << 53)
-
-static const char *const keys[] = {
-    "loss", "optimizer", "scheduler",   "scheduler_interval", "epochs",           "steps",
-    "seed", "weights",   "valid_every", "log_every",          "checkpoint_every", NULL,
-};
 
 /* What a run cannot do without, and a line that would supply it. */
 static const struct {
@@ -22,6 +20,18 @@ static const struct {
     {"train", "epochs", "steps", "epochs = 10, or steps = 1000,"},
 };
 
+/* `sign` shows that a line was copied from PyTorch with the argument that tch supplies. */
+static bool check_first_argument(const Config *config, const char *key, const char *sign,
+                                 Error *error)
+{
+    const Entry *entry = section_entry(config_section(config, "train"), key);
+    if (!entry || !strstr(entry_text(config->arena, entry), sign))
+        return true;
+    return fail_at(error, entry->place,
+                   "tch supplies the %s's first argument itself; drop it, and keep the others",
+                   key);
+}
+
 bool recipe_check_keys(const Config *config, Error *error)
 {
     LIST_EACH (section, &config->sections)
@@ -29,7 +39,9 @@ bool recipe_check_keys(const Config *config, Error *error)
             return fail_at(error, (*section)->place, "a run has no section [%s]; remove it",
                            (*section)->name);
     const Section *train = config_section(config, "train");
-    if (!data_check_keys(config, error) || !section_check_keys(train, keys, error))
+    if (!keys_check(config, error) ||
+        !check_first_argument(config, "optimizer", ".parameters()", error) ||
+        !check_first_argument(config, "scheduler", "(optimizer", error))
         return false;
     for (int i = 0; i < COUNT_OF(required); i++) {
         const Section *section = config_section(config, required[i].section);

@@ -20,7 +20,6 @@ typedef struct {
     RunFolder folder;
     Saver saver;
     Arena *scratch; /* cleared at each step that uses it */
-    double saved_at;
 
     /* With the weights and the optimiser, these are the whole state: the data's order, the schedule
      * and the random numbers all follow from the seed and the step. */

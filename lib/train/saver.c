@@ -6,31 +6,24 @@
 #include "io/torch.h"
 #include "model/runs.h"
 
-#include <unistd.h>
-
 /* After a write, training gets this many times as long to itself. */
 enum { REST_FACTOR = 20 };
 
-/* Puts a second name for `path` in place of `alias`. Not every file system can. */
-static bool link_over(Arena *arena, const RunFolder *folder, const char *path, const char *alias)
+/* last.pt names the best step, so best.pt must be there before it. */
+static bool write_roles(Saver *saver, const Document *checkpoint, unsigned roles, Error *error)
 {
-    const char *temporary =
-        folder_file(folder, arena, text_format(arena, ".link.%d.part", getpid()));
-    bool linked = link(path, temporary) == 0 && rename(temporary, alias) == 0;
-    unlink(temporary);
-    return linked;
-}
-
-static bool write_roles(const RunFolder *folder, const Document *checkpoint, unsigned roles,
-                        Error *error)
-{
+    double start = clock_seconds();
     Arena *arena = arena_new();
-    const char *last = folder_file(folder, arena, RUN_LAST);
-    const char *best = folder_file(folder, arena, RUN_BEST);
-    bool done = torch_write(roles & ROLE_LAST ? last : best, checkpoint, error);
-    if (done && roles == (ROLE_LAST | ROLE_BEST) && !link_over(arena, folder, last, best))
-        done = torch_write(best, checkpoint, error);
+    const char *last = folder_file(saver->folder, arena, RUN_LAST);
+    const char *best = folder_file(saver->folder, arena, RUN_BEST);
+    bool done = folder_take_over(saver->folder, error) &&
+                torch_write(roles & ROLE_BEST ? best : last, checkpoint, error) &&
+                (roles != (ROLE_LAST | ROLE_BEST) || file_copy(best, last, error));
     arena_free(arena);
+    double end = clock_seconds();
+    saver->resting_until = end + REST_FACTOR * (end - start);
+    if (roles & ROLE_LAST)
+        saver->last_written_at = end;
     return done;
 }
 
@@ -46,25 +39,35 @@ static void supersede(Saver *saver, unsigned roles)
     }
 }
 
+static bool write_waiting(Saver *saver, Role role, Error *error)
+{
+    for (int i = 0; i < COUNT_OF(saver->waiting); i++) {
+        Waiting waiting = saver->waiting[i];
+        if (waiting.roles & role) {
+            bool done = write_roles(saver, waiting.checkpoint, waiting.roles, error);
+            supersede(saver, done ? waiting.roles : ROLE_LAST | ROLE_BEST);
+            return done;
+        }
+    }
+    return true;
+}
+
 bool saver_flush(Saver *saver, Error *error)
 {
-    bool done = true;
-    for (int i = 0; i < COUNT_OF(saver->waiting); i++)
-        if (done && saver->waiting[i].roles)
-            done = write_roles(saver->folder, saver->waiting[i].checkpoint, saver->waiting[i].roles,
-                               error);
-    supersede(saver, ROLE_LAST | ROLE_BEST);
-    return done;
+    return write_waiting(saver, ROLE_BEST, error) && write_waiting(saver, ROLE_LAST, error);
+}
+
+bool saver_poll(Saver *saver, Error *error)
+{
+    bool has_waiting = saver->waiting[0].roles || saver->waiting[1].roles;
+    return !has_waiting || clock_seconds() < saver->resting_until || saver_flush(saver, error);
 }
 
 bool saver_write(Saver *saver, const Document *checkpoint, unsigned roles, Error *error)
 {
-    double start = clock_seconds();
     supersede(saver, roles);
-    bool done = saver_flush(saver, error) && write_roles(saver->folder, checkpoint, roles, error);
-    double end = clock_seconds();
-    saver->resting_until = end + REST_FACTOR * (end - start);
-    return done;
+    return write_waiting(saver, ROLE_BEST, error) && write_roles(saver, checkpoint, roles, error) &&
+           write_waiting(saver, ROLE_LAST, error);
 }
 
 /* `copies` has the tensors so far by their old address, so that tied ones stay tied. */

@@ -1,4 +1,4 @@
-/* Saves checkpoints as last.pt and best.pt. One that is both is written once. */
+/* Saves checkpoints as last.pt and best.pt. One that is both is encoded once, and then copied. */
 #pragma once
 
 #include "io/document.h"
@@ -15,9 +15,10 @@ typedef struct {
 
 /* Start it as {.folder = folder}, and end it with saver_flush. */
 typedef struct {
-    const RunFolder *folder;
+    RunFolder *folder;
     Waiting waiting[2];
     double resting_until;
+    double last_written_at; /* when last.pt was */
 } Saver;
 
 /* Writes it now, and whatever else is waiting. */
@@ -25,5 +26,7 @@ bool saver_write(Saver *saver, const Document *checkpoint, unsigned roles, Error
 /* The same, unless the last write was so recent that writing would take a large share of the run's
  * time. Then a copy waits, until it is written or a later checkpoint takes its roles. */
 bool saver_offer(Saver *saver, const Document *checkpoint, unsigned roles, Error *error);
+/* Writes what is waiting, if its time has come. Call it after each step. */
+bool saver_poll(Saver *saver, Error *error);
 /* Writes what is waiting. */
 bool saver_flush(Saver *saver, Error *error);

@@ -64,9 +64,9 @@ static const Document *describe(const Training *run)
 static bool save_if_due(Training *run)
 {
     const Recipe *recipe = &run->recipe;
-    bool is_urgent = recipe->checkpoint_every
-                         ? run->step % recipe->checkpoint_every == 0
-                         : clock_seconds() > run->saved_at + SECONDS_BETWEEN_CHECKPOINTS;
+    bool is_urgent = recipe->checkpoint_every ? run->step % recipe->checkpoint_every == 0
+                                              : clock_seconds() > run->saver.last_written_at +
+                                                                      SECONDS_BETWEEN_CHECKPOINTS;
     is_urgent |= is_over(run);
     bool ends_epoch = !recipe->checkpoint_every && run->step % recipe->steps_per_epoch == 0;
     unsigned roles = is_urgent || ends_epoch ? ROLE_LAST : 0;
@@ -74,18 +74,14 @@ static bool save_if_due(Training *run)
         run->best_step = run->step;
     roles |= run->best_step == run->step ? ROLE_BEST : 0;
     if (!roles)
-        return true;
+        return saver_poll(&run->saver, run->job->error);
 
     /* The loss shows a bad update only at the next step, which would be too late. */
     const char *spoilt = stepper_find_nonfinite(&run->stepper);
     if (spoilt)
         return diverged(run, run->step, spoilt);
-    if (!(is_urgent ? saver_write : saver_offer)(&run->saver, describe(run), roles,
-                                                 run->job->error))
-        return false;
-    if (roles & ROLE_LAST)
-        run->saved_at = clock_seconds();
-    return true;
+    return (is_urgent ? saver_write : saver_offer)(&run->saver, describe(run), roles,
+                                                   run->job->error);
 }
 
 /* ---- Steps ---- */
@@ -146,7 +142,7 @@ static bool loop(Training *run, void (*watch)(const Progress *), Metrics *line)
     const Recipe *recipe = &run->recipe;
     Progress progress = {.total_steps = recipe->total_steps,
                          .epochs = ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
-    run->saved_at = clock_seconds();
+    run->saver.last_written_at = clock_seconds();
     for (;;) {
         double rate = optimizer_lr(run->stepper.optimizer);
         if (!take_step(run, &progress) || !measure(run, rate, line, &progress))
@@ -185,24 +181,44 @@ static void salvage(Training *run)
     Error fault = {0};
     if (!saver_flush(&run->saver, &fault))
         job_tell(run->job, MESSAGE_PROBLEM, "%s", fault.message);
-    const char *last =
-        run->folder.log ? folder_file(&run->folder, run->job->arena, RUN_LAST) : NULL;
-    if (last && path_exists(last))
+    const RunFolder *folder = &run->folder;
+    if (!folder->log)
+        return;
+    const char *last = folder_file(folder, run->job->arena, RUN_LAST);
+    if (folder->earlier)
+        job_tell(run->job, MESSAGE_NOTICE, "the earlier run is kept in %s", folder->earlier);
+    if (!folder->is_pending && path_exists(last))
         job_tell(run->job, MESSAGE_NOTICE, "the last good checkpoint is %s", last);
 }
 
-bool train(Job *job, const Config *config, const TrainOptions *options, Trained *trained)
+/* Weights that come from the run being replaced are kept, and the config names the copy. */
+static bool begin(Training *run, Config *config)
+{
+    Arena *arena = run->job->arena;
+    Error *error = run->job->error;
+    const char *weights =
+        run->recipe.weights ? runs_resolve(arena, run->recipe.weights, error) : NULL;
+    const char *kept = weights ? folder_keep_weights(&run->folder, weights) : NULL;
+    if (kept) {
+        const char *quoted = object_repr(run->model->in, object_string(kept));
+        config_override(config, text_format(arena, "train.weights=%s", quoted), error);
+        run->config = config_text(arena, config);
+    }
+    return !failed(error) && folder_begin(&run->folder, run->config, error);
+}
+
+bool train(Job *job, Config *config, const TrainOptions *options, Trained *trained)
 {
     Training *run = NEW(job->arena, Training);
     if (!run_prepare(run, job, config))
         return false;
     const char *name = path_exists(config->name) ? path_stem(job->arena, config->name) : "run";
     Metrics line;
-    bool done = folder_claim(&run->folder, job->arena, options->folder, name, options->force,
-                             run->config, job->error) &&
-                loop(run, options->watch, &line) && finish(run, &line, trained);
+    bool done =
+        folder_claim(&run->folder, job->arena, options->folder, name, options->force, job->error) &&
+        begin(run, config) && loop(run, options->watch, &line) && finish(run, &line, trained);
     if (!done)
         salvage(run);
-    folder_release(&run->folder);
+    folder_release(&run->folder, done);
     return done;
 }

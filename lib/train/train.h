@@ -25,4 +25,4 @@ typedef struct {
 } Trained;
 
 /* Checks all that it can, then trains and fills the run folder. */
-bool train(Job *job, const Config *config, const TrainOptions *options, Trained *trained);
+bool train(Job *job, Config *config, const TrainOptions *options, Trained *trained);

@@ -67,3 +67,50 @@ setup_file() {
     refused 1 "run is a folder; give a config" eval run run
     refused 1 "has nothing for the model's input 'image'" eval run line.npz
 }
+
+@test "a weighted, masked or summed loss is that of the whole set, whatever the batch size" {
+    local loss weight='weight=torch.tensor([9.0, 1.0, 0.0])'
+    for loss in "=CrossEntropyLoss($weight)" "=NLLLoss($weight, ignore_index=1)" \
+        '=CrossEntropyLoss(reduction="sum")' \
+        "(output, target)=2 * F.cross_entropy(output, target, $weight)" \
+        '(output, target)=(output[:, 0] * target).sum() / target.sum().float()'; do
+        close "$(tch eval run --json "train.loss$loss" data.batch_size=2 | field loss)" \
+            "$(tch eval run --json "train.loss$loss" data.batch_size=15 | field loss)"
+    done
+}
+
+@test "a loss that is not finite is printed, explained, and fails" {
+    expect 1 eval line.ini line.npz -q 'model.forward(x)=(w - x).sqrt()'
+    holds "$output|$stderr" "'loss' is not finite; look for NaNs in line.npz"
+}
+
+@test "training data that will not load is an error when a fraction of it is wanted" {
+    refused 1 "cannot open nope.npz" eval run 'data.train=Tensors("nope.npz")' data.valid=0.2
+}
+
+@test "other keys of an .npz are ignored, whatever their length" {
+    npy names.npy 2 1 2
+    npz more.npz 'x = float32[batch, 1]' 'target = float32[batch]' 'names = int64[kinds]'
+    equal "$(tch eval -q line.ini more.npz)" "$(tch eval -q line.ini line.npz)"
+}
+
+@test "a loss body gets the output as forward gave it" {
+    expect 0 eval -q line.ini line.npz 'model.forward(x)={"output_a": [None, (w, 2 * x)], "b": {"c": x}}' \
+        'train.loss(output)=(output["output_a"][1][1] + output["b"]["c"]).mean()'
+    equal "${lines[0]}" "loss${TAB}7.5"
+}
+
+@test "one logit is a classifier of two classes" {
+    npy target.npy 4 0 1 1 1
+    npz sides.npz 'x = float32[batch, 1]' 'target = int64[batch]'
+    local body
+    for body in 'x - 2.5 + w' '(x - 2.5 + w).squeeze(1)'; do
+        expect 0 train -q line.ini -o sides --force "model.forward(x)=$body" \
+            'data.train=Tensors("sides.npz")' 'data.valid=Tensors("sides.npz")' \
+            'train.loss=BCEWithLogitsLoss()' 'train.optimizer=SGD(lr=0)' 'data.classes=["no", "yes"]'
+        equal "$(field valid_accuracy <<<"$output")" 0.75
+        equal "$(tch infer sides/model.bin x.npy | cut -f2,3 | paste -sd ' ' | tr '\t' ' ')" \
+            "no 0.817574 no 0.622459 yes 0.622459 yes 0.817574"
+    done
+    equal "$(tch infer sides x.npy 'data.classes=["ill"]' | cut -f2 | uniq | paste -sd ,)" "not ill,ill"
+}

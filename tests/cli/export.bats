@@ -70,3 +70,23 @@ setup_file() {
     refused 1 "cannot write absent/x" export --onnx runs/stripes -o absent/x
     refused 1 "runs is not a run folder" export --onnx runs
 }
+
+@test "-o replaces neither a source, under any name, nor a file of a run" {
+    tch export --torch runs/stripes -o weights.pt
+    ln -s weights.pt link.pt
+    refused 2 "would replace weights.pt" export --onnx net.ini -w weights.pt -o link.pt
+    refused 2 "would replace net.ini" export --onnx stripes.ini -o net.ini
+    refused 2 "belongs to a run" export --torch net.ini -o runs/stripes/last.pt
+    cp "$IMAGES/top.png" .
+    refused 2 "would replace top.png" infer runs/stripes top.png -o top.png
+    cmp top.png "$IMAGES/top.png"
+    expect 0 export --torch runs/stripes -o weights.pt
+}
+
+@test "floats do not go into a buffer of integers" {
+    printf '%s\n' '[inputs]' 'x = float32[batch]' '[model]' 'n = Buffer(torch.ones(1))' \
+        'forward(x) = x * n' >count.ini
+    tch export -q --torch count.ini -o floats.pt
+    expect 1 inspect count.ini -w floats.pt 'model.n=Buffer(torch.arange(1))'
+    holds "$stderr" "n is float32, but the model's is int64"
+}

@@ -155,3 +155,56 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
     expect 1 infer scores.ini x.npy --top 1
     equal "$(cut -f1,2 <<<"$output" | flat)" "1 ERROR;2 1;3 1"
 }
+
+@test "random numbers differ from row to row, and do not depend on the batch size" {
+    model noise.ini 'float32[batch, 2]' 'torch.rand_like(x)'
+    expect 0 infer noise.ini x.npy x.npy --batch-size 1
+    equal "$(cut -f2 <<<"$output" | sort -u | wc -l)" 6
+    equal "$(tch infer noise.ini x.npy x.npy)" "$output"
+}
+
+@test "a second array in one file is not dropped" {
+    cat x.npy x.npy >two.npy
+    refused 1 "134 more bytes follow the array" infer double.ini <two.npy
+}
+
+@test "the output's extension counts in either case, and one that misleads is refused" {
+    tch infer double.ini x.npy -o lower.npy
+    tch infer double.ini x.npy -o upper.NPY
+    cmp lower.npy upper.NPY
+    refused 2 "infer writes no .pt files" infer double.ini x.npy -o y.pt
+    refused 2 "would replace x.npy" infer double.ini x.npy -o x.npy
+}
+
+@test "no rows give an array of no rows" {
+    head -c 128 x.npy | sed 's/(3, 2,)/(0, 2,)/' >empty.npy
+    local name
+    for name in none.npy none.npz; do
+        expect 0 infer double.ini empty.npy -o $name
+        holds "$(tch inspect $name)" "[0, 2]"
+    done
+}
+
+@test "lack of memory is one error, not a bad sample" {
+    model huge.ini 'float32[batch, 2]' '(x[:, :1] * torch.ones(1, 1).expand(1, 2 ** 46)).exp()'
+    refused 1 "out of memory" infer huge.ini x.npy
+}
+
+@test "an input that is cut short meanwhile is an error, not a crash" {
+    DESCR='<f4' npy long.npy '1000000, 2' 0
+    truncate -s $((128 + 8000000)) long.npy
+    "$TCH" infer double.ini long.npy 2>errors | { read -r && : >long.npy && cat >/dev/null; }
+    holds "${PIPESTATUS[0]} $(cat errors)" "1 tch: an input file changed"
+}
+
+@test "a module converts its parameters and buffers of floats" {
+    printf '%s\n' '[inputs]' 'x = float64[batch, 2]' '[model]' 'a = Linear(2, 2).double()' \
+        'b = BatchNorm1d(2).to("cpu", torch.float64)' >wide.ini
+    expect 0 inspect --json wide.ini
+    lacks "$output" float32
+    holds "$output" '"b.num_batches_tracked", "dtype": "int64"'
+    expect 0 infer -q wide.ini x.npy
+    holds "$(tch inspect --json wide.ini 'inputs.x=float32[batch, 2]' 'model.init()=self.float()')" \
+        '"a.weight", "dtype": "float32"'
+    refused 2 "only a floating-point dtype" inspect wide.ini 'model.a=Linear(2, 2).to(torch.int64)'
+}

@@ -142,3 +142,18 @@ labels() {
     equal "${lines[0]}" "top.png${TAB}0.25${TAB}0.25${TAB}0.25"
     close "${lines[1]##*"$TAB"}" 0.2
 }
+
+@test "what is picked by name comes as numbers, even from the last layer" {
+    expect 0 infer run top.png --output head
+    equal "$(awk '{ print NF }' <<<"$output")" 4
+}
+
+@test "images that tch cannot read are counted as they are skipped" {
+    mkdir mixed && cp top.png mixed && touch mixed/a.BMP mixed/b.webp mixed/notes.txt
+    expect 0 infer run mixed
+    holds "$stderr" "skipped 2 images under mixed"
+}
+
+@test "a list of paths with only carriage returns is explained" {
+    refused 1 "carriage returns" infer run < <(printf 'top.png\rlower.png\r')
+}

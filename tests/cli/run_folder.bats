@@ -24,11 +24,12 @@ overshoot() {
     tch train -q line.ini 'data.valid=Tensors("half.npz")' train.steps=12 "$@"
 }
 
-@test "a run fills its folder, and a checkpoint that is both last and best is one file" {
+@test "a run fills its folder, and best.pt is a file of its own even when it is the last" {
     expect 0 train stripes.ini -o deep/run
     equal "$(listing deep/run)" "best.pt config.ini last.pt metrics.jsonl model.bin"
     holds "$stderr" "the run is in deep/run"
-    [[ deep/run/best.pt -ef deep/run/last.pt ]]
+    cmp deep/run/best.pt deep/run/last.pt
+    [[ ! deep/run/best.pt -ef deep/run/last.pt ]]
 }
 
 @test "without -o the runs are numbered, and --force replaces the first" {
@@ -106,7 +107,7 @@ overshoot() {
 @test "a failed save is an error, and leaves no part of a file" {
     ulimit -f 2
     expect 1 train stripes.ini -o run
-    holds "$stderr" "cannot write run/last.pt"
+    holds "$stderr" "cannot write run/best.pt"
     equal "$(listing run)" "config.ini metrics.jsonl"
 }
 
@@ -131,4 +132,44 @@ overshoot() {
     refused 1 "short.pt" infer short.pt "$IMAGES/top.png"
     sed 's/"upper"/"UPPER"/' run/last.pt >changed.pt
     refused 1 "changed.pt" infer changed.pt "$IMAGES/top.png"
+    tch train -q line.ini -o line 'model.w=Parameter(torch.tensor([12.078431]))' 'train.optimizer=SGD(lr=0)'
+    LC_ALL=C sed 's/AAAA/BBBB/' line/last.pt >flipped.pt
+    refused 1 "fails its checksum" infer line.ini -w flipped.pt x.npy
+}
+
+@test "a forced run that fails loses nothing of the earlier one" {
+    tch train -q line.ini -o run
+    cp -a run before
+    local forced=(train line.ini -o run --force train.steps=9 train.weights=run/best.pt
+        'train.loss(output, step)=output.sum() + (1.0 - step).log()')
+    expect 1 "${forced[@]}" train.checkpoint_every=5
+    diff -r before run
+    expect 1 "${forced[@]}"
+    holds "$stderr" "the earlier run is kept in run/replaced"
+    diff -r before run/replaced
+}
+
+@test "a forced run keeps the weights that it starts from, so its config reproduces it" {
+    tch train -q line.ini -o run
+    tch train -q line.ini -o run --force train.weights=run
+    equal "$(listing run)" "best.pt config.ini initial.pt last.pt metrics.jsonl model.bin"
+    tch train -q run/config.ini -o again
+    same_weights run again
+}
+
+@test "a config.ini that no run wrote is never overwritten" {
+    cp line.ini config.ini
+    refused 1 "config.ini is your own file" train config.ini -o . --force
+    cmp line.ini config.ini
+}
+
+@test "a folder has one job at a time, and is free once that has died" {
+    "$TCH" train -q line.ini -o run train.steps=1000000000 train.log_every=1000000 3>&- &
+    local job=$! tries=0
+    while [[ ! -e run/last.pt ]] && ((tries++ < 200)); do sleep 0.05; done
+    run --separate-stderr "$TCH" train line.ini -o run --force
+    kill -KILL $job
+    wait $job || true
+    holds "$status $stderr" "1 tch: another job is training in run"
+    expect 0 train line.ini -o run --force
 }

@@ -186,3 +186,14 @@ END
     expect 0 infer run/model.bin longer.npy
     equal "$(wc -w <<<"$output")" 21
 }
+
+@test "habits from PyTorch get their cure" {
+    refused 2 "first argument itself" train line.ini 'train.optimizer=Adam(model.parameters(), lr=1)'
+    refused 2 "first argument itself" train line.ini 'train.scheduler=StepLR(optimizer, 1)'
+    refused 2 'write Tensors("line.npz")' train line.ini data.train=line.npz
+    refused 2 "write train.epochs=3" train line.ini epochs=3
+    refused 2 "belongs in the optimizer" train line.ini train.lr=0.1
+    refused 2 "belongs in [data]" train line.ini train.batch_size=2
+    refused 2 "did you mean 'epochs'" inspect line.ini train.epocs=3
+    equal "$(tch train -q line.ini 'data.transform=Compose([ToTensor()])')" "$(tch train -q line.ini)"
+}

@@ -384,7 +384,7 @@ def check_image(data: bytes) -> None:
     if upright.mode == "I;16":
         upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
     for mode in "L", "RGB", "RGBA":
-        actual = Image.open(io.BytesIO(drive(mode, "image")))
+        actual = np.load(io.BytesIO(drive(mode, "image")))
         np.testing.assert_array_equal(actual, np.asarray(upright.convert(mode)), mode, strict=True)
 
 

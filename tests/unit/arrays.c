@@ -1,4 +1,5 @@
 /* .npy, .npz, IDX and gzip files. */
+#include "io/crc32.h"
 #include "io/gzip.h"
 #include "io/idx.h"
 #include "io/npz.h"
@@ -6,6 +7,8 @@
 #include "base/path.h"
 #include "support/formats.h"
 #include "support/unit.h"
+
+#include <zlib.h>
 
 #include <string.h>
 
@@ -127,14 +130,33 @@ static void npz_may_be_stored_or_deflated(void **state)
     }
 }
 
-static void npz_is_copied_and_checked_only_for_alignment(void **state)
+static void npz_is_checked_even_where_it_is_not_copied(void **state)
 {
-    File file = PATCHED(fixture("stored.npz"), "\x80\x3f", "\x81\x3f");
+    File file = fixture("stored.npz");
     NamedTensors tensors = archive_of(file, ARRAY_ANY_ADDRESS);
     assert_no_error();
     assert_true(lies_in(tensors_find(&tensors, "x"), &file));
-    archive_of(file, ARRAY_ALIGNED);
+    archive_of(PATCHED(file, "\x80\x3f", "\x81\x3f"), ARRAY_ANY_ADDRESS);
     assert_error("x.npy fails its checksum");
+}
+
+static void npz_keys_that_are_not_wanted_are_not_read(void **state)
+{
+    File file = PATCHED(fixture("stored.npz"), "<f4", "<U1");
+    NpzContents contents;
+    assert_true(npz_read_keys(arena, &file, ARRAY_ALIGNED, (const char *[]){"target", NULL},
+                              &contents, error));
+    assert_int_equal(contents.arrays.count, 1);
+    assert_string_equal(contents.listing, "x, target");
+}
+
+static void the_checksum_is_zlibs_at_every_length_and_address(void **state)
+{
+    uint8_t bytes[4500];
+    for (int i = 0; i < COUNT_OF(bytes); i++)
+        bytes[i] = (uint8_t)(i * i / 7);
+    for (size_t size = 0; size < sizeof bytes - 16; size++)
+        assert_int_equal(crc32_of(bytes + size % 16, size), crc32_z(0, bytes + size % 16, size));
 }
 
 static void npz_is_written_aligned_and_in_order(void **state)
@@ -252,7 +274,9 @@ int main(void)
         UNIT_TEST(npy_streams_strided_rows_and_widens_bfloat16),
         UNIT_TEST(npy_stream_wants_exactly_its_rows),
         UNIT_TEST(npz_may_be_stored_or_deflated),
-        UNIT_TEST(npz_is_copied_and_checked_only_for_alignment),
+        UNIT_TEST(npz_is_checked_even_where_it_is_not_copied),
+        UNIT_TEST(npz_keys_that_are_not_wanted_are_not_read),
+        UNIT_TEST(the_checksum_is_zlibs_at_every_length_and_address),
         UNIT_TEST(npz_is_written_aligned_and_in_order),
         UNIT_TEST(npz_may_be_empty),
         UNIT_TEST(idx_may_be_plain_or_gzipped),

@@ -209,7 +209,8 @@ static void bad_overrides_are_refused(void **state)
 static void paths_are_relative_to_where_they_were_typed(void **state)
 {
     save("base/net.ini", "[args]\nroot = 'data'\nother = 'x'\n[train]\nweights = best.pt # first");
-    Config *config = read_config(save("top.ini", "include = base/net.ini\n[data]\na = root + '/a'\nb = f'{root}/b'\n"
+    Config *config = read_config(
+        save("top.ini", "include = base/net.ini\n[data]\na = root + '/a'\nb = f'{root}/b'\n"
                         "c = 'c'\nd = other\ne = '/e'"),
         error);
     config_override(config, "args.other=here", error);
@@ -234,9 +235,8 @@ static void paths_are_relative_to_where_they_were_typed(void **state)
 static void settings_are_typed_and_checked(void **state)
 {
     static const char *const intervals[] = {"epoch", "step", NULL};
-    Config *config =
-        parse("[train]\nn = 2 + 1\nflag = true\n"
-              "bare = step\nquoted = \"step\"\nwrong = stpe\nnothing = None");
+    Config *config = parse("[train]\nn = 2 + 1\nflag = true\n"
+                           "bare = step\nquoted = \"step\"\nwrong = stpe\nnothing = None");
     const Section *train = config_section(config, "train");
     Interpreter *in = interpret(config);
     assert_int_equal(setting_int(in, train, "n", 1, 9), 3);
@@ -249,10 +249,10 @@ static void settings_are_typed_and_checked(void **state)
     setting_int(in, train, "n", 4, 9);
     assert_error("a.ini:2:5: n must be at least 4, not 3");
     setting_bool(in, train, "flag", false);
-    assert_error("a.ini:4:8: unknown name 'true'; did you mean 'True'?");
+    assert_error("a.ini:3:8: unknown name 'true'; did you mean 'True'?");
     setting_choice(in, train, "wrong", intervals, 0);
     assert_error(
-        "a.ini:8:9: wrong must be 'epoch' or 'step', not the string 'stpe'; did you mean 'step'?");
+        "a.ini:6:9: wrong must be 'epoch' or 'step', not the string 'stpe'; did you mean 'step'?");
 }
 
 int main(void)

@@ -62,7 +62,7 @@ static void a_write_brings_what_waits_to_the_disk(void **state)
     assert_int_equal(saved_in(RUN_LAST), 2);
 }
 
-static void a_later_checkpoint_leaves_a_linked_best_alone(void **state)
+static void a_later_checkpoint_leaves_the_best_alone(void **state)
 {
     Saver saver = resting_saver();
     assert_true(saver_write(&saver, checkpoint_at(1), ROLE_LAST | ROLE_BEST, error));
@@ -72,12 +72,25 @@ static void a_later_checkpoint_leaves_a_linked_best_alone(void **state)
     assert_int_equal(saved_in(RUN_LAST), 2);
 }
 
+static void what_waits_is_written_when_the_rest_is_over(void **state)
+{
+    Saver saver = resting_saver();
+    assert_true(saver_offer(&saver, checkpoint_at(1), ROLE_LAST, error));
+    assert_true(saver_poll(&saver, error));
+    assert_true(!path_exists(scratch_path(RUN_LAST)) && saver.last_written_at == 0);
+    saver.resting_until = 0;
+    assert_true(saver_poll(&saver, error));
+    assert_int_equal(saved_in(RUN_LAST), 1);
+    assert_true(saver.last_written_at > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         UNIT_TEST(the_latest_of_each_role_waits_as_a_copy),
         UNIT_TEST(a_write_brings_what_waits_to_the_disk),
-        UNIT_TEST(a_later_checkpoint_leaves_a_linked_best_alone),
+        UNIT_TEST(a_later_checkpoint_leaves_the_best_alone),
+        UNIT_TEST(what_waits_is_written_when_the_rest_is_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,6 +94,44 @@ static Object set_requires_grad(Arguments *a)
     return object_module(a->self);
 }
 
+static Object convert_to(Arguments *a, DType dtype)
+{
+    if (!has_self(a))
+        return NONE;
+    if (!dtype_is_float(dtype))
+        return refuse(a, "a module takes only a floating-point dtype, not %s", dtype_names[dtype]);
+    for (SlotKind kind = SLOT_PARAMETER; kind <= SLOT_CONSTANT; kind++) {
+        const Dict *named = module_tensors(a->in, a->self, kind, true).dict;
+        LIST_EACH (tensor, &named->values)
+            box_convert_state(a->in, tensor->box, dtype);
+    }
+    return object_module(a->self);
+}
+
+static Object convert(Arguments *a)
+{
+    return convert_to(a, (DType)a->row->tag);
+}
+
+/* A device is accepted and ignored, as it is for a tensor. */
+static Object to(Arguments *a)
+{
+    DType dtype = DTYPE_COUNT;
+    Sequence targets = arg_items(a, "targets");
+    LIST_EACH (item, &targets) {
+        if (item->kind == OBJECT_DTYPE)
+            dtype = item->dtype;
+        else if (item->kind == OBJECT_TENSOR)
+            dtype = box_read(a->in, item->box)->type.dtype;
+        else if (item->kind != OBJECT_STRING)
+            object_refuse(a->in, *item, "the target", "a dtype, a tensor or a device");
+    }
+    dtype = arg_dtype(a, "dtype", dtype);
+    if (dtype != DTYPE_COUNT)
+        return convert_to(a, dtype);
+    return has_self(a) ? object_module(a->self) : NONE;
+}
+
 static Object add(Arguments *a, Object value)
 {
     const char *name = arg_string(a, "name");
@@ -136,6 +174,9 @@ static const Native rows[] = {
     {"named_children()", children, DICT_ITEMS},
     {"apply(fn)", apply},
     {"requires_grad_(requires_grad=True)", set_requires_grad},
+    {"to(*targets, device=None, dtype=None, non_blocking=False)", to},
+    {"float()", convert, DTYPE_FLOAT32},
+    {"double()", convert, DTYPE_FLOAT64},
     {"add_module(name, module)", add_module},
     {"register_parameter(name, param)", register_parameter},
     {"register_buffer(name, tensor, persistent=True)", register_buffer},
