@@ -86,7 +86,7 @@ static void prepare_process(void)
         if (sigaction(fatal[i], NULL, &inherited) == 0 &&
             (inherited.sa_handler != SIG_IGN || fatal[i] == SIGPIPE))
             sigaction(fatal[i], &action, NULL);
-    signal(SIGBUS, die_of_truncation);
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = die_of_truncation}, NULL);
     signal(SIGXFSZ, SIG_IGN); /* so that a write past the limit is an error like any other */
     arena_on_exhaustion(die_of_exhaustion);
 }
