@@ -81,6 +81,11 @@ $(BUILD)/generated/%.pb-c.c: lib/%.proto
 	@mkdir -p $(BUILD)/generated
 	protoc-c --proto_path=lib --c_out=$(BUILD)/generated $<
 
+$(BUILD)/objects/lib/nn/nn.o: $(BUILD)/generated/family_list.h
+$(BUILD)/generated/family_list.h: $(sort $(wildcard lib/nn/*/*.c))
+	@mkdir -p $(@D)
+	@echo '#define FAMILIES(X)' $$(sed -n 's/^const Table \([a-z_0-9]*\)_tables.*/X(\1)/p' $^) >$@
+
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(COMPILE) -c -o $@ $<
 

@@ -84,6 +84,15 @@ Value *graph_pad(Graph *g, Value *x, int64_t axis, Dim before, Dim after, double
 /* Integer indices of any shape take the place of the axis. */
 Value *graph_index_select(Graph *g, Value *x, int64_t axis, Value *indices);
 
+/* ---- ops/order.c ---- */
+
+/* torch.argsort with stable=True */
+Value *graph_argsort(Graph *g, Value *x, int64_t axis, bool descending);
+/* torch.cumsum; integers are summed as int64. */
+Value *graph_cumsum(Graph *g, Value *x, int64_t axis);
+/* The positions at which a vector is not zero. How many there are is a new free size. */
+Value *graph_nonzero(Graph *g, Value *vector);
+
 /* ---- ops/reduce.c. An empty list of axes means all of them. ---- */
 
 typedef enum { DROP_DIMS, KEEP_DIMS } KeepDims;

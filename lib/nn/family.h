@@ -1,4 +1,5 @@
-/* What the families of the vocabulary share. A family is one file that ends with its tables.
+/* What the families of the vocabulary share. A family is one file that ends with its tables, as
+ * `const Table NAME_tables[]`; the build finds them by that line.
  *
  * One callback usually serves a function and its layer, since a layer's forward finds its
  * parameters and its constructor's arguments under the names that the function gives them:
@@ -26,19 +27,6 @@ typedef struct {
 #define IN_OPTIM "torch.optim"
 /* Both torch.name(x) and x.name(). */
 #define IN_TORCH_AND_TENSOR IN_TORCH " " IN_TENSOR
-
-/* clang-format off */
-#define FAMILIES(X) \
-    X(attribute) X(create) X(elementwise) X(index) X(init) X(join) X(operator) X(product) \
-    X(reduce) X(shape) \
-    X(activation) X(attention) X(conv) X(dropout) X(embedding) X(linear) X(loss) X(norm) X(pad) \
-    X(pool) X(recurrent) \
-    X(adam) X(scheduler) X(sgd)
-/* clang-format on */
-
-#define X(family) extern const Table family##_tables[];
-FAMILIES(X)
-#undef X
 
 /* Each family's tables, ended by NULL. */
 extern const Table *const families[];

@@ -1,7 +1,12 @@
 /* Registers every family's tables. */
 #include "nn/nn.h"
 
+#include "family_list.h"
 #include "nn/family.h"
+
+#define X(family) extern const Table family##_tables[];
+FAMILIES(X)
+#undef X
 
 #define X(family) family##_tables,
 const Table *const families[] = {FAMILIES(X) NULL};

@@ -71,6 +71,26 @@ extern const Op op_arange; /* (): 0, 1, ..., size - 1, as int64 */
 extern const Op op_index_select;
 /* (x, indices, rows): x, with rows shaped like index_select's result added where they came from. */
 extern const Op op_index_add;
+/* The same, but the rows replace what was there. Of two with one index, the later stays. */
+extern const Op op_index_put;
+
+typedef struct {
+    int64_t axis;
+    Scalar function; /* mul, maximum or minimum */
+} IndexReduceAttributes;
+
+/* The same, but the rows are combined with what was there by a function. */
+extern const Op op_index_reduce;
+
+/* ---- Along the last axis ---- */
+
+typedef struct {
+    bool descending;
+} SortAttributes;
+
+/* (x) -> the int64 positions that sort it. It is stable, and NaN counts as the largest. */
+extern const Op op_argsort;
+extern const Op op_cumsum; /* (x) */
 
 /* ---- Random numbers ---- */
 
@@ -115,7 +135,8 @@ typedef struct {
 
 /* (x [n, c, spatial...], weight [o, c / groups, size...], [bias [o]]) */
 extern const Op op_conv;
-extern const Op op_conv_input_gradient;  /* (dy, weight) */
+/* (dy, weight), which is also the transposed convolution of dy */
+extern const Op op_conv_input_gradient;
 extern const Op op_conv_weight_gradient; /* (dy, x) */
 
 /* ---- Pooling, of x [n, c, spatial...] ---- */
@@ -126,7 +147,9 @@ typedef struct {
     bool count_include_pad; /* for averages */
 } PoolAttributes;
 
-extern const Op op_max_pool, op_avg_pool;                   /* (x) */
+extern const Op op_max_pool, op_avg_pool; /* (x) */
+/* (x) -> where in its flattened spatial dimensions each maximum lies, as int64 */
+extern const Op op_max_pool_indices;
 extern const Op op_max_pool_gradient, op_avg_pool_gradient; /* (dy, x) */
 
 /* ---- Fused ops. Outputs after the first serve the gradient, and have none of their own. ---- */

@@ -1,6 +1,6 @@
-"""Hold the results in tests/data/nn/cases.tsv against PyTorch, or record them.
+"""Hold the results in tests/data/nn/*.tsv against PyTorch, or record them.
 
-    python vocabulary.py [--record]
+    python vocabulary.py [--record FILE]...
 
 A case is one line: an expression, its tensors, and a gradient. It may begin with `m = ...; `,
 which is evaluated as a model's attributes are, after torch.manual_seed(0). The expression is then
@@ -10,7 +10,7 @@ evaluated as a forward is in training, over
     i       an int64[2, 3]
 
 The gradient is with respect to x, of the sum of the results' elements times 1, 2, 3, ...
-To add a case, write its expression on a new line and run this with --record.
+To add a case, write its expression on a new line and record its file.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ import torch
 
 import modelfile
 
-CASES = Path(__file__).resolve().parent.parent / "data/nn/cases.tsv"
+CASES = Path(__file__).resolve().parent.parent / "data/nn"
 
 
 def spell(tensor: torch.Tensor) -> str:
@@ -68,21 +68,22 @@ def agree(recorded: str, fresh: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tch", nargs="?", help="taken, as by the other checks, but not run")
-    parser.add_argument("--record", action="store_true")
+    parser.add_argument("--record", action="append", type=Path)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    lines = CASES.read_text().splitlines()
     passed = failed = 0
-    for number, line in enumerate(lines):
-        if not line or line.startswith("#"):
-            continue
-        lines[number] = record(line.split("\t")[0])
-        ok = args.record or agree(line, lines[number])
-        passed, failed = passed + ok, failed + (not ok)
-        if not ok:
-            print(f"FAIL {CASES.name}:{number + 1}: PyTorch gives {lines[number]}")
-    if args.record:
-        CASES.write_text("\n".join(lines) + "\n")
+    for path in args.record or sorted(CASES.glob("*.tsv")):
+        lines = path.read_text().splitlines()
+        for number, line in enumerate(lines):
+            if not line or line.startswith("#"):
+                continue
+            lines[number] = record(line.split("\t")[0])
+            ok = bool(args.record) or agree(line, lines[number])
+            passed, failed = passed + ok, failed + (not ok)
+            if not ok:
+                print(f"FAIL {path.name}:{number + 1}: PyTorch gives {lines[number]}")
+        if args.record:
+            path.write_text("\n".join(lines) + "\n")
     print(f"{passed} passed, {failed} failed")
     return 1 if failed or not passed else 0
 

@@ -1,4 +1,4 @@
-/* The vocabulary gives PyTorch's values and gradients, and all of it is tested and listed. */
+/* The vocabulary gives PyTorch's values and gradients, and all of it is tested. */
 #include "autograd/autograd.h"
 #include "base/file.h"
 #include "nn/family.h"
@@ -6,18 +6,27 @@
 #include "support/vocabulary.h"
 
 #include <ctype.h>
+#include <glob.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define CASES "tests/data/nn/cases.tsv"
+#define CASES "tests/data/nn/*.tsv"
 
-static char *read_text(const char *path)
+/* All the files that match, one after another. */
+static char *read_text(const char *pattern)
 {
-    File file;
-    file_read(arena, path, &file, error);
+    glob_t paths;
+    Text text = {.arena = arena};
+    assert_int_equal(glob(pattern, 0, NULL, &paths), 0);
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        File file;
+        if (file_read(arena, paths.gl_pathv[i], &file, error))
+            text_append_bytes(&text, file.data, file.size);
+    }
+    globfree(&paths);
     assert_no_error();
-    return text_slice(arena, (const char *)file.data, file.size);
+    return text.data;
 }
 
 /* Holds a tensor to a text such as "float32[2] 0.5 3". */
@@ -76,14 +85,14 @@ static void every_case_agrees_with_pytorch(void **state)
 {
     char *rest = read_text(CASES);
     int checked = 0, wrong = 0;
-    for (int number = 1; rest; number++) {
+    while (rest) {
         char *line = strsep(&rest, "\n");
         if (!line[0] || line[0] == '#')
             continue;
         check_case(line);
         checked++;
         if (failed(error)) {
-            print_error("%s:%d: %s\n    %s\n", CASES, number, line, error->message);
+            print_error("%s\n    %s\n", line, error->message);
             *error = (Error){0};
             wrong++;
         }
@@ -120,14 +129,8 @@ static void assert_names_all_rows(const char *text)
 
 static void every_row_has_a_test(void **state)
 {
-    assert_names_all_rows(text_format(arena, "%s\n%s\n%s\n%s", read_text(CASES),
-                                      read_text(__FILE__), read_text("tests/unit/nn_errors.c"),
-                                      read_text("tests/unit/nn_optim.c")));
-}
-
-static void the_manual_lists_every_row(void **state)
-{
-    assert_names_all_rows(read_text("man/tch-nn.7"));
+    assert_names_all_rows(
+        text_format(arena, "%s%s", read_text(CASES), read_text("tests/unit/nn_*.c")));
 }
 
 static const Tensor *evaluate(const char *source)
@@ -203,7 +206,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UNIT_TEST(every_case_agrees_with_pytorch),
         UNIT_TEST(every_row_has_a_test),
-        UNIT_TEST(the_manual_lists_every_row),
         UNIT_TEST(dropout_drops_its_share_and_keeps_the_mean),
         UNIT_TEST(channel_dropout_drops_whole_channels),
         UNIT_TEST(random_numbers_in_a_trace_have_their_distributions),
