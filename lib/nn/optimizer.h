@@ -4,9 +4,15 @@
 
 #include "graph/graph.h"
 #include "io/document.h"
+#include "lang/object.h"
 
 /* What `AdamW(lr=3e-3)` evaluates to: a class and its options. */
 typedef struct OptimizerSpec OptimizerSpec;
+
+/* A new spec with the options in a dict, such as {"lr": 1e-3}, replaced. They are checked as the
+ * constructor checks them; an error gives NULL, and calls the dict `what`. */
+const OptimizerSpec *optimizer_spec_with(Interpreter *in, const OptimizerSpec *spec, Object changes,
+                                         const char *what);
 
 typedef struct {
     Slot *parameter;

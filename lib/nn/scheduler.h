@@ -1,5 +1,5 @@
-/* Learning-rate schedules, as torch.optim.lr_scheduler has them. A schedule is a function of its
- * position alone, so it has no state to save. */
+/* Learning-rate schedules, as torch.optim.lr_scheduler has them. Where a schedule has got to is kept
+ * in the optimiser, so one Scheduler may serve several. */
 #pragma once
 
 #include "nn/optimizer.h"
@@ -16,4 +16,16 @@ bool scheduler_start(const Scheduler *scheduler, Optimizer *optimizer, Error *er
 /* Gives the optimiser the options that it has in PyTorch after `position` calls of
  * scheduler.step(). */
 bool scheduler_seek(const Scheduler *scheduler, Optimizer *optimizer, int64_t position,
+                    Error *error);
+
+/* Whether it follows the monitored value, as ReduceLROnPlateau does, rather than its position. */
+bool scheduler_observes(const Scheduler *scheduler);
+
+/* Tells it the monitored value of a validation. Other schedules ignore it. */
+void scheduler_observe(const Scheduler *scheduler, Optimizer *optimizer, double value);
+
+/* What it has learnt from those values, as a dict for a checkpoint; NULL for a schedule that is a
+ * function of its position. Load after scheduler_start; `saved` may be NULL. */
+Document *scheduler_save(Arena *arena, const Scheduler *scheduler, const Optimizer *optimizer);
+bool scheduler_load(const Scheduler *scheduler, Optimizer *optimizer, const Document *saved,
                     Error *error);
