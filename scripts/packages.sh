@@ -9,9 +9,10 @@ set -euo pipefail
 
 # A need is a program, a pkg-config module (NAME.pc), or a path. The last can also be had without
 # its package, so it is installed where that is possible and never missed.
+read -ra compiler <<<"${CC:-cc}"
 readonly NEEDS="
 make   make                               make
-build  ${CC:-cc}                          gcc
+build  ${compiler[0]}                     gcc
 build  libc                               libc6-dev
 build  pkg-config                         pkg-config
 build  protoc-c                           protobuf-c-compiler
@@ -36,7 +37,7 @@ fetch  /etc/ssl/certs/ca-certificates.crt ca-certificates
 
 have() {
     case $1 in
-    libc) "${CC:-cc}" -E - <<<'#include <stdio.h>' ;;
+    libc) "${compiler[@]}" -E - <<<'#include <stdio.h>' ;;
     *.pc) pkg-config --exists "${1%.pc}" ;;
     /*) [[ -e $1 ]] ;;
     *) command -v "$1" ;;

@@ -36,6 +36,11 @@ static void backward_reduce(const Backward *b)
     }
 }
 
+static void backward_cumsum(const Backward *b)
+{
+    b->dx[0] = graph_flip(b->g, graph_cumsum(b->g, graph_flip(b->g, b->dy[0], -1), -1), -1);
+}
+
 static void backward_reshape(const Backward *b)
 {
     b->dx[0] = graph_reshape(b->g, b->dy[0], b->in[0]->type.shape);
@@ -55,24 +60,6 @@ static void backward_permute(const Backward *b)
     b->dx[0] = graph_permute(b->g, b->dy[0], inverse);
 }
 
-static Value *scatter(const Backward *b, int64_t axis, Value *indices)
-{
-    Value *zeros = graph_full_like(b->g, b->in[0], 0);
-    return graph_apply(b->g, &op_index_add, &(AxisAttributes){axis},
-                       VALUES(zeros, indices, b->dy[0]));
-}
-
-/* Slices with a step of 1 never come here: the transform joins their gradients itself. */
-static void backward_slice(const Backward *b)
-{
-    Graph *g = b->g;
-    const SliceAttributes *slice = b->node->attributes;
-    Value *positions =
-        graph_multiply_add(g, graph_arange(g, slice->length), graph_integer(g, slice->step),
-                           graph_size(g, slice->start));
-    b->dx[0] = scatter(b, slice->axis, positions);
-}
-
 static void backward_concat(const Backward *b)
 {
     int axis = (int)((const AxisAttributes *)b->node->attributes)->axis;
@@ -81,17 +68,6 @@ static void backward_concat(const Backward *b)
         b->dx[i] = graph_narrow(b->g, b->dy[0], axis, start, value_dim(b->in[i], axis));
         start = dim_add(start, value_dim(b->in[i], axis));
     }
-}
-
-static void backward_index_select(const Backward *b)
-{
-    b->dx[0] = scatter(b, ((const AxisAttributes *)b->node->attributes)->axis, b->in[1]);
-}
-
-static void backward_index_add(const Backward *b)
-{
-    b->dx[0] = b->dy[0];
-    b->dx[2] = graph_apply(b->g, &op_index_select, b->node->attributes, VALUES(b->dy[0], b->in[1]));
 }
 
 /* ---- Products and pools ---- */
@@ -232,6 +208,10 @@ const Rule *rule_for(const Op *op)
         {&op_concat, backward_concat, 1},
         {&op_index_select, backward_index_select, 1},
         {&op_index_add, backward_index_add, 1},
+        {&op_index_put, backward_index_put, 1},
+        {&op_index_reduce, backward_index_reduce, 1},
+        {&op_cumsum, backward_cumsum, 1},
+        {&op_max_pool_gradient, backward_max_pool_gradient, 1},
         {&op_matmul, backward_matmul, 1},
         {&op_conv, backward_conv, 1},
         {&op_conv_input_gradient, backward_conv_input_gradient, 1},

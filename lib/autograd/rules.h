@@ -30,3 +30,11 @@ void backward_elementwise(const Backward *b);
 /* The rules of op_cond and op_scan. */
 void backward_cond(const Backward *b);
 void backward_scan(const Backward *b);
+
+/* The rules of the ops that pick and place elements. */
+void backward_slice(const Backward *b);
+void backward_index_select(const Backward *b);
+void backward_index_add(const Backward *b);
+void backward_index_put(const Backward *b);
+void backward_index_reduce(const Backward *b);
+void backward_max_pool_gradient(const Backward *b);

@@ -9,13 +9,13 @@ const Op *const all_ops[] = {
 
     &op_reshape, &op_expand, &op_permute, &op_slice, &op_concat, &op_size, &op_arange,
 
-    &op_index_select, &op_index_add,
+    &op_index_select, &op_index_add, &op_index_put, &op_index_reduce, &op_argsort, &op_cumsum,
 
     &op_random, &op_draw,
 
     &op_matmul, &op_conv, &op_conv_input_gradient, &op_conv_weight_gradient,
 
-    &op_max_pool, &op_avg_pool, &op_max_pool_gradient, &op_avg_pool_gradient,
+    &op_max_pool, &op_avg_pool, &op_max_pool_indices, &op_max_pool_gradient, &op_avg_pool_gradient,
 
     &op_softmax, &op_softmax_gradient, &op_cross_entropy, &op_cross_entropy_gradient,
     &op_layer_norm, &op_layer_norm_gradient, &op_batch_norm, &op_batch_norm_training,

@@ -2,6 +2,7 @@
 #include "onnx/forms.h"
 
 #include "graph/control.h"
+#include "onnx/export.h"
 #include "onnx/scalars.h"
 
 #include <math.h>
@@ -237,7 +238,7 @@ static Wire *index_select(Translation *t, const Node *node, Wire *const *inputs)
     return along_axis(t, node, "Gather", 2, inputs);
 }
 
-static Wire *index_add(Translation *t, const Node *node, Wire *const *inputs)
+static Wire *scatter(Translation *t, const Node *node, Wire *const *inputs)
 {
     Draft *d = t->draft;
     int64_t axis = ((const AxisAttributes *)node->attributes)->axis;
@@ -249,7 +250,33 @@ static Wire *index_add(Translation *t, const Node *node, Wire *const *inputs)
     indices = draft_expand(d, indices, &line, &block);
     Wire *rows = draft_reshape(d, inputs[2], input_shape(node, 2), &block);
     Wire *y = along_axis(t, node, "ScatterElements", WIRES(inputs[0], indices, rows));
-    return with_string(d, y, "reduction", "add");
+    if (node->op == &op_index_reduce &&
+        ((const IndexReduceAttributes *)node->attributes)->function != SCALAR_MUL)
+        fail_at(d->error, node->place,
+                "ONNX's opset %d cannot scatter a maximum or a minimum; export bytecode",
+                ONNX_OPSET);
+    return node->op == &op_index_put
+               ? y
+               : with_string(d, y, "reduction", node->op == &op_index_add ? "add" : "mul");
+}
+
+static Wire *argsort(Translation *t, const Node *node, Wire *const *inputs)
+{
+    Draft *d = t->draft;
+    DType dtype = node->inputs[0]->type.dtype;
+    Wire *x = draft_cast(d, inputs[0], dtype, working_dtype(dtype));
+    Wire *sorted = draft_apply(d, "TopK", WIRES(x, draft_size(d, value_dim(node->inputs[0], -1))));
+    with_int(d, sorted, "largest", ((const SortAttributes *)node->attributes)->descending);
+    return draft_next_output(d, sorted);
+}
+
+static Wire *cumsum(Translation *t, const Node *node, Wire *const *inputs)
+{
+    Draft *d = t->draft;
+    DType dtype = result_dtype(node), working = working_dtype(dtype);
+    Wire *x = draft_cast(d, inputs[0], dtype, working);
+    return draft_cast(d, draft_apply(d, "CumSum", WIRES(x, draft_number(d, DTYPE_INT64, -1))),
+                      working, dtype);
 }
 
 /* ---- Windows ---- */
@@ -274,6 +301,27 @@ static Wire *conv(Translation *t, const Node *node, Wire *const *inputs)
     const ConvAttributes *a = node->attributes;
     Wire *y = draft_apply(t->draft, "Conv", node->input_count, inputs);
     return with_window(t->draft, with_int(t->draft, y, "group", a->groups), &a->window);
+}
+
+static Wire *conv_transpose(Translation *t, const Node *node, Wire *const *inputs)
+{
+    Draft *d = t->draft;
+    const ConvAttributes *a = node->attributes;
+    const Window *w = &a->window;
+    Ints extra = {w->size.count};
+    for (int i = 0; i < extra.count; i++) {
+        int64_t edges = w->dilation.items[i] * (w->size.items[i] - 1) + 1 - w->stride.items[i] -
+                        w->pad_before.items[i] - w->pad_after.items[i];
+        Dim rest = dim_sub(a->input.dims[2 + i],
+                           dim_mul(value_dim(node->inputs[0], 2 + i), dim_of(w->stride.items[i])));
+        if (!dim_is_known(rest))
+            fail_at(d->error, node->place,
+                    "ONNX needs a transposed convolution's output_padding to be the same at every "
+                    "size; export bytecode");
+        extra.items[i] = rest.constant - edges;
+    }
+    Wire *y = with_ints(d, draft_apply(d, "ConvTranspose", 2, inputs), "output_padding", extra);
+    return with_window(d, with_int(d, y, "group", a->groups), w);
 }
 
 /* The window that gives a pool's result without ceil_mode, on which runtimes and opsets disagree.
@@ -321,7 +369,16 @@ static Wire *max_pool(Translation *t, const Node *node, Wire *const *inputs)
     Wire *x = inputs[0];
     if (wide)
         x = pad_ahead(d, x, &window, window, draft_number(d, result_dtype(node), -INFINITY));
-    return with_window(d, draft_apply(d, "MaxPool", WIRES(x)), &window);
+    Wire *y = with_window(d, draft_apply(d, "MaxPool", WIRES(x)), &window);
+    if (node->op == &op_max_pool)
+        return y;
+    if (wide)
+        fail_at(d->error, node->place,
+                "ONNX cannot give the indices of this dilated pool; export bytecode");
+    /* ONNX counts through the whole batch. */
+    Dim plane = shape_product(input_shape(node, 0), 2, input_shape(node, 0)->rank);
+    Wire *indices = draft_next_output(d, y);
+    return draft_apply(d, "Mod", WIRES(indices, draft_size(d, plane)));
 }
 
 static Wire *avg_pool(Translation *t, const Node *node, Wire *const *inputs)
@@ -445,10 +502,16 @@ static const struct {
     {&op_size, size},
     {&op_arange, arange},
     {&op_index_select, index_select},
-    {&op_index_add, index_add},
+    {&op_index_add, scatter},
+    {&op_index_put, scatter},
+    {&op_index_reduce, scatter},
+    {&op_argsort, argsort},
+    {&op_cumsum, cumsum},
     {&op_matmul, matmul},
     {&op_conv, conv},
+    {&op_conv_input_gradient, conv_transpose},
     {&op_max_pool, max_pool},
+    {&op_max_pool_indices, max_pool},
     {&op_avg_pool, avg_pool},
     {&op_softmax, softmax},
     {&op_layer_norm, layer_norm},

@@ -247,11 +247,39 @@ REFERENCE(index_select)
         out->at[i] = *selected(&in[0], &in[1], axis_of(node), position);
 }
 
-REFERENCE(index_add)
+REFERENCE(place)
 {
     same_elements(node, in, out);
-    EACH_POSITION (&in[2], i, position)
-        *selected(out, &in[1], axis_of(node), position) += in[2].at[i];
+    Scalar function = node->op == &op_index_reduce
+                          ? ((const IndexReduceAttributes *)node->attributes)->function
+                          : SCALAR_ADD;
+    EACH_POSITION (&in[2], i, position) {
+        double *total = selected(out, &in[1], axis_of(node), position);
+        *total = node->op == &op_index_put ? in[2].at[i]
+                                           : reference_scalar(function, *total, in[2].at[i], 0);
+    }
+}
+
+/* An element's place is the number of those that go before it. */
+REFERENCE(argsort)
+{
+    int64_t length = in->sizes[in->rank - 1];
+    int sign = ((const SortAttributes *)node->attributes)->descending ? -1 : 1;
+    for (int64_t i = 0; i < in->count; i++) {
+        int64_t start = i - i % length, place = 0;
+        for (int64_t j = start; j < start + length; j++) {
+            double a = in->at[j], b = in->at[i];
+            int order = isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
+            place += order ? order * sign < 0 : j < i;
+        }
+        out->at[start + place] = (double)(i - start);
+    }
+}
+
+REFERENCE(cumsum)
+{
+    for (int64_t i = 0; i < in->count; i++)
+        out->at[i] = in->at[i] + (i % in->sizes[in->rank - 1] ? out->at[i - 1] : 0);
 }
 
 const Reference basic_references[] = {
@@ -261,7 +289,9 @@ const Reference basic_references[] = {
     {&op_permute, permute},         {&op_slice, slice},
     {&op_concat, concat},           {&op_size, size},
     {&op_arange, arange},           {&op_index_select, index_select},
-    {&op_index_add, index_add},     {0},
+    {&op_index_add, place},         {&op_index_put, place},
+    {&op_index_reduce, place},      {&op_argsort, argsort},
+    {&op_cumsum, cumsum},           {0},
 };
 
 /* ---- The walk ---- */

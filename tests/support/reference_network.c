@@ -107,16 +107,19 @@ REFERENCE(pool)
     for (int64_t i = 0, at[MAX_RANK]; i < out->count; i++) {
         array_locate(out, i, at);
         const double *x = in->at + i / plane_size(out) * plane_size(in);
-        double highest = -INFINITY, sum = 0, count = 0;
+        double highest = -INFINITY, sum = 0, count = 0, winner = -1;
         for (int64_t tap = 0; tap < count_taps(w); tap++) {
             int64_t pixel = pixel_under(w, in, at, tap);
             count += pixel >= 0 || (pixel == IN_PADDING && attributes->count_include_pad);
             if (pixel >= 0) {
+                winner = winner < 0 || !(x[pixel] <= highest) ? (double)pixel : winner;
                 highest = reference_scalar(SCALAR_MAXIMUM, highest, x[pixel], 0);
                 sum += x[pixel];
             }
         }
-        out->at[i] = node->op == &op_max_pool ? highest : sum / count;
+        out->at[i] = node->op == &op_max_pool   ? highest
+                     : node->op == &op_avg_pool ? sum / count
+                                                : winner;
     }
 }
 
@@ -270,6 +273,7 @@ const Reference network_references[] = {
     {&op_conv, conv},
     {&op_max_pool, pool},
     {&op_avg_pool, pool},
+    {&op_max_pool_indices, pool},
     {&op_softmax, softmax},
     {&op_cross_entropy, cross_entropy},
     {&op_layer_norm, layer_norm},

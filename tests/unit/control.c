@@ -167,6 +167,7 @@ static const char *const formulas[] = {
     "concat(slice(x[5,3], axis=0, start=4, length=2, step=-2), w[1,3], axis=0)",
     "index_select(w[7,3], i7[2,4], axis=0); index_select(x[3,7], i7[5], axis=1)",
     "avg_pool(conv(x[2,3,6,6], w[4,3,3,3], stride=2, pad=1), size=2)",
+    "max_pool(x[2,3,5,5], size=3, stride=2); cumsum(x[3,4])",
     "conv(x[2,3,6], x[4,3,1], x[4])",
     "softmax(layer_norm(x[3,5], x[5], w[5], eps=0.001))",
     "cross_entropy(x[4,7], i7[4], ignore_index=-1)",

@@ -108,6 +108,15 @@ static const Case cases[] = {
     {"index_select(x[4,6], x[3], axis=0)", .refusal = "indices"},
     {"index_add(x[3,5,131], i5[2,9], x[3,2,9,131], axis=1)"},
     {"index_add(k[5], i5[12], k[12], axis=0); index_add(x[5,2], i5[0], x[0,2], axis=0)"},
+    {"index_add(cast(k[5], dtype=int16), i5[12], cast(k[12], dtype=int16), axis=0)"},
+    {"index_put(x[3,5,131], i5[1], x[3,1,131], axis=1)"},
+    {"index_put(x[5,3], i5[2,9], x[2,9,3], axis=0); index_put(b[5], i5[7], b[7], axis=0)", .values_only = true},
+    {"index_reduce(x[3,5,7], i5[9], x[3,9,7], axis=1, function=maximum)"},
+    {"index_reduce(mul(x[5,4], b[5,4]), i5[6], mul(x[6,4], b[6,4]), axis=0, function=mul)"},
+    {"index_reduce(x[5], i5[2], x[2], axis=0, function=sub)", .refusal = "cannot use sub"},
+    {"argsort(k[3,300]); argsort(k[2,2,37], descending=1); argsort(b[9]); argsort(k[3,0])"},
+    {"argsort(s[4,33]); argsort(s[4,33], descending=1)"},
+    {"cumsum(p[2,3,270]); cumsum(k[5,9]); cumsum(x[2,0])"},
     {"index_add(x[5], add(i1[2], 5), x[2], axis=0)", .refusal = "index 5 is out of range"},
 
     /* In float64 these run on OpenBLAS, which so gives a second opinion on each. */
@@ -178,6 +187,7 @@ static const Case cases[] = {
     {"conv(x[1,3,5,5], w[4,3,3,3], stride=0)", .refusal = "stride"},
 
     {"max_pool(x[2,3,11], size=3, stride=2)"},
+    {"max_pool_indices(x[2,19,5,6,7], size=[2,3,2], stride=2, pad=1, dilation=[1,1,2], ceil_mode=1)"},
     {"max_pool(x[2,67,6,7], size=2, stride=2)"},
     {"max_pool(x[2,17,9,8], size=3, stride=2, pad=1, ceil_mode=1)"},
     {"max_pool(x[1,5,9,9], size=[2,3], dilation=[3,2])"},
@@ -274,14 +284,9 @@ static const Op *const drawing_ops[] = {&op_random, &op_draw, NULL};
 
 /* They give no floats, or are made only on the way back, where nothing differentiates them. */
 static const Op *const underived_ops[] = {
-    &op_size,
-    &op_arange,
-    &op_random,
-    &op_draw,
-    &op_max_pool_gradient,
-    &op_detach,
-    &op_measure,
-    &op_lstm_steps_gradient,
+    &op_size,   &op_arange,  &op_random,
+    &op_draw,   &op_argsort, &op_max_pool_indices,
+    &op_detach, &op_measure, &op_lstm_steps_gradient,
     NULL,
 };
 

@@ -17,7 +17,8 @@ static const Kernel *search(const Kernel *const *families, const Op *op)
 static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype)
 {
     static const Kernel *const shared[] = {chain_kernels, copy_kernels,   reduce_kernels,
-                                           index_kernels, create_kernels, NULL};
+                                           index_kernels, create_kernels, order_kernels,
+                                           NULL};
     const Kernel *kernel = search(shared, op);
     if (kernel)
         return kernel;

@@ -43,7 +43,7 @@ static inline const Routines *cpu_routines(const Device *device)
 }
 
 extern const Kernel copy_kernels[], create_kernels[], chain_kernels[], index_kernels[],
-    reduce_kernels[];
+    order_kernels[], reduce_kernels[];
 
 /* tensor_copy, on all the workers. */
 void cpu_copy(const Call *call, const Tensor *target, const Tensor *source);

@@ -1,4 +1,4 @@
-/* Picks rows by index, and adds them back. */
+/* Picks rows by index, and puts them back. */
 #include "tensor/cpu/cpu.h"
 
 #include <inttypes.h>
@@ -11,6 +11,7 @@ typedef struct {
     const Call *call;
     const int64_t *indices;
     int64_t outer, size, count, inner;
+    Loop *combine; /* NULL when rows replace what was there */
 } Selection;
 
 static bool describe(const Call *call, Selection *s)
@@ -50,35 +51,70 @@ static void run_index_select(const Call *call)
         pool_run_ranges(call->pool, s.outer * s.count, s.inner, select_rows, &s);
 }
 
+static void combine_piece(const Selection *s, void *total, const void *piece, int64_t count)
+{
+    DType dtype = s->call->outputs->dtype, working = cpu_working_dtype(dtype);
+    if (!s->combine) {
+        memcpy(total, piece, (size_t)(count * dtype_size(dtype)));
+    } else if (dtype == working) {
+        s->combine(total, (const void *[]){total, piece}, count);
+    } else {
+        double a[PIECE], b[PIECE];
+        dtype_convert(a, working, 1, total, dtype, 1, count);
+        dtype_convert(b, working, 1, piece, dtype, 1, count);
+        s->combine(a, (const void *[]){a, b}, count);
+        dtype_convert(total, dtype, 1, a, working, 1, count);
+    }
+}
+
 /* An item is one piece of the rows at one outer position, so no two items meet. */
-static void add_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
+static void place_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
 {
     const Selection *s = job;
     const Tensor *rows = &s->call->inputs[2], *y = s->call->outputs;
-    Loop *add = cpu_loop(s->call->device, SCALAR_ADD, y->dtype);
     int64_t pieces = ceil_div(s->inner, PIECE);
     for (int64_t item = first; item < end; item++) {
         int64_t start = item % pieces * PIECE, first_row = item / pieces * s->count;
-        for (int64_t row = first_row; row < first_row + s->count; row++) {
-            void *total = tensor_at(y, offset_in_x(s, row) + start);
-            add(total, (const void *[]){total, tensor_at(rows, row * s->inner + start)},
-                min_i64(PIECE, s->inner - start));
-        }
+        for (int64_t row = first_row; row < first_row + s->count; row++)
+            combine_piece(s, tensor_at(y, offset_in_x(s, row) + start),
+                          tensor_at(rows, row * s->inner + start),
+                          min_i64(PIECE, s->inner - start));
     }
+}
+
+/* `function` is SCALAR_COUNT for none. */
+static void place(const Call *call, Scalar function)
+{
+    Selection s;
+    if (!describe(call, &s))
+        return;
+    if (function != SCALAR_COUNT)
+        s.combine = cpu_loop(call->device, function, cpu_working_dtype(call->outputs->dtype));
+    cpu_copy(call, call->outputs, call->inputs);
+    pool_run_ranges(call->pool, s.outer * ceil_div(s.inner, PIECE),
+                    s.count * min_i64(s.inner, PIECE), place_rows, &s);
 }
 
 static void run_index_add(const Call *call)
 {
-    Selection s;
-    DType dtype = call->outputs->dtype;
-    if (dtype != cpu_working_dtype(dtype))
-        fail(call->error, "index_add does not run on %s", dtype_names[dtype]);
-    if (failed(call->error) || !describe(call, &s))
-        return;
-    cpu_copy(call, call->outputs, call->inputs);
-    pool_run_ranges(call->pool, s.outer * ceil_div(s.inner, PIECE),
-                    s.count * min_i64(s.inner, PIECE), add_rows, &s);
+    place(call, SCALAR_ADD);
 }
+
+static void run_index_put(const Call *call)
+{
+    place(call, SCALAR_COUNT);
+}
+
+static void run_index_reduce(const Call *call)
+{
+    place(call, ((const IndexReduceAttributes *)call->attributes)->function);
+}
+
+#define PLACING                                               \
+    NULL, {LAYOUT_ANY, LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS}, \
+    {                                                         \
+        LAYOUT_CONTIGUOUS                                     \
+    }
 
 const Kernel index_kernels[] = {
     {&op_index_select,
@@ -86,10 +122,8 @@ const Kernel index_kernels[] = {
      NULL,
      {LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS},
      {LAYOUT_CONTIGUOUS}},
-    {&op_index_add,
-     run_index_add,
-     NULL,
-     {LAYOUT_ANY, LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS},
-     {LAYOUT_CONTIGUOUS}},
+    {&op_index_add, run_index_add, PLACING},
+    {&op_index_put, run_index_put, PLACING},
+    {&op_index_reduce, run_index_reduce, PLACING},
     {0},
 };

@@ -21,6 +21,7 @@
     {                                                      \
 #member, FIELD_ENUM, offsetof(type, member), names \
     }
+#define AXIS_ATTRIBUTES ATTRIBUTES(AxisAttributes, FIELD(AxisAttributes, axis, INT))
 
 /* Records an error that begins with the op's name, and returns false. */
 bool rule_refuse(Inference *inference, const char *format, ...) PRINTF_LIKE(2);

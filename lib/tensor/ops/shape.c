@@ -1,11 +1,10 @@
-/* The ops that move or pick elements without changing them, and those that turn sizes into values.
+/* The ops that move elements without changing them, and those that turn sizes into values.
  */
 #include "tensor/ops/rule.h"
 
 #include <inttypes.h>
 
 #define SHAPE_ATTRIBUTES ATTRIBUTES(ShapeAttributes, FIELD(ShapeAttributes, shape, SHAPE))
-#define AXIS_ATTRIBUTES ATTRIBUTES(AxisAttributes, FIELD(AxisAttributes, axis, INT))
 #define SIZE_ATTRIBUTES ATTRIBUTES(SizeAttributes, FIELD(SizeAttributes, size, DIM))
 
 /* Gives the first input the shape in the attributes, if it `fits`. */
@@ -145,41 +144,3 @@ static bool infer_arange(Inference *inference)
 }
 
 const Op op_arange = {"arange", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_arange};
-
-static bool shape_of_selection(Inference *inference, Shape *shape)
-{
-    int64_t axis = ((const AxisAttributes *)inference->attributes)->axis;
-    const Type *x = inference->inputs[0], *indices = inference->inputs[1];
-    if (!expect_axis(inference, x, axis) ||
-        !expect_type(inference, indices, "indices", DTYPE_INT64, indices->shape) ||
-        !expect_rank(inference, indices, "indices", 0, MAX_RANK + 1 - x->shape.rank))
-        return false;
-    *shape = (Shape){0};
-    for (int i = 0; i < x->shape.rank; i++) {
-        for (int j = 0; i == axis && j < indices->shape.rank; j++)
-            shape->dims[shape->rank++] = indices->shape.dims[j];
-        if (i != axis)
-            shape->dims[shape->rank++] = x->shape.dims[i];
-    }
-    return true;
-}
-
-static bool infer_index_select(Inference *inference)
-{
-    Shape shape;
-    return shape_of_selection(inference, &shape) &&
-           rule_give(inference, inference->inputs[0]->dtype, shape);
-}
-
-const Op op_index_select = {"index_select", 1, 2, 2, AXIS_ATTRIBUTES, .infer = infer_index_select};
-
-static bool infer_index_add(Inference *inference)
-{
-    Shape shape;
-    return shape_of_selection(inference, &shape) &&
-           expect_type(inference, inference->inputs[2], "rows", inference->inputs[0]->dtype,
-                       shape) &&
-           like_first_input(inference);
-}
-
-const Op op_index_add = {"index_add", 1, 3, 3, AXIS_ATTRIBUTES, .infer = infer_index_add};

@@ -79,10 +79,11 @@ static bool may_divide(const Inference *inference, Dim size, int64_t groups)
     return may_equal(inference, size, dim_mul(dim_floor_div(size, dim_of(groups)), dim_of(groups)));
 }
 
-static bool infer_conv(Inference *inference)
+/* Checks a convolution of `x` with the node's weight, and gives the result's shape. */
+static bool convolve(Inference *inference, const Type *x, Shape *result)
 {
     const ConvAttributes *conv = inference->attributes;
-    const Type *x = inference->inputs[0], *weight = inference->inputs[1];
+    const Type *weight = inference->inputs[1];
     Shape shape;
     if (!slide(inference, &conv->window, x, false, &shape) ||
         !expect_rank(inference, weight, "weight", shape.rank, shape.rank))
@@ -100,10 +101,18 @@ static bool infer_conv(Inference *inference)
         int64_t padding = conv->window.pad_before.items[i] + conv->window.pad_after.items[i];
         padded.shape.dims[padded.shape.rank++] = dim_add(x->shape.dims[2 + i], dim_of(padding));
     }
+    *result = shape;
     return expect_size(inference, &padded) &&
-           expect_type(inference, weight, "weight", x->dtype,
-                       filter_shape(conv, outputs, inputs)) &&
-           expect_type(inference, optional_input(inference, 2), "bias", x->dtype, SHAPE(outputs)) &&
+           expect_type(inference, weight, "weight", x->dtype, filter_shape(conv, outputs, inputs));
+}
+
+static bool infer_conv(Inference *inference)
+{
+    const Type *x = inference->inputs[0];
+    Shape shape = {0};
+    return convolve(inference, x, &shape) &&
+           expect_type(inference, optional_input(inference, 2), "bias", x->dtype,
+                       SHAPE(shape.dims[1])) &&
            rule_give(inference, x->dtype, shape);
 }
 
@@ -112,12 +121,16 @@ const Op op_conv = {"conv", 1, 2, 3, ATTRIBUTES(ConvAttributes, CONV_FIELDS), .i
 static bool infer_conv_input_gradient(Inference *inference)
 {
     const ConvAttributes *conv = inference->attributes;
-    return rule_give(inference, inference->inputs[0]->dtype, conv->input);
+    const Type *dy = inference->inputs[0], x = {dy->dtype, conv->input};
+    Shape shape = {0};
+    return convolve(inference, &x, &shape) &&
+           expect_type(inference, dy, "input", dy->dtype, shape) &&
+           rule_give(inference, x.dtype, x.shape);
 }
 
 const Op op_conv_input_gradient = {
     "conv_input_gradient",
-    0,
+    1,
     2,
     2,
     ATTRIBUTES(ConvAttributes, CONV_FIELDS, FIELD(ConvAttributes, input, SHAPE)),
@@ -156,9 +169,11 @@ static bool infer_pool(Inference *inference)
                                "%" PRId64,
                                padding, window->size.items[i]);
     }
-    return rule_give(inference, inference->inputs[0]->dtype, shape);
+    bool locates = inference->op == &op_max_pool_indices;
+    return rule_give(inference, locates ? DTYPE_INT64 : inference->inputs[0]->dtype, shape);
 }
 
+const Op op_max_pool_indices = {"max_pool_indices", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
 const Op op_max_pool = {"max_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
 const Op op_avg_pool = {"avg_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
 const Op op_max_pool_gradient = {"max_pool_gradient",       0, 2, 2, POOL_ATTRIBUTES,

@@ -57,6 +57,25 @@ INLINE void max_pool(const Pooling *pooling, Patch patch, int64_t pixel, int64_t
                    end - c);
 }
 
+INLINE void max_pool_indices(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first,
+                             int64_t end)
+{
+    const Axis *axes = pooling->geometry.axes;
+    int64_t *indices = (void *)pooling->result,
+            pixels = axes[0].input * axes[1].input * axes[2].input;
+    for (int64_t c = first; c < end; c += WIDTH) {
+        Mask winner;
+        find_largest(pooling, patch, c, end - c, &winner);
+        for (int lane = 0; lane < min_i64(WIDTH, end - c); lane++) {
+            int64_t at = patch.start;
+            for (int64_t axis = MAX_SPATIAL_RANK - 1, rest = winner[lane]; rest;
+                 rest /= patch.counts[axis--])
+                at += rest % patch.counts[axis] * pooling->steps[axis];
+            indices[pixel + c + lane] = at / pooling->channels % pixels;
+        }
+    }
+}
+
 INLINE void add_to(Real *target, Vector x, int64_t room)
 {
     store_part(target, load_part(target, room) + x, room);
@@ -179,7 +198,8 @@ static void run(const Call *call, RangeTask *task)
 
 #define POOLS(X)        \
     X(max_pool, gather) \
-    X(avg_pool, gather) X(max_pool_gradient, scatter) X(avg_pool_gradient, scatter)
+    X(avg_pool, gather) \
+    X(max_pool_indices, gather) X(max_pool_gradient, scatter) X(avg_pool_gradient, scatter)
 
 #define X(name, traverse)                                                                       \
     static void name##_items(const void *job, int64_t first, int64_t end, const Worker *worker) \

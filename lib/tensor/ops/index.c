@@ -1,0 +1,86 @@
+/* The ops that pick or place rows by index, and those that order a row or sum along it. */
+#include "tensor/ops/rule.h"
+
+static bool shape_of_selection(Inference *inference, Shape *shape)
+{
+    int64_t axis = ((const AxisAttributes *)inference->attributes)->axis;
+    const Type *x = inference->inputs[0], *indices = inference->inputs[1];
+    if (!expect_axis(inference, x, axis) ||
+        !expect_type(inference, indices, "indices", DTYPE_INT64, indices->shape) ||
+        !expect_rank(inference, indices, "indices", 0, MAX_RANK + 1 - x->shape.rank))
+        return false;
+    *shape = (Shape){0};
+    for (int i = 0; i < x->shape.rank; i++) {
+        for (int j = 0; i == axis && j < indices->shape.rank; j++)
+            shape->dims[shape->rank++] = indices->shape.dims[j];
+        if (i != axis)
+            shape->dims[shape->rank++] = x->shape.dims[i];
+    }
+    return true;
+}
+
+static bool infer_index_select(Inference *inference)
+{
+    Shape shape;
+    return shape_of_selection(inference, &shape) &&
+           rule_give(inference, inference->inputs[0]->dtype, shape);
+}
+
+const Op op_index_select = {"index_select", 1, 2, 2, AXIS_ATTRIBUTES, .infer = infer_index_select};
+
+static bool infer_index_add(Inference *inference)
+{
+    Shape shape;
+    return shape_of_selection(inference, &shape) &&
+           expect_type(inference, inference->inputs[2], "rows", inference->inputs[0]->dtype,
+                       shape) &&
+           like_first_input(inference);
+}
+
+const Op op_index_add = {"index_add", 1, 3, 3, AXIS_ATTRIBUTES, .infer = infer_index_add};
+const Op op_index_put = {"index_put", 1, 3, 3, AXIS_ATTRIBUTES, .infer = infer_index_add};
+
+_Static_assert(offsetof(IndexReduceAttributes, axis) == offsetof(AxisAttributes, axis),
+               "one is read as the other");
+
+static bool infer_index_reduce(Inference *inference)
+{
+    Scalar function = ((const IndexReduceAttributes *)inference->attributes)->function;
+    if (function != SCALAR_MUL && function != SCALAR_MAXIMUM && function != SCALAR_MINIMUM)
+        return rule_refuse(inference, "cannot use %s", scalar_names[function]);
+    return infer_index_add(inference);
+}
+
+const Op op_index_reduce = {
+    "index_reduce",
+    1,
+    3,
+    3,
+    ATTRIBUTES(IndexReduceAttributes, FIELD(IndexReduceAttributes, axis, INT),
+               CHOICE(IndexReduceAttributes, function, scalar_names)),
+    .infer = infer_index_reduce,
+};
+
+static bool infer_argsort(Inference *inference)
+{
+    const Type *x = inference->inputs[0];
+    return expect_rank(inference, x, "input", 1, MAX_RANK) &&
+           rule_give(inference, DTYPE_INT64, x->shape);
+}
+
+const Op op_argsort = {
+    "argsort",
+    1,
+    1,
+    1,
+    ATTRIBUTES(SortAttributes, FIELD(SortAttributes, descending, BOOL)),
+    .infer = infer_argsort,
+};
+
+static bool infer_cumsum(Inference *inference)
+{
+    return expect_rank(inference, inference->inputs[0], "input", 1, MAX_RANK) &&
+           like_first_input(inference);
+}
+
+const Op op_cumsum = {"cumsum", 1, 1, 1, .infer = infer_cumsum};
