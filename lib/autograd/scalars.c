@@ -35,6 +35,19 @@ static Value *bell(Graph *g, Value *x, double rate, double factor)
                        factor);
 }
 
+/* 1 / sqrt(sign * x * x + term) */
+static Value *inverse_root(Graph *g, Value *x, int sign, double term)
+{
+    Value *factor = sign < 0 ? negate(g, x) : x;
+    return graph_unary(g, SCALAR_RSQRT, graph_multiply_add(g, factor, x, graph_scalar(g, term)));
+}
+
+/* function(order + step, x), where the order and x are the operands. */
+static Value *neighbour(Graph *g, Scalar function, Value *const *x, int step)
+{
+    return graph_binary(g, function, graph_shift(g, x[0], step), x[1]);
+}
+
 DERIVATIVE(d_add)
 {
     dx[0] = dx[1] = dy;
@@ -67,6 +80,58 @@ DERIVATIVE(d_remainder)
 {
     dx[0] = dy;
     dx[1] = negate(g, graph_mul(g, dy, graph_binary(g, SCALAR_FLOOR_DIV, x[0], x[1])));
+}
+
+DERIVATIVE(d_fmod)
+{
+    Value *quotient = graph_unary(g, SCALAR_ROUND, graph_div(g, graph_sub(g, y, x[0]), x[1]));
+    dx[0] = dy;
+    dx[1] = graph_mul(g, dy, quotient);
+}
+
+DERIVATIVE(d_copysign)
+{
+    dx[0] = graph_mul(g, dy, zero_where(g, is_zero(g, x[0]), graph_div(g, y, x[0])));
+    dx[1] = graph_full_like(g, dy, 0);
+}
+
+DERIVATIVE(d_hypot)
+{
+    dx[0] = graph_mul(g, dy, graph_div(g, x[0], y));
+    dx[1] = graph_mul(g, dy, graph_div(g, x[1], y));
+}
+
+DERIVATIVE(d_atan2)
+{
+    Value *square = graph_multiply_add(g, x[0], x[0], graph_mul(g, x[1], x[1]));
+    Value *scale = zero_where(g, is_zero(g, square), graph_div(g, dy, square));
+    dx[0] = graph_mul(g, scale, x[1]);
+    dx[1] = negate(g, graph_mul(g, scale, x[0]));
+}
+
+DERIVATIVE(d_polygamma)
+{
+    dx[1] = graph_mul(g, dy, neighbour(g, SCALAR_POLYGAMMA, x, 1));
+}
+
+DERIVATIVE(d_bessel_i)
+{
+    Value *below = neighbour(g, SCALAR_BESSEL_I, x, -1);
+    Value *sum = graph_add(g, below, neighbour(g, SCALAR_BESSEL_I, x, 1));
+    dx[1] = graph_mul(g, dy, graph_scale(g, sum, 0.5));
+}
+
+DERIVATIVE(d_igamma)
+{
+    Value *power = graph_mul(g, graph_shift(g, x[0], -1), graph_unary(g, SCALAR_LOG, x[1]));
+    Value *log_density =
+        graph_sub(g, graph_sub(g, power, x[1]), graph_unary(g, SCALAR_LGAMMA, x[0]));
+    dx[1] = graph_mul(g, dy, graph_unary(g, SCALAR_EXP, log_density));
+}
+
+DERIVATIVE(d_igammac)
+{
+    d_igamma(g, negate(g, dy), x, y, dx);
 }
 
 DERIVATIVE(d_pow)
@@ -133,10 +198,19 @@ DERIVATIVE(d_gelu_gradient)
     X(EXPM1,   graph_mul(g, dy, graph_shift(g, y, 1))) \
     X(LOG,     graph_div(g, dy, x[0])) \
     X(LOG1P,   graph_div(g, dy, graph_shift(g, x[0], 1))) \
+    X(LOG2,    graph_div(g, dy, graph_scale(g, x[0], M_LN2))) \
+    X(LOG10,   graph_div(g, dy, graph_scale(g, x[0], M_LN10))) \
     X(SIN,     graph_mul(g, dy, graph_unary(g, SCALAR_COS, x[0]))) \
     X(COS,     graph_mul(g, dy, negate(g, graph_unary(g, SCALAR_SIN, x[0])))) \
+    X(ASIN,    graph_mul(g, dy, inverse_root(g, x[0], -1, 1))) \
+    X(ACOS,    graph_mul(g, dy, negate(g, inverse_root(g, x[0], -1, 1)))) \
+    X(ASINH,   graph_mul(g, dy, inverse_root(g, x[0], 1, 1))) \
+    X(ACOSH,   graph_mul(g, dy, inverse_root(g, x[0], 1, -1))) \
     X(TANH,    graph_mul(g, dy, one_less(g, graph_mul(g, y, y)))) \
     X(ERF,     graph_mul(g, dy, bell(g, x[0], -1, M_2_SQRTPI))) \
+    X(ERFC,    graph_mul(g, dy, bell(g, x[0], -1, -M_2_SQRTPI))) \
+    X(ERFINV,  graph_mul(g, dy, bell(g, y, 1, 1 / M_2_SQRTPI))) \
+    X(LGAMMA,  graph_mul(g, dy, graph_binary(g, SCALAR_POLYGAMMA, graph_scalar(g, 0), x[0]))) \
     X(SIGMOID, graph_mul(g, graph_mul(g, dy, one_less(g, y)), y)) \
     X(RELU,    graph_binary(g, SCALAR_RELU_GRADIENT, dy, y)) \
     X(GELU,    graph_binary(g, SCALAR_GELU_GRADIENT, dy, x[0]))
@@ -145,7 +219,7 @@ DERIVATIVE(d_gelu_gradient)
 UNARY_DERIVATIVES(X)
 #undef X
 
-/* The tests have no row, since their results are not floats. */
+/* The tests and the functions of integers have no row, since their results are not floats. */
 #define X(function, gradient) [SCALAR_##function] = d_##function,
 static Derivative *const derivatives[SCALAR_COUNT] = {
     UNARY_DERIVATIVES(X)
@@ -155,6 +229,7 @@ static Derivative *const derivatives[SCALAR_COUNT] = {
     [SCALAR_DIV] = d_div,
     [SCALAR_FLOOR_DIV] = d_step,
     [SCALAR_REMAINDER] = d_remainder,
+    [SCALAR_FMOD] = d_fmod,
     [SCALAR_POW] = d_pow,
     [SCALAR_MULTIPLY_ADD] = d_multiply_add,
     [SCALAR_MAXIMUM] = d_maximum,
@@ -162,6 +237,14 @@ static Derivative *const derivatives[SCALAR_COUNT] = {
     [SCALAR_WHERE] = d_where,
     [SCALAR_SIGN] = d_step,
     [SCALAR_FLOOR] = d_step,
+    [SCALAR_ROUND] = d_step,
+    [SCALAR_COPYSIGN] = d_copysign,
+    [SCALAR_HYPOT] = d_hypot,
+    [SCALAR_ATAN2] = d_atan2,
+    [SCALAR_POLYGAMMA] = d_polygamma,
+    [SCALAR_IGAMMA] = d_igamma,
+    [SCALAR_IGAMMAC] = d_igammac,
+    [SCALAR_BESSEL_I] = d_bessel_i,
     [SCALAR_RELU_GRADIENT] = d_relu_gradient,
     [SCALAR_GELU_GRADIENT] = d_gelu_gradient,
 };
@@ -171,6 +254,9 @@ static Derivative *const derivatives[SCALAR_COUNT] = {
 void backward_elementwise(const Backward *b)
 {
     Scalar function = ((const ElementwiseAttributes *)b->node->attributes)->function;
+    if ((function == SCALAR_IGAMMA || function == SCALAR_IGAMMAC) && b->wanted[0])
+        graph_fail(b->g, "%s has no derivative for its first argument; detach() that",
+                   scalar_names[function]);
     derivatives[function](b->g, b->dy[0], b->in, b->node->outputs[0], b->dx);
     for (int i = 0; i < b->node->input_count; i++)
         if (b->dx[i])

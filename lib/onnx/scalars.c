@@ -10,7 +10,10 @@
 
 #define NORMAL_CDF(x) "Mul(Add(Erf(Div(" x ", 1.4142135623730951)), 1), 0.5)"
 #define NORMAL_PDF(x) "Mul(Exp(Mul(Mul(" x ", " x "), -0.5)), 0.3989422804014327)"
+#define IS_NEGATIVE(x) "Or(Less(" x ", 0), Less(Reciprocal(" x "), 0))"
+#define LONGER "Max(Abs(a), Abs(b))"
 
+/* ONNX has no bitwise operators before its version 18, and none of the special functions. */
 static const struct {
     const char *real;
     const char *integer; /* NULL when it is the same */
@@ -25,6 +28,7 @@ static const struct {
                           "Div(Sub(a, Mod(a, b)), b)"},
     [SCALAR_REMAINDER] =
         {"Where(Less(Mul(Fmod(a, b), Sign(b)), 0), Add(Fmod(a, b), b), Fmod(a, b))", "Mod(a, b)"},
+    [SCALAR_FMOD] = {"Fmod(a, b)", "Mul(Mod(Abs(a), Abs(b)), Sign(a))"},
     [SCALAR_POW] = {"Pow(a, b)"},
     [SCALAR_MULTIPLY_ADD] = {"Add(Mul(a, b), c)"},
     [SCALAR_MAXIMUM] = {"Max(a, b)"},
@@ -34,6 +38,10 @@ static const struct {
     [SCALAR_ABS] = {"Abs(a)"},
     [SCALAR_SIGN] = {"Sign(a)"},
     [SCALAR_FLOOR] = {"Floor(a)", "a"},
+    [SCALAR_ROUND] = {"Round(a)", "a"},
+    [SCALAR_COPYSIGN] = {"Mul(Abs(a), Where(" IS_NEGATIVE("b") ", -1, 1))"},
+    [SCALAR_HYPOT] = {"Where(Equal(Abs(a), Abs(b)), Mul(Abs(a), 1.4142135623730951), Mul(" LONGER
+                      ", Sqrt(Add(Pow(Div(Min(Abs(a), Abs(b)), " LONGER "), 2), 1))))"},
     [SCALAR_SQRT] = {"Sqrt(a)"},
     [SCALAR_RSQRT] = {"Reciprocal(Sqrt(a))"},
     [SCALAR_EXP] = {"Exp(a)"},
@@ -42,10 +50,19 @@ static const struct {
     [SCALAR_LOG1P] = {"Where(Equal(Add(a, 1), 1), a, "
                       "Mul(Log(Add(a, 1)), Where(Less(a, 1), Div(a, Sub(Add(a, 1), 1)), 1)))"},
     [SCALAR_LOG] = {"Log(a)"},
+    [SCALAR_LOG2] = {"Div(Log(a), 0.6931471805599453)"},
+    [SCALAR_LOG10] = {"Div(Log(a), 2.302585092994046)"},
     [SCALAR_SIN] = {"Sin(a)"},
     [SCALAR_COS] = {"Cos(a)"},
+    [SCALAR_ASIN] = {"Asin(a)"},
+    [SCALAR_ACOS] = {"Acos(a)"},
+    [SCALAR_ATAN2] = {"Add(Where(And(Equal(a, 0), Equal(b, 0)), a, Atan(Div(a, b))), "
+                      "Where(" IS_NEGATIVE("b") ", copysign(3.141592653589793, a), 0))"},
+    [SCALAR_ASINH] = {"Asinh(a)"},
+    [SCALAR_ACOSH] = {"Acosh(a)"},
     [SCALAR_TANH] = {"Tanh(a)"},
     [SCALAR_ERF] = {"Erf(a)"},
+    [SCALAR_ERFC] = {"Sub(1, Erf(a))"},
     [SCALAR_SIGMOID] = {"Sigmoid(a)"},
     [SCALAR_RELU] = {"Relu(a)", "Max(a, 0)"},
     [SCALAR_RELU_GRADIENT] = {"Where(LessOrEqual(b, 0), 0, a)"},
@@ -122,6 +139,10 @@ DType working_dtype(DType dtype)
 
 Wire *draft_scalar(Draft *d, Scalar function, DType dtype, Wire *const *operands)
 {
+    if (!scalar_has_form(function)) {
+        fail(d->error, "ONNX has no %s; export the model as bytecode", scalar_names[function]);
+        return operands[0];
+    }
     bool logical = function == SCALAR_AND || function == SCALAR_OR || function == SCALAR_NOT;
     DType working = logical ? DTYPE_BOOL : working_dtype(dtype);
     Wire *converted[MAX_ARITY] = {operands[0]};

@@ -10,6 +10,8 @@
 #include "onnx/scalars.h"
 #include "support/unit.h"
 
+#include <string.h>
+
 static Graph *g;
 static Store *store;
 
@@ -77,7 +79,11 @@ static void every_op_that_can_be_stored_can_be_exported(void **state)
 
 static void every_scalar_function_has_a_formula(void **state)
 {
+    static const char beyond_onnx[] =
+        " erfinv lgamma polygamma igamma igammac bessel_i bitwise_and gcd ";
     for (Scalar function = 0; function < SCALAR_COUNT; function++) {
+        if (strstr(beyond_onnx, text_format(arena, " %s ", scalar_names[function])))
+            continue;
         if (!scalar_has_form(function))
             unit_fail("'%s' needs a row in lib/onnx/scalars.c", scalar_names[function]);
         for (int real = 0; real < 2; real++) {
@@ -92,6 +98,12 @@ static void every_scalar_function_has_a_formula(void **state)
             }
         }
     }
+}
+
+static void a_function_that_onnx_lacks_is_refused(void **state)
+{
+    Value *x = begin(DTYPE_FLOAT32, SHAPE(dim_of(2)));
+    assert_refused(graph_unary(g, SCALAR_LGAMMA, x), "ONNX has no lgamma");
 }
 
 static void the_model_names_its_versions_properties_and_free_dimensions(void **state)
@@ -185,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UNIT_TEST(every_op_that_can_be_stored_can_be_exported),
         UNIT_TEST(every_scalar_function_has_a_formula),
+        UNIT_TEST(a_function_that_onnx_lacks_is_refused),
         UNIT_TEST(the_model_names_its_versions_properties_and_free_dimensions),
         UNIT_TEST(a_classifier_is_made_of_the_usual_operators),
         UNIT_TEST(a_shared_weight_is_stored_once_under_its_name),

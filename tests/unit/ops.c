@@ -314,11 +314,30 @@ static bool call_passes(Scalar function, const char *a, const char *b, const cha
 /* This also shows that each has a derivative. */
 static void every_scalar_function_passes_on_floats_extremes_and_integers(void **state)
 {
-    static const char positive_only[] = " pow sqrt rsqrt log log1p ";
+    static const char positive_only[] = " pow sqrt rsqrt log log1p log2 log10 ";
+    /* Those whose operands must be chosen with more care. */
+    static const char *const own_cases[SCALAR_COUNT] = {
+        [SCALAR_ASIN] = "asin(mul(x[3,67], 0.4)); asin(k[67])",
+        [SCALAR_ACOS] = "acos(mul(x[3,67], 0.4)); acos(k[67])",
+        [SCALAR_ACOSH] = "acosh(add(p[3,67], 1.1)); acosh(k[67])",
+        [SCALAR_ERFINV] = "erfinv(mul(x[3,67], 0.45)); erfinv(k[67])",
+        [SCALAR_LGAMMA] = "lgamma(p[3,7]); lgamma(k[7])",
+        [SCALAR_POLYGAMMA] = "polygamma(i3[7], add(p[7], 0.5)); polygamma(i3[3], -2.25)",
+        [SCALAR_IGAMMA] = "igamma(add(i4[19], 0.5), mul(p[19], 3))",
+        [SCALAR_IGAMMAC] = "igammac(add(i4[19], 0.5), mul(p[19], 3))",
+        [SCALAR_BESSEL_I] = "bessel_i(i3[19], x[19])",
+        [SCALAR_BITWISE_AND] = "bitwise_and(k[3,67], k[67])",
+        [SCALAR_GCD] = "gcd(k[3,67], k[67])",
+    };
     bool passed = true;
     for (Scalar f = 0; f < SCALAR_COUNT; f++) {
+        if (own_cases[f]) {
+            passed &= trial_passes(&(Case){own_cases[f]});
+            continue;
+        }
         bool positive = strstr(positive_only, text_format(arena, " %s ", scalar_names[f]));
-        bool divides = f == SCALAR_DIV || f == SCALAR_FLOOR_DIV || f == SCALAR_REMAINDER;
+        bool divides =
+            f == SCALAR_DIV || f == SCALAR_FLOOR_DIV || f == SCALAR_REMAINDER || f == SCALAR_FMOD;
         const char *integer = divides ? "add(mul(k[67], 2), 1)" : positive ? "i4[67]" : "k[67]";
         passed &=
             call_passes(f, positive ? "p[3,67]" : "x[3,67]", divides ? "p[67]" : "x[67]", "x[3,1]");

@@ -42,6 +42,25 @@ DType graph_result_dtype(int count, Value *const *operands)
     return result;
 }
 
+/* PyTorch's arithmetic on 16-bit floats takes a lone number as a float32, without rounding it to
+ * 16 bits first. Its comparisons and remainders do round it. */
+static bool needs_float32(Scalar function, const Value *operand, DType dtype)
+{
+    bool is_arithmetic = function == SCALAR_ADD || function == SCALAR_SUB ||
+                         function == SCALAR_MUL || function == SCALAR_DIV ||
+                         function == SCALAR_FLOOR_DIV || function == SCALAR_POW ||
+                         function == SCALAR_MULTIPLY_ADD;
+    if (!is_arithmetic || (dtype != DTYPE_FLOAT16 && dtype != DTYPE_BFLOAT16) ||
+        operand->type.dtype == dtype || value_rank(operand))
+        return false;
+    if (operand->kind != VALUE_CONSTANT)
+        return true;
+    double bits = 0, number = tensor_get(operand->constant, 0);
+    Tensor rounded = tensor_wrap(dtype, 0, NULL, &bits);
+    tensor_set(&rounded, 0, number);
+    return tensor_get(&rounded, 0) != number;
+}
+
 Value *graph_map(Graph *g, Scalar function, int count, Value *const *operands)
 {
     if (count != scalar_arity(function))
@@ -57,15 +76,19 @@ Value *graph_map(Graph *g, Scalar function, int count, Value *const *operands)
         weak = weak && operands[i]->weak;
     if (weak && dtype_is_float(dtype))
         dtype = DTYPE_FLOAT64;
+    DType working = dtype;
+    for (int i = 0; i < count; i++)
+        if (needs_float32(function, operands[i], dtype))
+            working = DTYPE_FLOAT32;
     Value *inputs[MAX_ARITY];
     for (int i = 0; i < count; i++) {
-        bool ready = i < conditions || operands[i]->type.dtype == dtype;
-        inputs[i] = ready ? operands[i] : graph_cast(g, operands[i], dtype);
+        bool ready = i < conditions || operands[i]->type.dtype == working;
+        inputs[i] = ready ? operands[i] : graph_cast(g, operands[i], working);
     }
     Value *result =
         graph_apply(g, &op_elementwise, &(ElementwiseAttributes){function}, count, inputs);
     result->weak = weak;
-    return result;
+    return working == dtype ? result : graph_cast(g, result, dtype);
 }
 
 Value *graph_unary(Graph *g, Scalar function, Value *x)

@@ -1,5 +1,6 @@
 /* Loops made straight from the scalar functions' formulas, for what has no vector code. */
 #include "tensor/cpu/cpu.h"
+#include "tensor/cpu/special.h"
 
 #include <math.h>
 
@@ -31,6 +32,16 @@ static int64_t integer_pow(int64_t base, int64_t exponent)
     for (; exponent; exponent /= 2, base = WRAP(base, *, base))
         power = exponent % 2 ? WRAP(power, *, base) : power;
     return power;
+}
+
+static int64_t greatest_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = b == -1 ? 0 : a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? WRAP(0, -, a) : a;
 }
 
 static double normal_cdf(double x)

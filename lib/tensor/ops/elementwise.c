@@ -27,6 +27,9 @@ static bool infer_elementwise(Inference *inference)
     const Type *last = inference->inputs[count - 1];
     if (scalar_domain(function) == DOMAIN_FLOAT && !expect_float(inference, last))
         return false;
+    if (scalar_domain(function) == DOMAIN_INTEGER &&
+        (dtype_is_float(last->dtype) || last->dtype == DTYPE_BOOL))
+        return rule_refuse(inference, "expects integers but gets %s", dtype_names[last->dtype]);
     Shape shape = {0};
     for (int i = 0; i < count; i++) {
         const Type *operand = inference->inputs[i];
