@@ -41,6 +41,9 @@ bool attribute_find(Interpreter *in, Object owner, const char *name, Object *fou
         return module_find(in, owner.module, name, found);
     if (owner.kind == OBJECT_NAMESPACE)
         return space_get(in, owner.space, name, found);
+    if (is_class(owner) && owner.function->row) /* a static method */
+        return space_get(in, text_format(in->arena, "torch.nn.%s", owner.function->name), name,
+                         found);
     int field = fields_of(owner) ? text_position(name, fields_of(owner)) : -1;
     if (field >= 0) {
         *found = owner.sequence->items[field];

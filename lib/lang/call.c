@@ -126,10 +126,16 @@ Object call_row(Interpreter *in, const char *space, const char *name, int count,
 
 Object interpreter_call(Interpreter *in, Object callee, int count, const Object *arguments)
 {
+    return interpreter_call_with(in, callee, count, arguments, 0, NULL);
+}
+
+Object interpreter_call_with(Interpreter *in, Object callee, int count, const Object *arguments,
+                             int keyword_count, const Keyword *keywords)
+{
     /* What the caller then does with the result is best blamed on the module. */
     if (!in->stage.g->place.file && callee.kind == OBJECT_MODULE)
         set_place(in, callee.module->place);
-    return call_object(in, callee, (Passed){count, arguments});
+    return call_object(in, callee, (Passed){count, arguments, keyword_count, keywords});
 }
 
 static const Signature *signature_of(Interpreter *in, Object object)

@@ -56,13 +56,17 @@ typedef struct {
 } Keyword;
 
 Object interpreter_call(Interpreter *in, Object callee, int count, const Object *arguments);
+Object interpreter_call_with(Interpreter *in, Object callee, int count, const Object *arguments,
+                             int keyword_count, const Keyword *keywords);
 /* Gives each of a function's parameters the offer of its name. It is an error if a parameter has
  * neither an offer nor a default. */
 Object interpreter_call_by_name(Interpreter *in, Object function, int count, const Keyword *offers);
 /* Whether a function has a parameter of this name. */
 bool function_takes(Interpreter *in, Object function, const char *name);
-/* What a dotted name such as "torch.nn.Linear" or "F.relu" stands for. */
+/* What a dotted name such as "F.relu", or any expression of the global names, stands for. */
 Object interpreter_find(Interpreter *in, const char *name);
+/* copy.deepcopy, while constructing. A native module's copy shares its `state`. */
+Object interpreter_deep_copy(Interpreter *in, Object object);
 
 /* ---- Tracing ---- */
 

@@ -1,10 +1,9 @@
 /* Scaled dot-product attention. */
-#include "nn/family.h"
+#include "nn/layers/attention.h"
+
 #include "nn/formulas.h"
 
 #include <math.h>
-
-enum { QUERY, KEY, VALUE };
 
 static void check_operands(Arguments *a, Value *const *qkv)
 {
@@ -28,9 +27,9 @@ static Value *share_heads(Arguments *a, Value *x, const Value *query)
     return repeat_interleave(a->g, x, value_rank(x) - 3, group);
 }
 
-/* [..., L, S], where the leading dimensions are the operands' broadcast together. */
-static Shape scores_shape(Value *const *qkv)
+Shape attention_weights_shape(const Attention *attention)
 {
+    Value *const *qkv = attention->qkv;
     Shape shape = {0};
     for (int i = QUERY; i <= VALUE; i++)
         shape.rank = (int)max_i64(shape.rank, value_rank(qkv[i]));
@@ -60,57 +59,77 @@ static Value *as_heads(Graph *g, Value *x, Shape shape)
     return shape.rank > 4 ? graph_flatten(g, x, 0, shape.rank - 4) : x;
 }
 
-static Value *arg_additive_mask(Arguments *a, DType dtype)
+Value *attend(Graph *g, Attention attention)
 {
-    Graph *g = a->g;
-    Value *mask = arg_optional_tensor(a, "attn_mask");
-    if (!mask)
-        return NULL;
-    if (arg_bool(a, "is_causal"))
-        refuse(a, "%s takes attn_mask or is_causal, not both", a->name);
-    if (mask->type.dtype == DTYPE_BOOL)
-        return fill_unless(g, graph_full(g, (Shape){0}, dtype, 0), mask, -INFINITY);
-    return graph_cast(g, arg_floats(a, "attn_mask"), dtype);
-}
-
-static Object attend(Arguments *a)
-{
-    Graph *g = a->g;
-    Value *qkv[] = {arg_floats(a, "query"), arg_floats(a, "key"), arg_floats(a, "value")};
-    check_operands(a, qkv);
-    for (int i = KEY; i <= VALUE && arg_bool(a, "enable_gqa"); i++)
-        qkv[i] = share_heads(a, qkv[i], qkv[QUERY]);
-    Dim width = value_dim(qkv[QUERY], -1);
-    if (!arg_given(a, "scale") && !dim_is_known(width))
-        refuse(a, "%s needs a scale when the query's last dimension is free", a->name);
-    double p = arg_real_in(a, "dropout_p", 0, 1);
-    AttentionAttributes attention = {
-        .scale = arg_given(a, "scale") ? arg_real(a, "scale") : 1 / sqrt((double)width.constant),
-        .causal = arg_bool(a, "is_causal"),
-    };
-    if (refused(a))
-        return NONE;
-
-    DType dtype = qkv[QUERY]->type.dtype;
-    Shape scores = scores_shape(qkv);
-    Value *mask = arg_additive_mask(a, dtype);
-    if (p > 0)
-        return give(a, graph_attention_spelt_out(g, qkv, mask, dropout_mask(a, scores, dtype, p),
-                                                 attention));
+    Value **qkv = attention.qkv;
+    if (attention.dropout)
+        return graph_attention_spelt_out(g, qkv, attention.mask, attention.dropout,
+                                         attention.attributes);
+    Shape scores = attention_weights_shape(&attention);
     Shape result = with_matrix(scores, value_dim(qkv[QUERY], -2), value_dim(qkv[VALUE], -1));
     for (int i = QUERY; i <= VALUE; i++)
         qkv[i] =
             as_heads(g, qkv[i], with_matrix(scores, value_dim(qkv[i], -2), value_dim(qkv[i], -1)));
-    mask = mask ? as_heads(g, mask, scores) : NULL;
-    Value *y =
-        graph_apply(g, &op_attention, &attention, VALUES(qkv[QUERY], qkv[KEY], qkv[VALUE], mask));
-    return give(a, graph_reshape(g, y, result));
+    Value *mask = attention.mask ? as_heads(g, attention.mask, scores) : NULL;
+    Value *y = graph_apply(g, &op_attention, &attention.attributes,
+                           VALUES(qkv[QUERY], qkv[KEY], qkv[VALUE], mask));
+    return graph_reshape(g, y, result);
+}
+
+Value *arg_additive_mask(Arguments *a, const char *name, bool hiding, DType dtype)
+{
+    Graph *g = a->g;
+    Value *mask = arg_optional_tensor(a, name);
+    if (!mask)
+        return NULL;
+    if (mask->type.dtype == DTYPE_BOOL)
+        return (hiding ? fill_where : fill_unless)(g, graph_full(g, (Shape){0}, dtype, 0), mask,
+                                                   -INFINITY);
+    if (!dtype_is_float(mask->type.dtype))
+        refuse(a, "%s expects bools or floats for its %s but gets %s; convert it with .bool()",
+               a->name, name, type_text(a->arena, &mask->type));
+    return graph_cast(g, mask, dtype);
+}
+
+/* The default is 1 / sqrt(E). Where E is free, the query takes it. */
+static double arg_scale(Arguments *a, Value **query)
+{
+    Graph *g = a->g;
+    Dim width = value_dim(*query, -1);
+    if (arg_given(a, "scale"))
+        return arg_real(a, "scale");
+    if (dim_is_known(width))
+        return 1 / sqrt((double)max_i64(width.constant, 1));
+    Value *size = graph_cast(g, graph_size(g, width), (*query)->type.dtype);
+    *query = graph_mul(g, *query, graph_unary(g, SCALAR_RSQRT, size));
+    return 1;
+}
+
+static Object scaled_dot_product_attention(Arguments *a)
+{
+    Attention attention = {{arg_floats(a, "query"), arg_floats(a, "key"), arg_floats(a, "value")}};
+    Value **qkv = attention.qkv;
+    DType dtype = qkv[QUERY]->type.dtype;
+    check_operands(a, qkv);
+    for (int i = KEY; i <= VALUE && arg_bool(a, "enable_gqa"); i++)
+        qkv[i] = share_heads(a, qkv[i], qkv[QUERY]);
+    attention.attributes =
+        (AttentionAttributes){arg_scale(a, &qkv[QUERY]), arg_bool(a, "is_causal")};
+    attention.mask = arg_additive_mask(a, "attn_mask", false, dtype);
+    if (attention.mask && attention.attributes.causal)
+        refuse(a, "%s takes attn_mask or is_causal, not both", a->name);
+    double p = arg_real_in(a, "dropout_p", 0, 1);
+    if (refused(a))
+        return NONE;
+    if (p > 0)
+        attention.dropout = dropout_mask(a, attention_weights_shape(&attention), dtype, p);
+    return give(a, attend(a->g, attention));
 }
 
 static const Native functions[] = {
     {"scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, "
      "is_causal=False, *, scale=None, enable_gqa=False)",
-     attend},
+     scaled_dot_product_attention},
     {0},
 };
 
