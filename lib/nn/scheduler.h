@@ -1,5 +1,5 @@
-/* Learning-rate schedules, as torch.optim.lr_scheduler has them. Where a schedule has got to is kept
- * in the optimiser, so one Scheduler may serve several. */
+/* Learning-rate schedules, as torch.optim.lr_scheduler has them. Where a schedule has got to is
+ * kept in the optimiser, so one Scheduler may serve several. */
 #pragma once
 
 #include "nn/optimizer.h"
@@ -13,8 +13,13 @@ bool scheduler_moves_each_step(const Scheduler *scheduler);
 /* Puts the optimiser under the schedule, at position 0. */
 bool scheduler_start(const Scheduler *scheduler, Optimizer *optimizer, Error *error);
 
+/* Finds, without moving, what would go wrong at `last_position`: a schedule that ends before it,
+ * say. Call it after scheduler_start. */
+bool scheduler_check(const Scheduler *scheduler, Optimizer *optimizer, int64_t last_position,
+                     Error *error);
+
 /* Gives the optimiser the options that it has in PyTorch after `position` calls of
- * scheduler.step(). */
+ * scheduler.step(). It passes through each position on the way, from 0 if it must go back. */
 bool scheduler_seek(const Scheduler *scheduler, Optimizer *optimizer, int64_t position,
                     Error *error);
 

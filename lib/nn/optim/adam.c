@@ -1,14 +1,14 @@
 /* Adam and AdamW. */
 #include "nn/family.h"
-#include "nn/optim/class.h"
+#include "nn/optim/step.h"
 
 #include <math.h>
 
 enum { EXP_AVG, EXP_AVG_SQ, MAX_EXP_AVG_SQ };
 
-static int state_count(const Options *options)
+static bool keeps(const Options *options, int item, Tensor *like)
 {
-    return options->amsgrad ? 3 : 2;
+    return item != MAX_EXP_AVG_SQ || options->amsgrad;
 }
 
 static void find_rates(const Options *options, int64_t step, double *rates)
@@ -19,8 +19,7 @@ static void find_rates(const Options *options, int64_t step, double *rates)
     rates[ADAM_BETA2_COMPLEMENT] = 1 - beta2;
     rates[ADAM_STEP_SIZE] = options->lr / (1 - pow(beta1, (double)step));
     rates[ADAM_ROOT_CORRECTION] = 1 / sqrt(1 - pow(beta2, (double)step));
-    rates[ADAM_SHRINK] =
-        options->decoupled_weight_decay ? 1 - options->lr * options->weight_decay : 1;
+    rates[ADAM_SHRINK] = options->decoupled_weight_decay ? decay_factor(options) : 1;
 }
 
 /* The new parameter when the largest second moment so far takes the place of the current one. */
@@ -54,17 +53,11 @@ static void build(Graph *g, Step *step)
 
 static const OptimizerClass adam_class = {
     .state_names = {"exp_avg", "exp_avg_sq", "max_exp_avg_sq"},
-    .state_count = state_count,
-    .saves_step = true,
+    .keeps = keeps,
     .rate_count = ADAM_RATE_COUNT,
     .find_rates = find_rates,
     .build = build,
 };
-
-static Object new_adam(Arguments *a)
-{
-    return spec_object(spec_new(a, &adam_class));
-}
 
 static Object new_adamw(Arguments *a)
 {
@@ -78,7 +71,7 @@ static const Native optimizers[] = {
     {"Adam(lr=1e-3, betas=(0.9, 0.999), eps=1e-8, weight_decay=0, amsgrad=False, *, foreach=None, "
      "maximize=False, capturable=False, differentiable=False, fused=None, "
      "decoupled_weight_decay=False)",
-     new_adam},
+     new_optimizer, .data = &adam_class},
     {"AdamW(lr=1e-3, betas=(0.9, 0.999), eps=1e-8, weight_decay=1e-2, amsgrad=False, *, "
      "maximize=False, foreach=None, capturable=False, differentiable=False, fused=None)",
      new_adamw},

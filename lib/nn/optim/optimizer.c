@@ -2,12 +2,13 @@
 #include "graph/ops.h"
 #include "nn/optim/class.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
     Trainable trainable;
-    int state_count; /* 0 until the step is built */
-    Slot *state[MAX_STATE];
+    bool has_state;         /* false until the step is built */
+    Slot *state[MAX_STATE]; /* NULL where it is not kept */
 } Member;
 
 typedef struct {
@@ -32,6 +33,7 @@ struct Optimizer {
     Tensor *inputs; /* each group's rates */
     double base_lr;
     int64_t steps;
+    Progress progress;
 };
 
 Optimizer *optimizer_new(Arena *arena, Store *store, int group_count, const ParameterGroup *groups)
@@ -64,13 +66,15 @@ static void add_state(Optimizer *optimizer, Group *group, Error *error)
         if (!member->trainable.gradient)
             continue;
         const Slot *parameter = member->trainable.parameter;
-        const Tensor *like = &parameter->tensor;
-        member->state_count = method->state_count(&group->spec.options);
-        for (int i = 0; i < member->state_count; i++) {
+        for (int i = 0; i < MAX_STATE && method->state_names[i]; i++) {
+            Tensor like = parameter->tensor;
+            if (method->keeps && !method->keeps(&group->spec.options, i, &like))
+                continue;
             const char *name =
                 text_format(optimizer->arena, "%s.%s", parameter->name, method->state_names[i]);
+            member->has_state = true;
             member->state[i] =
-                store_add(optimizer->store, name, SLOT_STATE, like->dtype, like->rank, like->sizes);
+                store_add(optimizer->store, name, SLOT_STATE, like.dtype, like.rank, like.sizes);
             LIST_PUSH(optimizer->arena, &slots, member->state[i]);
         }
     }
@@ -84,6 +88,7 @@ static void build_group(Graph *g, const OptimizerClass *method, const Group *gro
     LIST_EACH (member, &group->members) {
         if (!member->trainable.gradient)
             continue;
+        step.slot = member->trainable.parameter;
         step.parameter = graph_slot(g, member->trainable.parameter);
         DType dtype = step.parameter->type.dtype;
         if (!step.rates || step.rates->type.dtype != dtype) {
@@ -94,14 +99,15 @@ static void build_group(Graph *g, const OptimizerClass *method, const Group *gro
         step.gradient = graph_slot(g, member->trainable.gradient);
         if (step.options->maximize)
             step.gradient = graph_unary(g, SCALAR_NEG, step.gradient);
-        for (int i = 0; i < member->state_count; i++)
-            step.state[i] = graph_slot(g, member->state[i]);
+        for (int i = 0; i < MAX_STATE; i++)
+            step.state[i] = member->state[i] ? graph_slot(g, member->state[i]) : NULL;
 
         method->build(g, &step);
 
         graph_update(g, member->trainable.parameter, step.parameter);
-        for (int i = 0; i < member->state_count; i++)
-            graph_update(g, member->state[i], step.state[i]);
+        for (int i = 0; i < MAX_STATE; i++)
+            if (member->state[i])
+                graph_update(g, member->state[i], step.state[i]);
     }
 }
 
@@ -133,6 +139,16 @@ double optimizer_lr(const Optimizer *optimizer)
     return optimizer->groups.items[0].spec.options.lr;
 }
 
+Progress *optimizer_progress(Optimizer *optimizer)
+{
+    return &optimizer->progress;
+}
+
+const Progress *optimizer_read_progress(const Optimizer *optimizer)
+{
+    return &optimizer->progress;
+}
+
 double optimizer_base_lr(const Optimizer *optimizer)
 {
     return optimizer->base_lr;
@@ -140,39 +156,78 @@ double optimizer_base_lr(const Optimizer *optimizer)
 
 void optimizer_set_lr(Optimizer *optimizer, double lr)
 {
+    optimizer->progress.lr = lr;
     LIST_EACH (group, &optimizer->groups)
         group->spec.options.lr = lr * group->ratio;
 }
 
-void optimizer_set_momentum(Optimizer *optimizer, double momentum)
+bool optimizer_set_momentum(Optimizer *optimizer, double momentum)
 {
     LIST_EACH (group, &optimizer->groups) {
         if (spec_has(&group->spec, "betas"))
             group->spec.options.betas[0] = momentum;
-        else
+        else if (spec_has(&group->spec, "momentum"))
             group->spec.options.momentum = momentum;
+        else
+            return false;
     }
+    return true;
 }
 
 void optimizer_note(Optimizer *optimizer, const char *name, double number, bool is_lr)
 {
+    LIST_EACH (note, &optimizer->notes) {
+        if (text_equal(note->name, name)) {
+            note->number = number;
+            return;
+        }
+    }
     LIST_PUSH(optimizer->arena, &optimizer->notes, (Note){name, number, is_lr});
 }
 
 /* ---- The state_dict ---- */
 
-static Document *save_member(Arena *arena, const Optimizer *optimizer, const Member *member)
+/* A tensor of these sizes that holds one number throughout. */
+static Document *save_number(Arena *arena, double number, DType dtype, int rank,
+                             const int64_t *sizes)
 {
+    Tensor tensor = tensor_wrap(dtype, rank, sizes, NEW(arena, double));
+    Tensor element = tensor_wrap(dtype, 0, NULL, tensor.data);
+    tensor_set(&element, 0, number);
+    memset(tensor.strides, 0, sizeof tensor.strides);
+    return document_tensor(arena, &tensor);
+}
+
+static Document *save_scalar(Arena *arena, double number)
+{
+    return save_number(arena, number, DTYPE_FLOAT32, 0, NULL);
+}
+
+/* NULL for a member that has no state. */
+static Document *save_member(Arena *arena, const Optimizer *optimizer, const Group *group,
+                             const Member *member)
+{
+    const OptimizerClass *method = optimizer->method;
+    bool stepped = member->has_state && optimizer->steps > 0;
+    if (!stepped && !method->starts_with_state)
+        return NULL;
     Document *state = document_new(arena, DOCUMENT_DICT);
-    if (optimizer->method->saves_step) {
-        float *steps = NEW(arena, float);
-        *steps = (float)optimizer->steps;
-        Tensor step = tensor_wrap(DTYPE_FLOAT32, 0, NULL, steps);
-        document_put(arena, state, "step", document_tensor(arena, &step));
+    if (!method->omits_step)
+        document_put(arena, state, "step",
+                     save_scalar(arena, stepped ? (double)optimizer->steps : 0));
+    if (!stepped) {
+        const Tensor *like = &member->trainable.parameter->tensor;
+        document_put(arena, state, method->state_names[0],
+                     save_number(arena, group->spec.options.initial_accumulator_value, like->dtype,
+                                 like->rank, like->sizes));
+        return state;
     }
-    for (int i = 0; i < member->state_count; i++)
-        document_put(arena, state, optimizer->method->state_names[i],
-                     document_tensor(arena, &member->state[i]->tensor));
+    for (int i = 0; i < MAX_CARRIED && method->carried_names[i]; i++)
+        document_put(arena, state, method->carried_names[i], save_scalar(arena, group->rates[i]));
+    for (int i = 0; i < MAX_STATE; i++)
+        if (member->state[i])
+            document_put(arena, state, method->state_names[i],
+                         document_tensor(arena, &member->state[i]->tensor));
     return state;
 }
 
@@ -186,8 +241,9 @@ Document *optimizer_save(Arena *arena, const Optimizer *optimizer)
         LIST_EACH (member, &group->members) {
             Document *key = document_int(arena, index++);
             document_append(arena, indices, key);
-            if (member->state_count > 0 && optimizer->steps > 0)
-                document_put_entry(arena, state, key, save_member(arena, optimizer, member));
+            Document *saved = save_member(arena, optimizer, group, member);
+            if (saved)
+                document_put_entry(arena, state, key, saved);
         }
         Document *options = spec_save(arena, &group->spec);
         LIST_EACH (note, &optimizer->notes)
@@ -211,24 +267,37 @@ static const Document *find_member(const Document *state, int64_t index)
     return found;
 }
 
-static bool load_steps(Optimizer *optimizer, const Document *saved, Error *error)
+/* NaN if it is not there. */
+static double load_scalar(const Document *saved, const char *name)
 {
+    const Document *found = document_get(saved, name, DOCUMENT_TENSOR);
+    return found && found->tensor->rank == 0 ? tensor_get(found->tensor, 0) : NAN;
+}
+
+static bool load_scalars(Optimizer *optimizer, Group *group, const Document *saved, Error *error)
+{
+    const OptimizerClass *method = optimizer->method;
     /* A class that saves no count only tells its first step from the others. */
-    double steps = 1;
-    if (optimizer->method->saves_step) {
-        const Document *step = document_get(saved, "step", DOCUMENT_TENSOR);
-        steps = step && step->tensor->rank == 0 ? tensor_get(step->tensor, 0) : -1;
-    }
+    double steps = method->omits_step ? 1 : load_scalar(saved, "step");
     if (!(steps >= 0 && steps < 0x1p62))
         return fail(error, "the optimizer's state has no valid count of steps");
     optimizer->steps = (int64_t)steps;
+    for (int i = 0; i < MAX_CARRIED && method->carried_names[i]; i++) {
+        group->rates[i] = load_scalar(saved, method->carried_names[i]);
+        if (isnan(group->rates[i]))
+            return fail(error,
+                        "the optimizer's state has no %s; it was saved for another optimizer",
+                        method->carried_names[i]);
+    }
     return true;
 }
 
-static bool load_member(Optimizer *optimizer, const Member *member, const Document *saved,
-                        Error *error)
+static bool load_member(Optimizer *optimizer, Group *group, const Member *member,
+                        const Document *saved, Error *error)
 {
-    for (int i = 0; i < member->state_count; i++) {
+    for (int i = 0; i < MAX_STATE; i++) {
+        if (!member->state[i])
+            continue;
         const char *name = optimizer->method->state_names[i];
         const Document *found = document_get(saved, name, DOCUMENT_TENSOR);
         const Tensor *like = &member->state[i]->tensor;
@@ -241,7 +310,7 @@ static bool load_member(Optimizer *optimizer, const Member *member, const Docume
         if (!slot_fill(member->state[i], found->tensor, error))
             return false;
     }
-    return member->state_count == 0 || load_steps(optimizer, saved, error);
+    return !member->has_state || load_scalars(optimizer, group, saved, error);
 }
 
 bool optimizer_load(Optimizer *optimizer, const Document *state_dict, Error *error)
@@ -255,7 +324,7 @@ bool optimizer_load(Optimizer *optimizer, const Document *state_dict, Error *err
     int64_t index = 0;
     LIST_EACH (group, &optimizer->groups)
         LIST_EACH (member, &group->members)
-            if (!load_member(optimizer, member, find_member(state, index++), error))
+            if (!load_member(optimizer, group, member, find_member(state, index++), error))
                 return false;
     return true;
 }

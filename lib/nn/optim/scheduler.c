@@ -1,219 +1,227 @@
-/* The learning-rate schedules, each in closed form. */
-#include "nn/family.h"
+/* Runs a schedule, and makes schedules of other schedules. */
 #include "nn/nn.h"
-#include "nn/optim/class.h"
+#include "nn/optim/schedule.h"
 
 #include <math.h>
 
-/* A stretch of a one-cycle schedule. It begins where the one before it ends. */
-typedef struct {
-    double end;
-    double lr, momentum; /* at its end */
-} Phase;
-
-typedef struct {
-    double initial_lr, max_lr, min_lr, base_momentum, max_momentum;
-    bool linear, cycle_momentum;
-    int phase_count;
-    Phase phases[3];
-} Cycle;
-
-struct Scheduler {
-    void (*seek)(const Scheduler *scheduler, Optimizer *optimizer, int64_t position);
-    bool moves_each_step;
-    int64_t last_position; /* 0 for a schedule without end */
-    int64_t period;
-    double gamma, eta_min;
-    LIST(int64_t) milestones;
-    const Cycle *cycle;
-};
-
 static const OpaqueClass scheduler_class = {"a scheduler such as StepLR(10)"};
 
-static Object give_scheduler(Arguments *a, Scheduler scheduler)
+Object give_scheduler(Arguments *a, const Scheduler *scheduler, size_t size)
 {
-    if (arg_int(a, "last_epoch") != -1)
+    if (arg_given(a, "last_epoch") && arg_int(a, "last_epoch") != -1)
         return refuse(a, "last_epoch must be -1; --resume continues a schedule");
-    return object_opaque(&scheduler_class, arena_copy(a->arena, &scheduler, sizeof scheduler));
+    return object_opaque(&scheduler_class, arena_copy(a->arena, scheduler, size));
 }
-
-/* ---- Decay by a factor ---- */
-
-static void seek_step(const Scheduler *scheduler, Optimizer *optimizer, int64_t position)
-{
-    int64_t decays = position / scheduler->period;
-    optimizer_set_lr(optimizer,
-                     optimizer_base_lr(optimizer) * pow(scheduler->gamma, (double)decays));
-}
-
-static Object step_lr(Arguments *a)
-{
-    return give_scheduler(a, (Scheduler){.seek = seek_step,
-                                         .period = arg_int_from(a, "step_size", 1),
-                                         .gamma = arg_real_in(a, "gamma", 0, INFINITY)});
-}
-
-static Object exponential_lr(Arguments *a)
-{
-    return give_scheduler(
-        a,
-        (Scheduler){.seek = seek_step, .period = 1, .gamma = arg_real_in(a, "gamma", 0, INFINITY)});
-}
-
-static void seek_milestones(const Scheduler *scheduler, Optimizer *optimizer, int64_t position)
-{
-    double lr = optimizer_base_lr(optimizer);
-    LIST_EACH (milestone, &scheduler->milestones)
-        if (*milestone >= 0 && *milestone <= position)
-            lr *= scheduler->gamma;
-    optimizer_set_lr(optimizer, lr);
-}
-
-static Object multi_step_lr(Arguments *a)
-{
-    Scheduler scheduler = {.seek = seek_milestones, .gamma = arg_real_in(a, "gamma", 0, INFINITY)};
-    Sequence milestones = arg_items(a, "milestones");
-    LIST_EACH (milestone, &milestones)
-        LIST_PUSH(a->arena, &scheduler.milestones, object_as_int(a->in, *milestone, "a milestone"));
-    return give_scheduler(a, scheduler);
-}
-
-/* ---- Annealing ---- */
-
-static double anneal(double from, double to, double progress, bool linear)
-{
-    if (linear)
-        return from + (to - from) * progress;
-    return to + (from - to) / 2 * (cos(M_PI * progress) + 1);
-}
-
-static void seek_cosine(const Scheduler *scheduler, Optimizer *optimizer, int64_t position)
-{
-    double progress = (double)position / (double)scheduler->period;
-    optimizer_set_lr(optimizer,
-                     anneal(optimizer_base_lr(optimizer), scheduler->eta_min, progress, false));
-}
-
-static Object cosine_annealing_lr(Arguments *a)
-{
-    return give_scheduler(a, (Scheduler){.seek = seek_cosine,
-                                         .period = arg_int_from(a, "T_max", 1),
-                                         .eta_min = arg_real_in(a, "eta_min", 0, INFINITY)});
-}
-
-/* ---- One cycle ---- */
-
-static void seek_cycle(const Scheduler *scheduler, Optimizer *optimizer, int64_t position)
-{
-    const Cycle *cycle = scheduler->cycle;
-    Phase from = {0, cycle->initial_lr, cycle->max_momentum};
-    const Phase *to = cycle->phases;
-    while ((double)position > to->end && to < &cycle->phases[cycle->phase_count - 1])
-        from = *to++;
-    /* PyTorch divides by zero when a phase has no length. */
-    double progress =
-        to->end == from.end ? 1 : ((double)position - from.end) / (to->end - from.end);
-    optimizer_set_lr(optimizer, anneal(from.lr, to->lr, progress, cycle->linear));
-    if (cycle->cycle_momentum)
-        optimizer_set_momentum(optimizer,
-                               anneal(from.momentum, to->momentum, progress, cycle->linear));
-}
-
-static void note_cycle(const Cycle *cycle, Optimizer *optimizer)
-{
-    optimizer_note(optimizer, "initial_lr", cycle->initial_lr, true);
-    optimizer_note(optimizer, "max_lr", cycle->max_lr, true);
-    optimizer_note(optimizer, "min_lr", cycle->min_lr, true);
-    if (cycle->cycle_momentum) {
-        optimizer_note(optimizer, "max_momentum", cycle->max_momentum, false);
-        optimizer_note(optimizer, "base_momentum", cycle->base_momentum, false);
-    }
-}
-
-static int64_t cycle_length(Arguments *a)
-{
-    if (arg_given(a, "total_steps"))
-        return arg_int_from(a, "total_steps", 1);
-    if (!arg_given(a, "epochs") || !arg_given(a, "steps_per_epoch"))
-        refuse(a, "OneCycleLR needs its length; add total_steps=total_steps");
-    int64_t length = 1;
-    if (__builtin_mul_overflow(arg_int_from(a, "epochs", 1), arg_int_from(a, "steps_per_epoch", 1),
-                               &length))
-        refuse(a, "epochs times steps_per_epoch is too large");
-    return length;
-}
-
-static Object one_cycle_lr(Arguments *a)
-{
-    static const char *const strategies[] = {"cos", "linear", NULL};
-    Cycle *cycle = NEW(a->arena, Cycle);
-    cycle->max_lr = arg_real_in(a, "max_lr", 0, INFINITY);
-    cycle->initial_lr = cycle->max_lr / arg_real(a, "div_factor");
-    cycle->min_lr = cycle->initial_lr / arg_real(a, "final_div_factor");
-    if (!(cycle->initial_lr >= 0 && cycle->min_lr >= 0 && isfinite(cycle->min_lr)))
-        return refuse(a, "div_factor and final_div_factor must be greater than 0");
-    cycle->base_momentum = arg_real_in(a, "base_momentum", 0, 1);
-    cycle->max_momentum = arg_real_in(a, "max_momentum", 0, 1);
-    cycle->linear = arg_choice(a, "anneal_strategy", strategies) == 1;
-    cycle->cycle_momentum = arg_bool(a, "cycle_momentum");
-
-    int64_t length = cycle_length(a);
-    double rise = arg_real_in(a, "pct_start", 0, 1) * (double)length;
-    Phase *phase = cycle->phases;
-    *phase++ = (Phase){rise - 1, cycle->max_lr, cycle->base_momentum};
-    if (arg_bool(a, "three_phase"))
-        *phase++ = (Phase){2 * rise - 2, cycle->initial_lr, cycle->max_momentum};
-    *phase++ = (Phase){(double)length - 1, cycle->min_lr, cycle->max_momentum};
-    cycle->phase_count = (int)(phase - cycle->phases);
-    return give_scheduler(a, (Scheduler){.seek = seek_cycle,
-                                         .moves_each_step = true,
-                                         .last_position = length,
-                                         .cycle = cycle});
-}
-
-/* ---- The interface ---- */
 
 const Scheduler *object_as_scheduler(Interpreter *in, Object object, const char *what)
 {
     return object_as_opaque(in, object, what, &scheduler_class);
 }
 
+Callback arg_callback(Arguments *a, const char *name)
+{
+    Object function = arg(a, name);
+    if (function.kind != OBJECT_FUNCTION)
+        object_refuse(a->in, function, name, "one function, such as lambda epoch: 0.95 ** epoch");
+    Graph *scratch = graph_new(a->arena, a->g->error);
+    scratch->place = a->g->place;
+    return (Callback){a->in, function, scratch, text_format(a->arena, "the result of %s", name)};
+}
+
+double callback_run(const Callback *callback, int64_t position, Error *error)
+{
+    /* Each call is a trace, so that evaluation is bounded by the call and not by the run. */
+    Interpreter *in = callback->in;
+    callback->scratch->error = error;
+    interpreter_begin_trace(in, callback->scratch, MODE_EVALUATION);
+    Object result = interpreter_call(in, callback->function, OBJECTS(object_int(position)));
+    double factor = object_as_real(in, result, callback->name);
+    if (!isfinite(factor))
+        interpreter_fail(in, "%s is %g at %" PRId64, callback->name, factor, position);
+    interpreter_end_trace(in);
+    return factor;
+}
+
+/* ---- Schedules of schedules ---- */
+
+/* The group's "initial_lr" once the schedule has been constructed. */
+static double initial_lr_after(const Scheduler *scheduler, double before)
+{
+    return scheduler->claim == INITIAL_LR_IMPOSED ? scheduler->initial_lr : before;
+}
+
+static bool prepare_parts(const Scheduler *scheduler, Optimizer *optimizer, Error *error)
+{
+    LIST_EACH (part, &scheduler->parts)
+        if ((*part)->prepare && !(*part)->prepare(*part, optimizer, error))
+            return false;
+    return true;
+}
+
+static Scheduler arg_parts(Arguments *a)
+{
+    Scheduler whole = {.prepare = prepare_parts};
+    Sequence items = arg_items(a, "schedulers");
+    if (items.count == 0)
+        refuse(a, "%s needs at least one scheduler", a->name);
+    LIST_EACH (item, &items) {
+        const Scheduler *part = object_as_scheduler(a->in, *item, "an item of schedulers");
+        if (!part)
+            break;
+        if (part->observes)
+            refuse(a, "ReduceLROnPlateau cannot be a part of %s; use it alone", a->name);
+        if (whole.parts.count == 0 && part->claim != INITIAL_LR_KEPT) {
+            whole.claim = INITIAL_LR_OFFERED;
+            whole.initial_lr = part->initial_lr;
+        }
+        whole.moves_each_step |= part->moves_each_step;
+        LIST_PUSH(a->arena, &whole.parts, part);
+    }
+    return whole;
+}
+
+static void tick_chain(const Scheduler *chain, Tick *tick)
+{
+    LIST_EACH (part, &chain->parts) {
+        tick->initial_lr = initial_lr_after(*part, tick->initial_lr);
+        (*part)->tick(*part, tick);
+    }
+}
+
+static Object chained_scheduler(Arguments *a)
+{
+    Scheduler chain = arg_parts(a);
+    chain.tick = tick_chain;
+    return give_scheduler(a, &chain, sizeof chain);
+}
+
+typedef struct {
+    Scheduler scheduler;
+    LIST(int64_t) starts; /* of the parts */
+} Succession;
+
+static void tick_succession(const Scheduler *scheduler, Tick *tick)
+{
+    const Succession *succession = (const Succession *)scheduler;
+    Tick inner = *tick;
+    const Scheduler *current = scheduler->parts.items[0];
+    double last_initial_lr = tick->initial_lr;
+    for (int i = 0; i < scheduler->parts.count; i++) {
+        last_initial_lr = initial_lr_after(scheduler->parts.items[i], last_initial_lr);
+        if (succession->starts.items[i] <= tick->position) {
+            current = scheduler->parts.items[i];
+            inner.position = tick->position - succession->starts.items[i];
+            inner.initial_lr = last_initial_lr;
+        }
+    }
+    if (tick->position == 0)
+        inner.lr = last_initial_lr;
+    else if (inner.position == 0 && !current->continues)
+        inner.lr = inner.initial_lr;
+    current->tick(current, &inner);
+    tick->lr = inner.lr;
+    tick->momentum = inner.momentum;
+}
+
+static Object sequential_lr(Arguments *a)
+{
+    Succession succession = {arg_parts(a)};
+    succession.scheduler.tick = tick_succession;
+    Sequence milestones = arg_items(a, "milestones");
+    if (milestones.count != succession.scheduler.parts.count - 1)
+        return refuse(a, "%d schedulers need %d milestones between them, not %d",
+                      succession.scheduler.parts.count, succession.scheduler.parts.count - 1,
+                      milestones.count);
+    int64_t start = 0;
+    LIST_PUSH(a->arena, &succession.starts, start);
+    LIST_EACH (milestone, &milestones) {
+        int64_t previous = start;
+        start = object_as_int(a->in, *milestone, "a milestone");
+        if (start < max_i64(previous, 1))
+            return refuse(a, "the milestones must be at least 1, and in order");
+        LIST_PUSH(a->arena, &succession.starts, start);
+    }
+    return give_scheduler(a, &succession.scheduler, sizeof succession);
+}
+
+/* ---- Running ---- */
+
 bool scheduler_moves_each_step(const Scheduler *scheduler)
 {
     return scheduler->moves_each_step;
 }
 
+bool scheduler_observes(const Scheduler *scheduler)
+{
+    return scheduler->observes;
+}
+
+static double first_initial_lr(const Scheduler *scheduler, const Optimizer *optimizer)
+{
+    return scheduler->claim == INITIAL_LR_KEPT ? optimizer_base_lr(optimizer)
+                                               : scheduler->initial_lr;
+}
+
+static Tick tick_at(const Scheduler *scheduler, Optimizer *optimizer, int64_t position,
+                    Error *error)
+{
+    double initial_lr = first_initial_lr(scheduler, optimizer);
+    Tick tick = {.position = position,
+                 .is_first = position == 0,
+                 .initial_lr = initial_lr,
+                 .lr = position == 0 ? initial_lr : optimizer_progress(optimizer)->lr,
+                 .momentum = NAN,
+                 .error = error};
+    scheduler->tick(scheduler, &tick);
+    return tick;
+}
+
+static bool move_to(const Scheduler *scheduler, Optimizer *optimizer, int64_t position,
+                    Error *error)
+{
+    Tick tick = tick_at(scheduler, optimizer, position, error);
+    if (failed(error))
+        return false;
+    optimizer_progress(optimizer)->position = position;
+    optimizer_set_lr(optimizer, tick.lr);
+    if (!isnan(tick.momentum))
+        optimizer_set_momentum(optimizer, tick.momentum);
+    return true;
+}
+
 bool scheduler_start(const Scheduler *scheduler, Optimizer *optimizer, Error *error)
 {
-    if (scheduler->cycle)
-        note_cycle(scheduler->cycle, optimizer);
-    else
-        optimizer_note(optimizer, "initial_lr", optimizer_base_lr(optimizer), true);
-    return scheduler_seek(scheduler, optimizer, 0, error);
+    if (!scheduler->observes)
+        optimizer_note(optimizer, "initial_lr", first_initial_lr(scheduler, optimizer), true);
+    return (!scheduler->prepare || scheduler->prepare(scheduler, optimizer, error)) &&
+           move_to(scheduler, optimizer, 0, error);
+}
+
+bool scheduler_check(const Scheduler *scheduler, Optimizer *optimizer, int64_t last_position,
+                     Error *error)
+{
+    tick_at(scheduler, optimizer, last_position, error);
+    return !failed(error);
 }
 
 bool scheduler_seek(const Scheduler *scheduler, Optimizer *optimizer, int64_t position,
                     Error *error)
 {
-    if (scheduler->last_position > 0 && position > scheduler->last_position)
-        return fail_usage(error,
-                          "the schedule ends after %" PRId64 " steps, but the run is longer; give "
-                          "the scheduler total_steps=total_steps",
-                          scheduler->last_position);
-    scheduler->seek(scheduler, optimizer, position);
+    const Progress *progress = optimizer_progress(optimizer);
+    if (scheduler->observes)
+        return true;
+    if (position < progress->position && !scheduler_start(scheduler, optimizer, error))
+        return false;
+    while (progress->position < position)
+        if (!move_to(scheduler, optimizer, progress->position + 1, error))
+            return false;
     return true;
 }
 
 static const Native schedulers[] = {
-    {"StepLR(step_size, gamma=0.1, last_epoch=-1)", step_lr},
-    {"MultiStepLR(milestones, gamma=0.1, last_epoch=-1)", multi_step_lr},
-    {"ExponentialLR(gamma, last_epoch=-1)", exponential_lr},
-    {"CosineAnnealingLR(T_max, eta_min=0.0, last_epoch=-1)", cosine_annealing_lr},
-    {"OneCycleLR(max_lr, total_steps=None, epochs=None, steps_per_epoch=None, pct_start=0.3, "
-     "anneal_strategy='cos', cycle_momentum=True, base_momentum=0.85, max_momentum=0.95, "
-     "div_factor=25.0, final_div_factor=1e4, three_phase=False, last_epoch=-1)",
-     one_cycle_lr},
+    {"SequentialLR(schedulers, milestones, last_epoch=-1)", sequential_lr},
+    {"ChainedScheduler(schedulers)", chained_scheduler},
     {0},
 };
 
-const Table scheduler_tables[] = {{IN_OPTIM ".lr_scheduler", schedulers}, {0}};
+const Table scheduler_tables[] = {{IN_LR_SCHEDULER, schedulers}, {0}};

@@ -1,10 +1,12 @@
-/* Stochastic gradient descent, with momentum. */
+/* Stochastic gradient descent: with momentum, or averaged. */
 #include "nn/family.h"
-#include "nn/optim/class.h"
+#include "nn/optim/step.h"
+
+#include <math.h>
 
 enum { NEGATIVE_LR, MOMENTUM, GRADIENT_SHARE, RATE_COUNT };
 
-static int state_count(const Options *options)
+static bool keeps(const Options *options, int item, Tensor *like)
 {
     return options->momentum != 0;
 }
@@ -20,10 +22,7 @@ static void find_rates(const Options *options, int64_t step, double *rates)
 static void build(Graph *g, Step *step)
 {
     const Options *options = step->options;
-    Value *direction = step->gradient;
-    if (options->weight_decay != 0)
-        direction = graph_multiply_add(g, step->parameter, graph_scalar(g, options->weight_decay),
-                                       direction);
+    Value *direction = decayed_gradient(g, step);
     if (options->momentum != 0) {
         Value *share = options->dampening == 0
                            ? direction
@@ -39,7 +38,8 @@ static void build(Graph *g, Step *step)
 
 static const OptimizerClass sgd_class = {
     .state_names = {"momentum_buffer"},
-    .state_count = state_count,
+    .keeps = keeps,
+    .omits_step = true,
     .rate_count = RATE_COUNT,
     .find_rates = find_rates,
     .build = build,
@@ -53,10 +53,44 @@ static Object new_sgd(Arguments *a)
     return spec_object(spec);
 }
 
+/* ---- ASGD ---- */
+
+/* A step uses the eta and mu that the one before it worked out. */
+enum { NEXT_ETA, NEXT_MU, NEGATIVE_ETA, MU, SHRINK, ASGD_RATE_COUNT };
+
+static void find_asgd_rates(const Options *options, int64_t step, double *rates)
+{
+    double eta = step == 1 ? (float)options->lr : rates[NEXT_ETA];
+    rates[NEGATIVE_ETA] = -eta;
+    rates[SHRINK] = 1 - options->lambd * eta;
+    rates[MU] = step == 1 ? 1 : rates[NEXT_MU];
+    double slowing = pow(1 + options->lambd * options->lr * (double)step, options->alpha);
+    rates[NEXT_ETA] = (float)(options->lr / slowing);
+    rates[NEXT_MU] = (float)(1 / fmax(1, (double)step - options->t0));
+}
+
+static void build_asgd(Graph *g, Step *step)
+{
+    step->parameter = graph_multiply_add(g, decayed_gradient(g, step), step->rate[NEGATIVE_ETA],
+                                         graph_mul(g, step->parameter, step->rate[SHRINK]));
+    step->state[0] = move_towards(g, step->state[0], step->parameter, step->rate[MU]);
+}
+
+static const OptimizerClass asgd_class = {
+    .state_names = {"ax"},
+    .rate_count = ASGD_RATE_COUNT,
+    .carried_names = {"eta", "mu"},
+    .find_rates = find_asgd_rates,
+    .build = build_asgd,
+};
+
 static const Native optimizers[] = {
     {"SGD(lr=1e-3, momentum=0, dampening=0, weight_decay=0, nesterov=False, *, maximize=False, "
      "foreach=None, differentiable=False, fused=None)",
      new_sgd},
+    {"ASGD(lr=1e-2, lambd=1e-4, alpha=0.75, t0=1e6, weight_decay=0, foreach=None, maximize=False, "
+     "differentiable=False, capturable=False)",
+     new_optimizer, .data = &asgd_class},
     {0},
 };
 
