@@ -34,7 +34,8 @@ typedef struct {
     bool (*run)(Job *job, Invocation *invocation);
 } Command;
 
-extern const Command command_train, command_infer, command_eval, command_export, command_inspect;
+extern const Command command_train, command_infer, command_eval, command_export, command_inspect,
+    command_calc;
 
 #define WEIGHTS_OPTION(value)                                            \
     {                                                                    \

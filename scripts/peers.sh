@@ -7,8 +7,10 @@ set -euo pipefail
 
 readonly PACKAGES=(
     python=3.12 pytorch-cpu=2.10 'torchvision=*=cpu*' 'onnxruntime=1.24=*cpu' onnx onnxscript
-    safetensors pillow ruff=0.16 mypy=1.20
+    safetensors pillow ruff=0.16 mypy=1.20 pip
 )
+# PyTorch's test samples import it, and conda-forge lacks it.
+readonly FROM_PIP=expecttest
 readonly RELEASES=https://github.com/mamba-org/micromamba-releases/releases/latest/download
 
 peers=${1:-$HOME/.cache/tch/peers}
@@ -36,4 +38,5 @@ echo "Installing PyTorch and ONNX Runtime in $peers" >&2
 [[ -d $peers/conda-meta ]] && verb=install || verb=create
 micromamba "$verb" --yes --quiet --prefix "$peers" --override-channels --channel conda-forge \
     "${PACKAGES[@]}"
+"$peers/bin/python" -m pip install --quiet --root-user-action=ignore $FROM_PIP
 echo "${PACKAGES[*]}" >"$stamp"

@@ -9,6 +9,7 @@
 typedef struct {
     Graph *g;
     Dim size;
+    bool draws_apart;
     Values batches; /* by value id; NULL for a value that is the same for every item */
 } Mapping;
 
@@ -134,6 +135,13 @@ static Value *map_matmul(Mapping *m, const Node *node)
     return graph_matmul(m->g, inputs[0], inputs[1]);
 }
 
+static Value *map_random(Mapping *m, const Node *node)
+{
+    RandomAttributes random = *(const RandomAttributes *)node->attributes;
+    random.shape = with_batch(m, &random.shape);
+    return graph_apply(m->g, &op_random, &random, 1, node->inputs);
+}
+
 /* For an op whose first axis is a batch already. */
 static Value *map_samples(Mapping *m, const Node *node)
 {
@@ -169,6 +177,7 @@ static Value *apply_rule(Mapping *m, const Node *node)
         {&op_argsort, map_axes},
         {&op_cumsum, map_axes},
         {&op_matmul, map_matmul},
+        {&op_random, map_random},
         {&op_conv, map_samples},
         {&op_max_pool, map_samples},
         {&op_avg_pool, map_samples},
@@ -236,7 +245,7 @@ static void map_nodes(Mapping *m, int first, Values results)
     const int *uses = graph_count_uses(g->arena, &part);
     for (int n = first; n < end && !failed(g->error); n++) {
         const Node *node = g->nodes.items[n];
-        bool differs = false;
+        bool differs = m->draws_apart && node->op == &op_random;
         for (int i = 0; i < node->input_count; i++)
             differs = differs || is_batched(m, node->inputs[i]);
         g->place = node->place;
@@ -245,9 +254,9 @@ static void map_nodes(Mapping *m, int first, Values results)
     }
 }
 
-Values graph_vmap(Graph *g, Dim size, Values batches, Body *body, void *context)
+Values graph_vmap(Graph *g, Dim size, Values batches, bool draws_apart, Body *body, void *context)
 {
-    Mapping m = {g, size};
+    Mapping m = {g, size, draws_apart};
     Values items = {0}, stacks = {0};
     LIST_EACH (batch, &batches) {
         LIST_PUSH(g->arena, &items, graph_placeholder(g, item_type(*batch)));

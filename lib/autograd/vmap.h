@@ -4,5 +4,5 @@
 #include "graph/control.h"
 
 /* Traces `body` on one item of each batch [size, ...], and gives its results for all the items,
- * stacked. Random numbers that it draws are the same for every item. */
-Values graph_vmap(Graph *g, Dim size, Values batches, Body *body, void *context);
+ * stacked. Random numbers that it draws are the same for every item, unless `draws_apart`. */
+Values graph_vmap(Graph *g, Dim size, Values batches, bool draws_apart, Body *body, void *context);

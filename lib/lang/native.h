@@ -105,6 +105,9 @@ Value **arg_tensors(Arguments *a, const char *name, int *count);
 
 /* object_tensor, for short. */
 Object give(Arguments *a, Value *value);
+/* A function of the language that runs `row`, and finds this call's arguments as a method finds its
+ * module's. */
+Object give_closure(Arguments *a, const Native *row);
 /* Records a usage error at the call's place, and returns None. */
 Object refuse(Arguments *a, const char *format, ...) PRINTF_LIKE(2);
 /* Whether there has been an error. */

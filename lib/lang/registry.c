@@ -120,6 +120,12 @@ Object native_bind(Interpreter *in, const Function *native, Object receiver)
     return is_property(native->row) ? call_object(in, function, (Passed){0}) : function;
 }
 
+Object give_closure(Arguments *a, const Native *row)
+{
+    return native_bind(a->in, function_of_row(a->in, row, a->context),
+                       object_module(module_new(a, NULL)));
+}
+
 /* ---- Namespaces ---- */
 
 /* The name of the namespace directly under `space` on the way to the table's; or NULL. */

@@ -192,7 +192,7 @@ static void vmap_equals_stacking_each_item(void **state)
             LIST_PUSH(arena, &items[1], pair[1]);
             LIST_PUSH(arena, &batches, graph_stack(g, 0, 2, pair));
         }
-        Values mapped = graph_vmap(g, dim_of(2), batches, apply_sample, sample);
+        Values mapped = graph_vmap(g, dim_of(2), batches, false, apply_sample, sample);
         Values first = apply_sample(g, items[0].items, sample),
                second = apply_sample(g, items[1].items, sample);
         for (int i = 0; i < mapped.count; i++)
