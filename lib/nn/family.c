@@ -26,14 +26,19 @@ Object uniform_parameter(Arguments *a, Shape shape, double bound)
     return object_parameter(a->in, draw(a, uniform));
 }
 
-void set_weight_and_bias(Arguments *a, Module *module, Shape shape)
+void set_weight_and_sized_bias(Arguments *a, Module *module, Shape shape, Dim outputs)
 {
     double root = sqrt((double)max_i64(shape_product(&shape, 1, shape.rank).constant, 1));
     /* Both bounds are 1 / root, but the weight's is rounded as kaiming_uniform_ rounds it. */
     double gain = sqrt(2 / (1 + sqrt(5) * sqrt(5)));
     module_set(a->in, module, "weight", uniform_parameter(a, shape, sqrt(3) * (gain / root)));
     module_set(a->in, module, "bias",
-               arg_bool(a, "bias") ? uniform_parameter(a, SHAPE(shape.dims[0]), 1 / root) : NONE);
+               arg_bool(a, "bias") ? uniform_parameter(a, SHAPE(outputs), 1 / root) : NONE);
+}
+
+void set_weight_and_bias(Arguments *a, Module *module, Shape shape)
+{
+    set_weight_and_sized_bias(a, module, shape, shape.dims[0]);
 }
 
 /* ---- Arguments ---- */

@@ -44,6 +44,8 @@ Object constant_parameter(Arguments *a, Shape shape, double number);
 Object uniform_parameter(Arguments *a, Shape shape, double bound);
 /* Sets "weight", and "bias" if that argument is true, as Linear and the convolutions do. */
 void set_weight_and_bias(Arguments *a, Module *module, Shape shape);
+/* The same, for a weight whose first dimension is not the outputs. */
+void set_weight_and_sized_bias(Arguments *a, Module *module, Shape shape, Dim outputs);
 
 /* ---- Arguments ---- */
 

@@ -1,0 +1,37 @@
+/* What the layers over signals, images and volumes share. */
+#pragma once
+
+#include "nn/family.h"
+
+/* One size for each of `rank` dimensions, or one for all. They may be free. Where `x` is given,
+ * None keeps the size of its last dimensions. */
+Shape arg_spatial_sizes(Arguments *a, const char *name, int rank, const Value *x);
+/* The same for finite numbers above 0. */
+void arg_spatial_factors(Arguments *a, const char *name, int rank, double *factors);
+/* An "output_size" that may begin with the batch and the channels, as a tensor's shape does. */
+Shape arg_trailing_sizes(Arguments *a, int rank);
+
+/* Python's int(size * factor). */
+Dim scaled_size(Graph *g, Dim size, double factor);
+/* Positions, brought into the range from 0 to size - 1. */
+Value *clamp_positions(Graph *g, Value *positions, Dim size);
+
+/* A curve that weighs a sample by its distance from the point wanted. */
+typedef struct {
+    int taps;         /* 2 for a line, 4 for a cubic; it reaches half as far */
+    double overshoot; /* a cubic's slope at distance 1 */
+} Filter;
+
+#define LINEAR_FILTER ((Filter){2})
+#define CUBIC_FILTER ((Filter){4, -0.75})
+
+/* The distance must lie within the filter's reach. */
+Value *filter_weight(Graph *g, Filter filter, Value *distance);
+
+/* One of the samples that a filter mixes. */
+typedef struct {
+    Value *position, *weight; /* both floats; the position is whole, and may be out of range */
+} Tap;
+
+/* Tap `number`, counted from the left, of those around `point`. */
+Tap filter_tap(Graph *g, Filter filter, Value *point, int number);
