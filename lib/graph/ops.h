@@ -116,6 +116,11 @@ Value *graph_matmul(Graph *g, Value *a, Value *b);
 Value *graph_linear(Graph *g, Value *x, Value *weight, Value *bias);
 /* For batched x; `bias` is optional, and the window's size is taken from the weight. */
 Value *graph_conv(Graph *g, Value *x, Value *weight, Value *bias, Window window, int64_t groups);
+/* Where the adaptive pools look when they take `from` positions to `to`: [to, widest]. A narrower
+ * window repeats its last position. */
+Value *graph_adaptive_windows(Graph *g, Dim from, Dim to);
+/* Whether an adaptive pool of batched x has equal windows of a fixed size; if so, `*pool` is it. */
+bool adaptive_pool_is_plain(const Value *x, Shape sizes, PoolAttributes *pool);
 /* Averages batched x down to these spatial sizes, as the adaptive pools do. */
 Value *graph_adaptive_avg_pool(Graph *g, Value *x, Shape sizes);
 Value *graph_softmax(Graph *g, Value *x, int64_t axis);

@@ -128,36 +128,3 @@ Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times)
         shape.dims[axis + 1] = times;
     return graph_flatten(g, graph_expand(g, x, shape), axis, axis + 1);
 }
-
-/* The `width` positions that go before the axis, or after it. */
-static Value *margin(Graph *g, Value *x, int axis, int64_t width, PadMode mode, bool is_before)
-{
-    Dim size = value_dim(x, axis), count = dim_of(width);
-    if (mode == PAD_CIRCULAR)
-        return graph_narrow(g, x, axis, is_before ? dim_sub(size, count) : dim_of(0), count);
-    if (mode == PAD_REFLECT) {
-        Dim start = is_before ? count : dim_sub(size, dim_of(2));
-        return graph_slice(g, x, (SliceAttributes){axis, start, count, -1});
-    }
-    Dim edge = is_before ? dim_of(0) : dim_sub(size, dim_of(1));
-    Shape shape = x->type.shape;
-    shape.dims[axis] = count;
-    return graph_expand(g, graph_narrow(g, x, axis, edge, dim_of(1)), shape);
-}
-
-Value *pad_from_edges(Graph *g, Value *x, int axis, int64_t before, int64_t after, PadMode mode)
-{
-    Dim size = value_dim(x, axis);
-    if (mode != PAD_REPLICATE && dim_is_known(size) &&
-        max_i64(before, after) > size.constant - (mode == PAD_REFLECT))
-        return graph_fail(g, "dimension %d of %s is too short for this padding", axis,
-                          value_shape_text(g, x));
-    Value *parts[3];
-    int count = 0;
-    if (before > 0)
-        parts[count++] = margin(g, x, axis, before, mode, true);
-    parts[count++] = x;
-    if (after > 0)
-        parts[count++] = margin(g, x, axis, after, mode, false);
-    return graph_concat(g, axis, count, parts);
-}

@@ -35,8 +35,3 @@ Value *checked_indices(Graph *g, Value *indices, Dim size);
 Value *gather(Graph *g, Value *x, int axis, Value *indices);
 /* Each position along the axis, `times` times in a row. */
 Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times);
-
-typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PadMode;
-
-/* Pads an axis from its own contents, so the mode is not PAD_CONSTANT. */
-Value *pad_from_edges(Graph *g, Value *x, int axis, int64_t before, int64_t after, PadMode mode);

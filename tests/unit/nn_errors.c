@@ -59,7 +59,6 @@ static void wrong_options_are_named(void **state)
         {"GroupNorm(3, 4)", "num_groups=3 must divide num_channels=4"},
         {"LSTM(1, 2, proj_size=1)", "proj_size of LSTM is not supported"},
         {"F.max_pool1d(x, 2, padding=2)", "at most half"},
-        {"F.max_pool1d(x, 2, return_indices=True)", "return_indices"},
         {"F.dropout(x, 1.5)", "p must be from 0 to 1"},
         {"MSELoss(True)", "write reduction="},
         {"F.pad(x, (3, 0), 'reflect')", "too short for this padding"},

@@ -48,19 +48,43 @@ Value *graph_conv(Graph *g, Value *x, Value *weight, Value *bias, Window window,
     return graph_apply(g, &op_conv, &(ConvAttributes){window, groups}, VALUES(x, weight, bias));
 }
 
-/* The matrix [from, to] whose column i averages positions floor(i from / to) up to
- * ceil((i + 1) from / to). */
-static Value *averaging_matrix(Graph *g, Dim from, Dim to, DType dtype)
+/* Window i has the positions from floor(i from / to) up to ceil((i + 1) from / to). */
+Value *graph_adaptive_windows(Graph *g, Dim from, Dim to)
 {
     Value *length = graph_size(g, from), *parts = graph_size(g, to);
-    Value *edge = graph_mul(g, graph_arange(g, to), length);
-    Value *far_edge = graph_add(g, edge, graph_size(g, dim_add(from, dim_sub(to, dim_of(1)))));
-    Value *start = graph_binary(g, SCALAR_FLOOR_DIV, edge, parts);
-    Value *end = graph_binary(g, SCALAR_FLOOR_DIV, far_edge, parts);
-    Value *position = graph_unsqueeze(g, graph_arange(g, from), 1);
-    Value *inside = graph_binary(g, SCALAR_AND, graph_binary(g, SCALAR_LESS_EQUAL, start, position),
-                                 graph_less(g, position, end));
-    return graph_div(g, graph_cast(g, inside, dtype), graph_sub(g, end, start));
+    Value *edge = graph_mul(g, graph_unsqueeze(g, graph_arange(g, to), 1), length);
+    Value *far_edge = graph_add(g, edge, graph_size(g, dim_sub(from, dim_of(1))));
+    Value *first = graph_binary(g, SCALAR_FLOOR_DIV, edge, parts);
+    Value *last = graph_binary(g, SCALAR_FLOOR_DIV, far_edge, parts);
+    Dim widest = dim_add(dim_floor_div(dim_add(from, dim_sub(to, dim_of(2))), to), dim_of(1));
+    return graph_binary(g, SCALAR_MINIMUM, graph_add(g, first, graph_arange(g, widest)), last);
+}
+
+bool adaptive_pool_is_plain(const Value *x, Shape sizes, PoolAttributes *pool)
+{
+    Ints none = {sizes.rank}, ones = {sizes.rank, {1, 1, 1}}, size = none;
+    for (int i = 0; i < sizes.rank; i++) {
+        Dim from = value_dim(x, 2 + i), ratio = dim_floor_div(from, sizes.dims[i]);
+        if (!dim_is_known(ratio) || !dim_equal(dim_mul(ratio, sizes.dims[i]), from))
+            return false;
+        size.items[i] = ratio.constant;
+    }
+    *pool = (PoolAttributes){{size, size, ones, none, none}};
+    return true;
+}
+
+static Value *average_adaptively(Graph *g, Value *x, int axis, Dim size)
+{
+    Value *positions = graph_adaptive_windows(g, value_dim(x, axis), size);
+    Value *first = graph_narrow(g, positions, 1, dim_of(0), dim_of(1));
+    Value *counts = graph_binary(g, SCALAR_EQUAL, graph_sub(g, positions, first),
+                                 graph_arange(g, value_dim(positions, 1)));
+    for (int later = axis + 1; later < value_rank(x); later++)
+        counts = graph_unsqueeze(g, counts, -1);
+    Value *terms =
+        graph_where(g, counts, graph_index_select(g, x, axis, positions), graph_scalar(g, 0));
+    return graph_div(g, graph_sum(g, terms, INTS(axis + 1), DROP_DIMS),
+                     graph_sum(g, counts, INTS(1), DROP_DIMS));
 }
 
 Value *graph_adaptive_avg_pool(Graph *g, Value *x, Shape sizes)
@@ -68,27 +92,18 @@ Value *graph_adaptive_avg_pool(Graph *g, Value *x, Shape sizes)
     if (value_rank(x) != sizes.rank + 2 || !sizes.rank)
         return graph_fail(g, "cannot pool %s to %s", value_shape_text(g, x),
                           shape_text(g->arena, &sizes));
-    Ints spatial = {.count = sizes.rank}, none = spatial, ones = spatial, size = spatial;
-    bool whole = true, even = true;
-    for (int i = 0; i < sizes.rank; i++) {
-        Dim from = value_dim(x, 2 + i), to = sizes.dims[i], ratio = dim_floor_div(from, to);
-        whole = whole && dim_is(to, 1);
-        even = even && dim_is_known(ratio) && dim_equal(dim_mul(ratio, to), from);
-        spatial.items[i] = 2 + i;
-        size.items[i] = ratio.constant;
-        ones.items[i] = 1;
-    }
-    if (whole)
+    Ints spatial = {sizes.rank, {2, 3, 4}};
+    if (dim_is(shape_count(&sizes), 1))
         return graph_mean(g, x, spatial, KEEP_DIMS);
-    if (even)
-        return graph_apply(g, &op_avg_pool, &(PoolAttributes){{size, size, ones, none, none}},
-                           VALUES(x));
-    for (int axis = 2; axis < 2 + sizes.rank; axis++) {
-        Value *matrix =
-            averaging_matrix(g, value_dim(x, axis), sizes.dims[axis - 2], x->type.dtype);
-        x = graph_transpose(g, graph_matmul(g, graph_transpose(g, x, axis, -1), matrix), axis, -1);
-    }
-    return x;
+    PoolAttributes pool;
+    if (adaptive_pool_is_plain(x, sizes, &pool))
+        return graph_apply(g, &op_avg_pool, &pool, VALUES(x));
+    /* With the channels last, as convolutions leave them, a pick copies whole pixels or rows. */
+    x = graph_move_axis(g, x, 1, -1);
+    for (int i = 0; i < sizes.rank; i++)
+        if (!dim_equal(value_dim(x, 1 + i), sizes.dims[i]))
+            x = average_adaptively(g, x, 1 + i, sizes.dims[i]);
+    return graph_move_axis(g, x, -1, 1);
 }
 
 static Value *softmax_along(Graph *g, Value *x, int64_t axis, SoftmaxAttributes softmax)

@@ -1,5 +1,4 @@
 /* Convolutions, plain and transposed. A row's tag is its number of spatial dimensions. */
-#include "nn/formulas.h"
 #include "nn/layers/spatial.h"
 
 /* PyTorch puts the odd one of "same" padding at the end. */
@@ -66,8 +65,8 @@ static Object convolve(Arguments *a)
 
     PadMode mode = arg_padding_mode(a);
     for (int i = 0; i < rank && mode != PAD_CONSTANT; i++) {
-        x = pad_from_edges(g, x, 2 + i, window.pad_before.items[i], window.pad_after.items[i],
-                           mode);
+        x = pad_from_edges(g, x, 2 + i, dim_of(window.pad_before.items[i]),
+                           dim_of(window.pad_after.items[i]), mode);
         window.pad_before.items[i] = window.pad_after.items[i] = 0;
     }
     return give_unbatched(a,
@@ -76,19 +75,12 @@ static Object convolve(Arguments *a)
 
 /* ---- Transposed: the gradient of the convolution that would take the result to the input ---- */
 
-/* Several sizes convolve to that of `x`. This is the smallest, along spatial dimension i. */
-static Dim least_output(const Window *window, const Value *x, int i)
-{
-    Dim steps = dim_mul(dim_sub(value_dim(x, 2 + i), dim_of(1)), dim_of(window->stride.items[i]));
-    Dim span = dim_mul(dim_of(window->dilation.items[i]), dim_of(window->size.items[i] - 1));
-    return dim_add(dim_add(steps, span), dim_of(1 - 2 * window->pad_before.items[i]));
-}
-
 static Shape requested_output(Arguments *a, const Window *window, const Value *x)
 {
     Shape sizes = arg_trailing_sizes(a, window->size.count);
     for (int i = 0; i < sizes.rank; i++) {
-        Dim least = least_output(window, x, i), extra = dim_sub(sizes.dims[i], least);
+        Dim least = least_input_size(window, i, value_dim(x, 2 + i)),
+            extra = dim_sub(sizes.dims[i], least);
         Dim most = dim_add(least, dim_of(window->stride.items[i] - 1));
         if (dim_is_known(extra) &&
             (extra.constant < 0 || extra.constant >= window->stride.items[i]))
@@ -107,7 +99,8 @@ static Shape padded_output(Arguments *a, const Window *window, Value **x)
     for (int i = 0; i < extra.count; i++) {
         if (extra.items[i] >= max_i64(window->stride.items[i], window->dilation.items[i]))
             refuse(a, "%s's output_padding must be less than its stride or its dilation", a->name);
-        sizes.dims[i] = dim_add(least_output(window, *x, i), dim_of(extra.items[i]));
+        sizes.dims[i] =
+            dim_add(least_input_size(window, i, value_dim(*x, 2 + i)), dim_of(extra.items[i]));
         if (dim_at_most(sizes.dims[i], dim_of(0)))
             refuse(a, "%s's padding leaves nothing of %s; use less", a->name,
                    value_shape_text(a->g, *x));
@@ -136,9 +129,8 @@ static Object convolve_transposed(Arguments *a)
                            dim_text(a, value_dim(x, 1)), dim_text(a, outputs));
     Shape sizes = arg_given(a, "output_size") ? requested_output(a, &conv.window, x)
                                               : padded_output(a, &conv.window, &x);
-    conv.input = SHAPE(value_dim(x, 0), outputs);
-    for (int i = 0; i < rank; i++)
-        conv.input.dims[conv.input.rank++] = sizes.dims[i];
+    conv.input = with_sizes(x, 2, sizes);
+    conv.input.dims[1] = outputs;
     Value *y = graph_apply(g, &op_conv_input_gradient, &conv, VALUES(x, weight));
     Value *bias = arg_optional_tensor(a, "bias");
     if (bias && (value_rank(bias) != 1 || dims_differ(value_dim(bias, 0), outputs) ||

@@ -198,14 +198,11 @@ static Object give_resized(Arguments *a, Mode mode, bool align_corners)
     if (mode_ranks[mode] && mode_ranks[mode] != rank)
         return refuse(a, "the mode '%s' needs %d dimensions but gets %s; use '%s'", modes[mode],
                       mode_ranks[mode] + 2, value_shape_text(a->g, x), modes[LINEAR + rank - 1]);
-    Resize r = {mode, align_corners, arg_bool(a, "antialias"), {rank}};
+    Resize r = {mode, align_corners, arg_bool(a, "antialias"), sizes_from(x, 2)};
     if (r.antialias && mode_ranks[mode] != 2)
         return refuse(a, "antialias needs the mode 'bilinear' or 'bicubic'");
-    for (int i = 0; i < rank; i++) {
-        r.from.dims[i] = value_dim(x, 2 + i);
-        if (dim_is(r.from.dims[i], 0))
-            return refuse(a, "%s cannot resize the empty %s", a->name, value_shape_text(a->g, x));
-    }
+    if (dim_is(shape_count(&r.from), 0))
+        return refuse(a, "%s cannot resize the empty %s", a->name, value_shape_text(a->g, x));
     read_sizes(a, &r);
     return refused(a) ? NONE : give(a, resize(a->g, &r, x));
 }

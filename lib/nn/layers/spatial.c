@@ -78,6 +78,42 @@ Value *clamp_positions(Graph *g, Value *positions, Dim size)
                  graph_size(g, dim_sub(size, dim_of(1))));
 }
 
+Shape sizes_from(const Value *x, int first)
+{
+    Shape sizes = {0};
+    for (int axis = first; axis < value_rank(x); axis++)
+        sizes.dims[sizes.rank++] = value_dim(x, axis);
+    return sizes;
+}
+
+Shape with_sizes(const Value *x, int count, Shape sizes)
+{
+    Shape shape = {count + sizes.rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis < count ? value_dim(x, axis) : sizes.dims[axis - count];
+    return shape;
+}
+
+Dim least_input_size(const Window *window, int i, Dim count)
+{
+    Dim steps = dim_mul(dim_sub(count, dim_of(1)), dim_of(window->stride.items[i]));
+    Dim span = dim_mul(dim_of(window->dilation.items[i]), dim_of(window->size.items[i] - 1));
+    int64_t padding = window->pad_before.items[i] + window->pad_after.items[i];
+    return dim_add(dim_add(steps, span), dim_of(1 - padding));
+}
+
+Value *join_positions(Graph *g, Value *const *positions, Shape sizes)
+{
+    Value *joined = positions[0];
+    for (int i = 1; i < sizes.rank; i++) {
+        Value *outer = graph_unsqueeze(g, graph_unsqueeze(g, joined, -1), -3);
+        Value *inner = graph_unsqueeze(g, graph_unsqueeze(g, positions[i], -2), -4);
+        joined = graph_multiply_add(g, outer, graph_size(g, sizes.dims[i]), inner);
+        joined = graph_flatten(g, graph_flatten(g, joined, -2, -1), -3, -2);
+    }
+    return joined;
+}
+
 /* ---- Filters ---- */
 
 /* a x^3 + b x^2 + c x + d */

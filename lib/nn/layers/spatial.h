@@ -35,3 +35,20 @@ typedef struct {
 
 /* Tap `number`, counted from the left, of those around `point`. */
 Tap filter_tap(Graph *g, Filter filter, Value *point, int number);
+
+/* The smallest size of spatial dimension i in which the window fits `count` times. */
+Dim least_input_size(const Window *window, int i, Dim count);
+/* Joins positions [..., windows, size] along each dimension of a grid of these `sizes` into
+ * positions [..., all windows, whole size] in the flattened grid. */
+Value *join_positions(Graph *g, Value *const *positions, Shape sizes);
+/* The dimensions of x from `first` on. */
+Shape sizes_from(const Value *x, int first);
+/* The first `count` dimensions of x, and then `sizes`. */
+Shape with_sizes(const Value *x, int count, Shape sizes);
+
+/* ---- pad.c ---- */
+
+typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PadMode;
+
+/* Pads an axis from its own contents, so the mode is not PAD_CONSTANT. No amount is negative. */
+Value *pad_from_edges(Graph *g, Value *x, int axis, Dim before, Dim after, PadMode mode);
