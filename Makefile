@@ -47,7 +47,7 @@ COMMANDS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard cmd/*.c))
 SUPPORT  := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 UNITS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
-.PHONY: all units demo test parity bench lint format tidy install uninstall clean
+.PHONY: reference all units demo test parity bench lint format tidy install uninstall clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -134,6 +134,9 @@ bench:
 	@$(MAKE) $(QUIETLY) all
 	$(PEERS)/bin/python scripts/race.py $(BUILD)/tch train
 	$(PEERS)/bin/python scripts/race.py $(BUILD)/tch infer
+
+reference: $(BUILD)/tests/unit/nn_reference
+	TCH_WRITE_REFERENCE=1 $<
 
 # ---- Lint ----
 

@@ -1,0 +1,104 @@
+/* The manual's list of names is made from the tables. `make reference` writes it again. */
+#include "base/file.h"
+#include "nn/family.h"
+#include "support/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define PAGE "man/tch-nn.7"
+#define FIRST_MADE_LINE ".\\\" What follows is made by `make reference`.\n"
+
+typedef LIST(const char *) Strings;
+
+static bool lists(const Table *table, const char *space)
+{
+    return strstr(text_format(arena, " %s ", table->spaces), text_format(arena, " %s ", space));
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    int order = strcasecmp(first, second);
+    return order ? order : strcmp(first, second);
+}
+
+static void add_once(Strings *strings, const char *string)
+{
+    LIST_EACH (known, strings)
+        if (text_equal(*known, string))
+            return;
+    LIST_PUSH(arena, strings, string);
+}
+
+static Strings sorted(Strings strings)
+{
+    if (strings.count)
+        qsort(strings.items, (size_t)strings.count, sizeof *strings.items, by_name);
+    return strings;
+}
+
+static Strings all_spaces(void)
+{
+    Strings spaces = {0};
+    for (int i = 0; families[i]; i++)
+        for (const Table *table = families[i]; table->rows; table++)
+            for (char *rest = text_copy(arena, table->spaces); rest;)
+                add_once(&spaces, strsep(&rest, " "));
+    return sorted(spaces);
+}
+
+/* The signatures in a namespace. Those that torch has too are given there, and only named here. */
+static void add_section(Text *page, const char *space)
+{
+    Strings own = {0}, shared = {0};
+    for (int i = 0; families[i]; i++) {
+        for (const Table *table = families[i]; table->rows; table++) {
+            bool repeats = !text_equal(space, IN_TORCH) && lists(table, IN_TORCH);
+            for (const Native *row = table->rows; lists(table, space) && row->signature; row++) {
+                const char *text = row->signature, *note = strstr(text, " -> ");
+                size_t length = repeats ? strcspn(text, "( ")
+                                : note  ? (size_t)(note - text)
+                                        : strlen(text);
+                if (text[0] != '_')
+                    add_once(repeats ? &shared : &own, text_slice(arena, text, length));
+            }
+        }
+    }
+    own = sorted(own);
+    shared = sorted(shared);
+    text_append(page, ".Ss %s\n", space);
+    for (int i = 0; i < own.count; i++)
+        text_append(page, "%s.It %s\n%s", i ? "" : ".Bl -ohang -compact\n",
+                    text_format(arena, "\"%s\"", own.items[i]), i + 1 < own.count ? "" : ".El\n");
+    if (shared.count)
+        text_append(page, "%sAs in torch:\n", own.count ? ".Pp\n" : "");
+    for (int i = 0; i < shared.count; i++)
+        text_append(page, "%s%s\n", shared.items[i], i + 1 < shared.count ? "," : ".");
+}
+
+static void the_manual_lists_what_the_tables_hold(void **state)
+{
+    File file;
+    assert_true(file_read(arena, PAGE, &file, error));
+    const char *old = text_slice(arena, (const char *)file.data, file.size);
+    const char *mark = strstr(old, FIRST_MADE_LINE);
+    assert_non_null(mark);
+    Text page = {.arena = arena};
+    text_append(&page, "%.*s" FIRST_MADE_LINE, (int)(mark - old), old);
+    Strings spaces = all_spaces();
+    LIST_EACH (space, &spaces)
+        add_section(&page, *space);
+    text_append(&page, ".Sh SEE ALSO\n.Xr tch 1 ,\n.Xr tch.ini 5 ,\n.Xr tch-differences 7\n");
+    if (getenv("TCH_WRITE_REFERENCE"))
+        assert_true(file_write(PAGE, page.data, page.length, error));
+    else if (!text_equal(old, page.data))
+        unit_fail(PAGE " is out of date; run make reference");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {UNIT_TEST(the_manual_lists_what_the_tables_hold)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
