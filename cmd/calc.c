@@ -20,11 +20,6 @@ static bool run(Job *job, Invocation *invocation)
     Calculation calculation = {operand(invocation, 0), .seed = strtoll(seed, &end, 10)};
     if (*end || end == seed)
         return fail_usage(job->error, "--seed needs a whole number, not '%s'", seed);
-    if (invocation->overrides.count)
-        return fail_usage(job->error,
-                          "'%s' looks like an override, but calc has no config; put the "
-                          "expression in parentheses",
-                          invocation->overrides.items[0].text);
     for (int i = 1; i < operands->count; i++)
         if (!calc_add_file(job, &calculation, operands->items[i]))
             return false;
@@ -48,5 +43,6 @@ const Command command_calc = {
     .least_operands = 1,
     .most_operands = INT16_MAX,
     .names_inputs = true,
+    .has_no_config = true,
     .run = run,
 };

@@ -30,7 +30,8 @@ typedef struct {
     const char *details; /* the end of its --help, with an example */
     const Option *options;
     int least_operands, most_operands;
-    bool names_inputs; /* an operand may be NAME=FILE */
+    bool names_inputs;  /* an operand may be NAME=FILE */
+    bool has_no_config; /* so no operand is an override */
     bool (*run)(Job *job, Invocation *invocation);
 } Command;
 

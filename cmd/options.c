@@ -108,9 +108,9 @@ static bool refuse_option(const Parser *parser, const char *word)
                                       : text_format(job->arena, "; see tch %s --help", command));
 }
 
-static void add_word(Arena *arena, Invocation *invocation, const char *word)
+static void add_word(const Command *command, Arena *arena, Invocation *invocation, const char *word)
 {
-    if (config_is_override(word) && !path_exists(word))
+    if (!command->has_no_config && config_is_override(word) && !path_exists(word))
         LIST_PUSH(arena, &invocation->overrides, (Override){word});
     else
         LIST_PUSH(arena, &invocation->operands, word);
@@ -161,7 +161,7 @@ bool options_parse(Job *job, const Command *command, int count, char **arguments
                                        parser.long_options.items, NULL)) != -1;) {
         const Option *option = find_option(&parser, code);
         if (code == OPERAND)
-            add_word(job->arena, invocation, optarg);
+            add_word(command, job->arena, invocation, optarg);
         else if (!(option ? store(job, option, optarg)
                           : refuse_option(&parser, arguments[optind - 1])))
             return false;
