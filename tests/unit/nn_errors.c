@@ -80,7 +80,7 @@ static void wrong_tensors_are_described(void **state)
         {"x[0, 0, 0]", "3 indices are too many for [2, 3]"},
         {"x[::-1]", "reverse with flip()"},
         {"x[x > 0]", "use torch.where"},
-        {"x & x", "take bool tensors"},
+        {"x & x", "a bitwise operator takes integers"},
         {"x.sum().item()", "not known while the graph is built"},
         {"x.tolist()", "not known while the graph is built"},
         {"s.unbind(1)", "along the free dimension time"},

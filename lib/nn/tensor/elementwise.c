@@ -1,20 +1,16 @@
-/* Functions of each element: powers and logarithms, rounding, tests and choices. */
-#include "nn/family.h"
+/* The elementary functions: powers, logarithms and angles. */
 #include "nn/formulas.h"
+#include "nn/tensor/operands.h"
 
-#include <float.h>
 #include <math.h>
 
-static Object unary(Arguments *a)
-{
-    return give(a, graph_unary(a->g, (Scalar)a->row->tag, arg_tensor(a, "input")));
-}
-
-/* ---- Powers, logarithms and angles ---- */
+/* ---- Powers and logarithms ---- */
 
 static Object square(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
+    if (x->type.dtype == DTYPE_BOOL)
+        return give_as(a, DTYPE_INT64, x);
     return give(a, graph_mul(a->g, x, x));
 }
 
@@ -28,200 +24,188 @@ static Object power_of_two(Arguments *a)
     return give(a, graph_binary(a->g, SCALAR_POW, graph_scalar(a->g, 2), arg_tensor(a, "input")));
 }
 
-/* The tag is the base. */
-static Object logarithm(Arguments *a)
+/* The tag is the base, or 0 for e. */
+static Object log_add_exp(Arguments *a)
 {
-    Value *natural = graph_unary(a->g, SCALAR_LOG, arg_tensor(a, "input"));
-    return give(a, graph_div(a->g, natural, graph_scalar(a->g, log(a->row->tag))));
+    Graph *g = a->g;
+    Operands o = arg_operands(a, 2, DOMAIN_FLOAT);
+    double unit = a->row->tag ? log(a->row->tag) : 1;
+    Value *rises = graph_less(g, o.x, o.y);
+    Value *high = graph_where(g, rises, o.y, o.x), *low = graph_where(g, rises, o.x, o.y);
+    /* Equal infinities have no difference. */
+    Value *same_infinity = test_both(g, graph_binary(g, SCALAR_EQUAL, high, low),
+                                     compare(g, magnitude(g, high), SCALAR_EQUAL, INFINITY));
+    Value *gap = fill_where(g, graph_sub(g, low, high), same_infinity, 0);
+    Value *rest =
+        graph_unary(g, SCALAR_LOG1P, graph_unary(g, SCALAR_EXP, graph_scale(g, gap, unit)));
+    return give_as(a, o.dtype, graph_multiply_add(g, rest, graph_scalar(g, 1 / unit), high));
+}
+
+/* x log y, which is 0 where x is, unless y is NaN. */
+static Object x_log_y(Arguments *a)
+{
+    Graph *g = a->g;
+    Operands o = arg_operands(a, 2, DOMAIN_FLOAT);
+    Value *unbounded = test_either(g, compare(g, o.y, SCALAR_LESS_EQUAL, 0),
+                                   compare(g, o.y, SCALAR_EQUAL, INFINITY));
+    Value *y = fill_where(g, o.y, test_both(g, compare(g, o.x, SCALAR_EQUAL, 0), unbounded), 1);
+    return give_as(a, o.dtype, graph_mul(g, o.x, graph_unary(g, SCALAR_LOG, y)));
+}
+
+static Object logit(Arguments *a)
+{
+    Graph *g = a->g;
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    double eps = arg_given(a, "eps") ? arg_real(a, "eps") : -1;
+    Value *x = o.x;
+    if (eps >= 0) {
+        x = fill_where(g, x, graph_less(g, graph_scalar(g, 1 - eps), o.x), 1 - eps);
+        x = fill_where(g, x, compare(g, o.x, SCALAR_LESS, eps), eps);
+    }
+    Value *y =
+        graph_sub(g, graph_unary(g, SCALAR_LOG, x), graph_unary(g, SCALAR_LOG1P, negated(g, x)));
+    /* Where there is no value there is no gradient either. */
+    Value *defined = graph_where(g, test_nan(g, y), graph_scalar(g, NAN), graph_scalar(g, 1));
+    return give_as(a, o.dtype, graph_mul(g, y, defined));
+}
+
+/* ---- Angles ---- */
+
+static Object rescale(Arguments *a)
+{
+    return give(a, graph_scale(a->g, arg_tensor(a, "input"), *(const double *)a->row->data));
 }
 
 static Object tangent(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
-    return give(a, graph_div(g, graph_unary(g, SCALAR_SIN, x), graph_unary(g, SCALAR_COS, x)));
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    Value *sine = graph_unary(g, SCALAR_SIN, o.x);
+    return give_as(a, o.dtype, graph_div(g, sine, graph_unary(g, SCALAR_COS, o.x)));
 }
 
-/* expm1 keeps the digits that exp(x) - exp(-x) would lose near 0. */
-static Object hyperbolic_sine(Arguments *a)
+static Object arc_tangent(Arguments *a)
+{
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    return give_as(a, o.dtype, graph_binary(a->g, SCALAR_ATAN2, o.x, graph_scalar(a->g, 1)));
+}
+
+static Object cardinal_sine(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
-    Value *falling = graph_unary(g, SCALAR_EXPM1, graph_scale(g, x, -1));
-    return give(a, graph_scale(g, graph_sub(g, graph_unary(g, SCALAR_EXPM1, x), falling), 0.5));
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    Value *zero = compare(g, o.x, SCALAR_EQUAL, 0);
+    Value *angle = graph_scale(g, fill_where(g, o.x, zero, 1), M_PI);
+    Value *ratio = graph_div(g, graph_unary(g, SCALAR_SIN, angle), angle);
+    return give_as(a, o.dtype, fill_where(g, ratio, zero, 1));
+}
+
+/* Of a real number, taken as a complex one. */
+static Object phase(Arguments *a)
+{
+    Graph *g = a->g;
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    Value *zero_or_nan = fill_unless(g, o.x, test_nan(g, o.x), 0);
+    return give_as(a, o.dtype, fill_where(g, zero_or_nan, compare(g, o.x, SCALAR_LESS, 0), M_PI));
+}
+
+/* (f(x) - f(-x)) / 2 for the tag f. Near 0, expm1 and log1p keep digits that exp and log lose. */
+static Object odd_part(Arguments *a)
+{
+    Graph *g = a->g;
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    Value *rising = graph_unary(g, (Scalar)a->row->tag, o.x);
+    Value *falling = graph_unary(g, (Scalar)a->row->tag, negated(g, o.x));
+    return give_as(a, o.dtype, graph_scale(g, graph_sub(g, rising, falling), 0.5));
 }
 
 static Object hyperbolic_cosine(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
-    Value *falling = graph_unary(g, SCALAR_EXP, graph_scale(g, x, -1));
-    return give(a, graph_scale(g, graph_add(g, graph_unary(g, SCALAR_EXP, x), falling), 0.5));
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    Value *rising = graph_unary(g, SCALAR_EXP, o.x);
+    Value *falling = graph_unary(g, SCALAR_EXP, negated(g, o.x));
+    return give_as(a, o.dtype, graph_scale(g, graph_add(g, rising, falling), 0.5));
 }
 
-/* ---- Rounding ---- */
+/* ---- Special functions ---- */
 
-static Value *ceiling(Graph *g, Value *x)
+/* The tag is a scalar function of an order, which is "n" or else 0, and of the input. */
+static Object of_order(Arguments *a)
 {
-    return graph_unary(g, SCALAR_NEG, graph_unary(g, SCALAR_FLOOR, graph_unary(g, SCALAR_NEG, x)));
+    Value *order = graph_integer(a->g, arg_given(a, "n") ? arg_int_from(a, "n", 0) : 0);
+    return give(a, graph_binary(a->g, (Scalar)a->row->tag, order, arg_tensor(a, "input")));
 }
 
-static Object round_upward(Arguments *a)
-{
-    return give(a, ceiling(a->g, arg_tensor(a, "input")));
-}
-
-static Object round_inward(Arguments *a)
-{
-    Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
-    return give(a, graph_where(g, compare(g, x, SCALAR_LESS, 0), ceiling(g, x),
-                               graph_unary(g, SCALAR_FLOOR, x)));
-}
-
-static Object round_to_even(Arguments *a)
+/* The sum of lgamma(x - j / 2) for j below p, and p (p - 1) / 4 log pi. */
+static Object multivariate_log_gamma(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
-    if (!dtype_is_float(x->type.dtype))
-        return give(a, x);
-    Value *below = graph_unary(g, SCALAR_FLOOR, x);
-    Value *half = graph_scale(g, below, 0.5);
-    Value *is_odd = graph_less(g, graph_unary(g, SCALAR_FLOOR, half), half);
-    Value *excess = graph_sub(g, x, below), *tie = graph_scalar(g, 0.5);
-    Value *goes_up = graph_binary(
-        g, SCALAR_OR, graph_less(g, tie, excess),
-        graph_binary(g, SCALAR_AND, is_odd, graph_binary(g, SCALAR_EQUAL, excess, tie)));
-    return give(a, graph_add(g, below, graph_cast(g, goes_up, x->type.dtype)));
-}
-
-/* ---- Tests ---- */
-
-static Object is_nan(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input");
-    return give(a, graph_binary(a->g, SCALAR_NOT_EQUAL, x, x));
-}
-
-/* The tag compares |x| with infinity. */
-static Object test_size(Arguments *a)
-{
-    Graph *g = a->g;
-    Value *size = graph_unary(g, SCALAR_ABS, arg_tensor(a, "input"));
-    return give(a, graph_binary(g, (Scalar)a->row->tag, size, graph_scalar(g, INFINITY)));
-}
-
-/* ---- Choices and blends ---- */
-
-static Object nan_to_num(Arguments *a)
-{
-    static const double largest[DTYPE_COUNT] = {[DTYPE_FLOAT16] = 65504,
-                                                [DTYPE_BFLOAT16] = 0x1.fep127,
-                                                [DTYPE_FLOAT32] = FLT_MAX,
-                                                [DTYPE_FLOAT64] = DBL_MAX};
-    Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
-    if (!dtype_is_float(x->type.dtype))
-        return give(a, x);
-    double limit = largest[x->type.dtype];
-    Value *y = fill_where(g, x, graph_binary(g, SCALAR_NOT_EQUAL, x, x), arg_real(a, "nan"));
-    y = fill_where(g, y, compare(g, x, SCALAR_EQUAL, INFINITY),
-                   arg_given(a, "posinf") ? arg_real(a, "posinf") : limit);
-    y = fill_where(g, y, compare(g, x, SCALAR_EQUAL, -INFINITY),
-                   arg_given(a, "neginf") ? arg_real(a, "neginf") : -limit);
-    return give(a, y);
-}
-
-static Object limit_range(Arguments *a)
-{
-    Value *least = arg_given(a, "min") ? arg_operand(a, "min") : NULL;
-    Value *most = arg_given(a, "max") ? arg_operand(a, "max") : NULL;
-    if (!least && !most)
-        return refuse(a, "%s needs a min, a max or both", a->name);
-    return give(a, clamp(a->g, arg_tensor(a, "input"), least, most));
-}
-
-static Value *arg_mask(Arguments *a, const char *name)
-{
-    Value *mask = arg_tensor(a, name);
-    if (mask->type.dtype != DTYPE_BOOL)
-        refuse(a, "%s expects bools for its %s but gets %s; compare it with 0", a->name, name,
-               type_text(a->arena, &mask->type));
-    return mask;
-}
-
-static Object where(Arguments *a)
-{
-    Value *condition = arg_mask(a, "condition"), *x = arg_operand(a, "input");
-    return give(a, graph_where(a->g, condition, x, arg_operand(a, "other")));
-}
-
-static Object masked_fill(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input"), *mask = arg_mask(a, "mask");
-    Value *value = graph_cast(a->g, arg_operand(a, "value"), x->type.dtype);
-    return give(a, graph_where(a->g, mask, value, x));
-}
-
-static Object lerp(Arguments *a)
-{
-    Value *x = arg_floats(a, "input");
-    Value *distance = graph_sub(a->g, arg_tensor(a, "end"), x);
-    return give(a, graph_multiply_add(a->g, distance, arg_operand(a, "weight"), x));
-}
-
-/* input + value * (tensor1 TAG tensor2) */
-static Object add_combined(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input"), *first = arg_tensor(a, "tensor1");
-    Value *combined = graph_binary(a->g, (Scalar)a->row->tag, first, arg_tensor(a, "tensor2"));
-    return give(a, graph_multiply_add(a->g, combined, arg_operand(a, "value"), x));
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    int64_t p = arg_int_from(a, "p", 1);
+    Value *halves = graph_scale(g, graph_arange(g, dim_of(p)), 0.5);
+    Value *terms = graph_unary(g, SCALAR_LGAMMA, graph_sub(g, graph_unsqueeze(g, o.x, -1), halves));
+    Value *sum = graph_sum(g, terms, INTS(-1), DROP_DIMS);
+    return give_as(a, o.dtype, graph_shift(g, sum, (double)p * (double)(p - 1) / 4 * log(M_PI)));
 }
 
 static const Native functions[] = {
-    {"sign(input)", unary, SCALAR_SIGN},
-    {"sqrt(input)", unary, SCALAR_SQRT},
-    {"rsqrt(input)", unary, SCALAR_RSQRT},
+    {"sqrt(input)", apply_scalar, SCALAR_SQRT},
+    {"rsqrt(input)", apply_scalar, SCALAR_RSQRT},
     {"square(input)", square},
     {"reciprocal(input)", reciprocal},
-    {"exp(input)", unary, SCALAR_EXP},
+    {"hypot(input, other)", apply_scalar, SCALAR_HYPOT},
+    {"exp(input)", apply_scalar, SCALAR_EXP},
     {"exp2(input)", power_of_two},
-    {"expm1(input)", unary, SCALAR_EXPM1},
-    {"log(input)", unary, SCALAR_LOG},
-    {"log2(input)", logarithm, 2},
-    {"log10(input)", logarithm, 10},
-    {"log1p(input)", unary, SCALAR_LOG1P},
-    {"sin(input)", unary, SCALAR_SIN},
-    {"cos(input)", unary, SCALAR_COS},
+    {"expm1(input)", apply_scalar, SCALAR_EXPM1},
+    {"log(input)", apply_scalar, SCALAR_LOG},
+    {"log2(input)", apply_scalar, SCALAR_LOG2},
+    {"log10(input)", apply_scalar, SCALAR_LOG10},
+    {"log1p(input)", apply_scalar, SCALAR_LOG1P},
+    {"logaddexp(input, other)", log_add_exp},
+    {"logaddexp2(input, other)", log_add_exp, 2},
+    {"xlogy(input, other)", x_log_y},
+    {"logit(input, eps=None)", logit},
+    {"sigmoid(input)", apply_scalar, SCALAR_SIGMOID},
+    {"relu(input)", apply_scalar, SCALAR_RELU},
+    {"deg2rad(input)", rescale, .data = &(const double){M_PI / 180}},
+    {"rad2deg(input)", rescale, .data = &(const double){180 / M_PI}},
+    {"angle(input)", phase},
+    {"sin(input)", apply_scalar, SCALAR_SIN},
+    {"cos(input)", apply_scalar, SCALAR_COS},
     {"tan(input)", tangent},
-    {"sinh(input)", hyperbolic_sine},
+    {"sinc(input)", cardinal_sine},
+    {"asin(input)", apply_scalar, SCALAR_ASIN},
+    {"arcsin(input)", apply_scalar, SCALAR_ASIN},
+    {"acos(input)", apply_scalar, SCALAR_ACOS},
+    {"arccos(input)", apply_scalar, SCALAR_ACOS},
+    {"atan(input)", arc_tangent},
+    {"arctan(input)", arc_tangent},
+    {"atan2(input, other)", apply_scalar, SCALAR_ATAN2},
+    {"arctan2(input, other)", apply_scalar, SCALAR_ATAN2},
+    {"sinh(input)", odd_part, SCALAR_EXPM1},
     {"cosh(input)", hyperbolic_cosine},
-    {"tanh(input)", unary, SCALAR_TANH},
-    {"erf(input)", unary, SCALAR_ERF},
-    {"sigmoid(input)", unary, SCALAR_SIGMOID},
-    {"relu(input)", unary, SCALAR_RELU},
-    {"floor(input)", unary, SCALAR_FLOOR},
-    {"ceil(input)", round_upward},
-    {"trunc(input)", round_inward},
-    {"round(input)", round_to_even},
-    {"logical_not(input)", unary, SCALAR_NOT},
-    {"isnan(input)", is_nan},
-    {"isinf(input)", test_size, SCALAR_EQUAL},
-    {"isfinite(input)", test_size, SCALAR_LESS},
-    {"nan_to_num(input, nan=0.0, posinf=None, neginf=None)", nan_to_num},
-    {"clamp(input, min=None, max=None)", limit_range},
-    {"clip(input, min=None, max=None)", limit_range},
-    {"clamp_min(input, min)", limit_range},
-    {"clamp_max(input, max)", limit_range},
-    {"masked_fill(input, mask, value)", masked_fill},
-    {"lerp(input, end, weight)", lerp},
-    {"addcmul(input, tensor1, tensor2, *, value=1)", add_combined, SCALAR_MUL},
-    {"addcdiv(input, tensor1, tensor2, *, value=1)", add_combined, SCALAR_DIV},
+    {"tanh(input)", apply_scalar, SCALAR_TANH},
+    {"asinh(input)", apply_scalar, SCALAR_ASINH},
+    {"arcsinh(input)", apply_scalar, SCALAR_ASINH},
+    {"acosh(input)", apply_scalar, SCALAR_ACOSH},
+    {"arccosh(input)", apply_scalar, SCALAR_ACOSH},
+    {"atanh(input)", odd_part, SCALAR_LOG1P},
+    {"arctanh(input)", odd_part, SCALAR_LOG1P},
+    {"erf(input)", apply_scalar, SCALAR_ERF},
+    {"erfc(input)", apply_scalar, SCALAR_ERFC},
+    {"erfinv(input)", apply_scalar, SCALAR_ERFINV},
+    {"lgamma(input)", apply_scalar, SCALAR_LGAMMA},
+    {"mvlgamma(input, p)", multivariate_log_gamma},
+    {"digamma(input)", of_order, SCALAR_POLYGAMMA},
+    {"igamma(input, other)", apply_scalar, SCALAR_IGAMMA},
+    {"igammac(input, other)", apply_scalar, SCALAR_IGAMMAC},
+    {"i0(input)", of_order, SCALAR_BESSEL_I},
     {0},
 };
 
-static const Native torch_functions[] = {{"where(condition, input, other)", where}, {0}};
-static const Native methods[] = {{"where(input, condition, other)", where}, {0}};
+static const Native torch_functions[] = {{"polygamma(n, input)", of_order, SCALAR_POLYGAMMA}, {0}};
+static const Native methods[] = {{"polygamma(input, n)", of_order, SCALAR_POLYGAMMA}, {0}};
 
 const Table elementwise_tables[] = {
     {IN_TORCH_AND_TENSOR, functions}, {IN_TORCH, torch_functions}, {IN_TENSOR, methods}, {0}};
