@@ -187,12 +187,17 @@ static void backward_batch_norm_training(const Backward *b)
         graph_multiply_add(g, graph_sub(g, x, graph_along_channels(g, mean, rank)), slope, direct);
 }
 
-static void backward_lstm_steps(const Backward *b)
+static void backward_recurrence_steps(const Backward *b)
 {
+    Graph *g = b->g;
     Value *const *out = b->node->outputs;
-    delegate(b, &op_lstm_steps_gradient, VALUES(b->dy[0], b->dy[1], out[1], out[2], b->in[3]));
-    Value *earlier = graph_narrow(b->g, out[0], 0, dim_of(0), value_dim(b->in[0], 0));
-    b->dx[3] = sum_of_outer_products(b->g, b->dx[0], earlier);
+    delegate(b, &op_recurrence_steps_gradient,
+             VALUES(b->dy[0], b->dy[1], out[0], out[1], out[2], b->in[3]));
+    bool is_gru = ((const RecurrenceAttributes *)b->node->attributes)->cell == CELL_GRU;
+    Value *drecurrent = b->dx[is_gru ? 3 : 0];
+    Value *earlier = graph_narrow(g, out[0], 0, dim_of(0), value_dim(b->in[0], 0));
+    b->dx[3] = sum_of_outer_products(g, drecurrent, earlier);
+    b->dx[4] = graph_sum(g, drecurrent, INTS(0, 1), DROP_DIMS);
 }
 
 const Rule *rule_for(const Op *op)
@@ -224,7 +229,7 @@ const Rule *rule_for(const Op *op)
         {&op_layer_norm, backward_layer_norm, 1},
         {&op_batch_norm_training, backward_batch_norm_training, 1},
         {&op_attention, backward_attention, 1},
-        {&op_lstm_steps, backward_lstm_steps, 2},
+        {&op_recurrence_steps, backward_recurrence_steps, 2},
         {&op_cond, backward_cond, ANY_NUMBER},
         {&op_scan, backward_scan, ANY_NUMBER},
     };

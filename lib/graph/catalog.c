@@ -21,7 +21,7 @@ const Op *const all_ops[] = {
     &op_layer_norm, &op_layer_norm_gradient, &op_batch_norm, &op_batch_norm_training,
     &op_channel_moments, &op_channel_sums, &op_attention, &op_attention_gradient,
 
-    &op_lstm, &op_lstm_steps, &op_lstm_steps_gradient,
+    &op_recurrence, &op_recurrence_steps, &op_recurrence_steps_gradient,
 
     &op_adam, &op_cond, &op_scan, &op_measure, NULL,
 };

@@ -24,8 +24,8 @@ double node_flops(const Node *node, const Bindings *bindings)
     } else if (node->op == &op_attention) {
         products = (count_of(in[0], bindings) + count_of(result, bindings)) *
                    size_of(value_dim(in[1], -2), bindings);
-    } else if (node->op == &op_lstm) {
-        products = (count_of(in[3], bindings) + count_of(in[4], bindings)) *
+    } else if (node->op == &op_recurrence) {
+        products = (count_of(in[1], bindings) + count_of(in[2], bindings)) *
                    size_of(shape_product(&in[0]->type.shape, 0, 2), bindings);
     }
     return 2 * products;

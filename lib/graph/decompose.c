@@ -2,6 +2,7 @@
 #include "graph/decompose.h"
 
 #include "graph/ops.h"
+#include "graph/recurrence.h"
 
 #include <math.h>
 
@@ -23,7 +24,8 @@ static Value *inverse_deviation(Graph *g, const Node *node, Value *variance)
 
 DECOMPOSITION(softmax)
 {
-    Value *highest = graph_reduce(g, SCALAR_MAXIMUM, in[0], INTS(-1), KEEP_DIMS);
+    Value *highest =
+        graph_reduce(g, SCALAR_MAXIMUM, graph_nonempty_rows(g, in[0]), INTS(-1), KEEP_DIMS);
     Value *shifted = graph_sub(g, in[0], graph_detach(g, highest));
     Value *powers = exponential(g, shifted), *total = graph_sum(g, powers, INTS(-1), KEEP_DIMS);
     out[0] = ((const SoftmaxAttributes *)node->attributes)->log
@@ -134,7 +136,7 @@ DECOMPOSITION(attention)
     const AttentionAttributes *attributes = node->attributes;
     Value *scores = graph_attention_scores(g, in[0], in[1], in[3], *attributes);
     out[0] = graph_attention_spelt_out(g, in, in[3], NULL, *attributes);
-    out[1] = graph_log_sum_exp(g, scores, INTS(-1), DROP_DIMS);
+    out[1] = graph_log_sum_exp(g, graph_nonempty_rows(g, scores), INTS(-1), DROP_DIMS);
 }
 
 DECOMPOSITION(attention_gradient)
@@ -151,17 +153,6 @@ DECOMPOSITION(attention_gradient)
     out[0] = graph_matmul(g, dscores, k);
     out[1] = graph_matmul(g, graph_transpose(g, dscores, -1, -2), q);
     out[2] = graph_matmul(g, graph_transpose(g, weights, -1, -2), dy);
-}
-
-/* The inputs' share of every step is one large product. */
-DECOMPOSITION(lstm)
-{
-    Dim length = value_dim(in[0], 0);
-    Value *gates = graph_linear(g, in[0], in[3], in[5]);
-    const Node *steps = graph_node(g, &op_lstm_steps, NULL, VALUES(gates, in[1], in[2], in[4]));
-    out[0] = graph_narrow(g, steps->outputs[0], 0, dim_of(1), length);
-    out[1] = graph_select(g, steps->outputs[0], 0, length);
-    out[2] = graph_select(g, steps->outputs[1], 0, length);
 }
 
 /* ---- Optimisers ---- */
@@ -202,7 +193,9 @@ Decomposition *decomposition_of(const Op *op)
         {&op_channel_sums, channel_sums},
         {&op_attention, attention},
         {&op_attention_gradient, attention_gradient},
-        {&op_lstm, lstm},
+        {&op_recurrence, decompose_recurrence},
+        {&op_recurrence_steps, decompose_recurrence_steps},
+        {&op_recurrence_steps_gradient, decompose_recurrence_steps_gradient},
         {&op_adam, adam},
     };
     for (int i = 0; i < COUNT_OF(table); i++)

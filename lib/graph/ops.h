@@ -123,6 +123,8 @@ Value *graph_adaptive_windows(Graph *g, Dim from, Dim to);
 bool adaptive_pool_is_plain(const Value *x, Shape sizes, PoolAttributes *pool);
 /* Averages batched x down to these spatial sizes, as the adaptive pools do. */
 Value *graph_adaptive_avg_pool(Graph *g, Value *x, Shape sizes);
+/* If the last axis may be empty, it gains a minus infinity, so that each row has a maximum. */
+Value *graph_nonempty_rows(Graph *g, Value *x);
 Value *graph_softmax(Graph *g, Value *x, int64_t axis);
 Value *graph_log_softmax(Graph *g, Value *x, int64_t axis);
 /* Normalises over the last `axes` axes; `weight` and `bias` are optional, and have their shape. */

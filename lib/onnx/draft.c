@@ -118,6 +118,15 @@ Wire *with_string(Draft *d, Wire *wire, const char *name, const char *string)
     return wire;
 }
 
+Wire *with_string_list(Draft *d, Wire *wire, const char *name, const char *string)
+{
+    Onnx__AttributeProto *attribute = add_attribute(d, wire, name, ATTRIBUTE(STRINGS));
+    attribute->n_strings = 1;
+    attribute->strings = NEW(d->arena, ProtobufCBinaryData);
+    *attribute->strings = (ProtobufCBinaryData){strlen(string), (uint8_t *)string};
+    return wire;
+}
+
 Wire *with_graph(Draft *d, Wire *wire, const char *name, Draft *subgraph)
 {
     Onnx__AttributeProto *attribute = add_attribute(d, wire, name, ATTRIBUTE(GRAPH));

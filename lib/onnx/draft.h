@@ -65,6 +65,8 @@ Wire *with_int(Draft *d, Wire *wire, const char *name, int64_t number);
 Wire *with_ints(Draft *d, Wire *wire, const char *name, Ints numbers);
 Wire *with_float(Draft *d, Wire *wire, const char *name, double number);
 Wire *with_string(Draft *d, Wire *wire, const char *name, const char *string);
+/* A list of one string. */
+Wire *with_string_list(Draft *d, Wire *wire, const char *name, const char *string);
 Wire *with_graph(Draft *d, Wire *wire, const char *name, Draft *subgraph);
 
 /* Initialisers with a copy of their contents. Equal ones are one. */

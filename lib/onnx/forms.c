@@ -437,20 +437,21 @@ static Wire *batch_norm(Translation *t, const Node *node, Wire *const *inputs)
     return with_epsilon(t, node, draft_apply(t->draft, "BatchNormalization", 5, inputs));
 }
 
-/* LSTM has an axis for the direction. */
+/* The recurrent operators have an axis for the direction. */
 static Wire *on_axis(Draft *d, const char *type, Wire *x, int64_t axis)
 {
     return draft_apply(d, type, WIRES(x, draft_ints(d, INTS(axis))));
 }
 
-/* From PyTorch's gates i, f, g, o to ONNX's i, o, f, c. Runtimes do this once, as they load. */
-static Wire *reorder_gates(Translation *t, const Value *weight)
+/* From PyTorch's order of gates to ONNX's. Runtimes do this once, as they load. */
+static Wire *reorder_gates(Translation *t, const Value *weight, Ints order)
 {
     Draft *d = t->draft;
     Shape whole = weight->type.shape;
-    Shape gates = SHAPE(dim_of(4), dim_floor_div(shape_count(&whole), dim_of(4)));
+    Dim count = dim_of(order.count);
+    Shape gates = SHAPE(count, dim_floor_div(shape_count(&whole), count));
     Wire *x = draft_reshape(d, wire_of(t, weight), &whole, &gates);
-    x = draft_apply(d, "Gather", WIRES(x, draft_ints(d, INTS(0, 3, 1, 2))));
+    x = draft_apply(d, "Gather", WIRES(x, draft_ints(d, order)));
     return on_axis(d, "Unsqueeze", draft_reshape(d, x, &gates, &whole), 0);
 }
 
@@ -466,21 +467,43 @@ static Wire *initial_state(Translation *t, const Value *state)
     return on_axis(t->draft, "Unsqueeze", wire_of(t, state), 0);
 }
 
-static Wire *lstm(Translation *t, const Node *node, Wire *const *inputs)
+static Wire *recurrence(Translation *t, const Node *node, Wire *const *inputs)
 {
+    static const struct {
+        const char *type;
+        Ints order;
+    } cells[] = {
+        [CELL_TANH] = {"RNN", {1, {0}}},
+        [CELL_RELU] = {"RNN", {1, {0}}},
+        [CELL_GRU] = {"GRU", {GRU_GATES, {GRU_UPDATE, GRU_RESET, GRU_NEW}}},
+        [CELL_LSTM] = {"LSTM",
+                       {LSTM_GATES, {LSTM_INPUT, LSTM_OUTPUT, LSTM_FORGET, LSTM_CANDIDATE}}},
+    };
     Draft *d = t->draft;
+    CellKind cell = ((const RecurrenceAttributes *)node->attributes)->cell;
+    Ints order = cells[cell].order;
     Dim hidden = value_dim(node->outputs[0], -1);
     if (!dim_is_known(hidden))
-        fail_at(d->error, node->place, "ONNX needs an LSTM's hidden size to be a number");
-    Wire *h = initial_state(t, node->inputs[1]);
-    Wire *c = initial_state(t, node->inputs[2]);
-    Wire *w = reorder_gates(t, node->inputs[3]);
-    Wire *r = reorder_gates(t, node->inputs[4]);
-    Wire *bias = inputs[5] ? reorder_gates(t, node->inputs[5]) : NULL;
-    if (bias) /* the second half is the recurrent bias */
-        bias =
-            draft_apply(d, "Pad", WIRES(bias, draft_ints(d, INTS(0, 0, 0, 4 * hidden.constant))));
-    Wire *y = draft_apply(d, "LSTM", WIRES(inputs[0], w, r, bias, NULL, h, c));
+        fail_at(d->error, node->place, "ONNX needs the hidden size of %s to be a number",
+                cells[cell].type);
+
+    /* X, W, R, B, the lengths, and the states */
+    Wire *operands[7] = {inputs[0]};
+    int states = cell_state_count(cell);
+    for (int i = 1; i <= 2; i++)
+        operands[i] = reorder_gates(t, node->inputs[i], order);
+    if (inputs[5]) {
+        Wire *first = reorder_gates(t, node->inputs[5], order);
+        Wire *second = reorder_gates(t, node->inputs[6], order);
+        operands[3] = with_int(d, draft_apply(d, "Concat", WIRES(first, second)), "axis", 1);
+    }
+    for (int i = 0; i < states; i++)
+        operands[5 + i] = initial_state(t, node->inputs[3 + i]);
+    Wire *y = draft_apply(d, cells[cell].type, 5 + states, operands);
+    if (cell == CELL_GRU)
+        with_int(d, y, "linear_before_reset", 1);
+    if (cell == CELL_RELU)
+        with_string_list(d, y, "activations", "Relu");
     for (int i = 1; i < node->output_count; i++)
         t->wires[node->outputs[i]->id] = on_axis(d, "Squeeze", draft_next_output(d, y), 0);
     return on_axis(d, "Squeeze", with_int(d, y, "hidden_size", hidden.constant), 1);
@@ -516,7 +539,7 @@ static const struct {
     {&op_softmax, softmax},
     {&op_layer_norm, layer_norm},
     {&op_batch_norm, batch_norm},
-    {&op_lstm, lstm},
+    {&op_recurrence, recurrence},
     {&op_cond, cond_form},
     {&op_scan, scan_form},
     {&op_measure, measure_form},

@@ -197,16 +197,38 @@ typedef struct {
 extern const Op op_attention;
 extern const Op op_attention_gradient; /* (dy, q, k, v, y, logsumexp, [mask]) -> (dq, dk, dv) */
 
-/* One layer in one direction, with PyTorch's gate order i, f, g, o:
- * (x [t, n, e], h0 [n, h], c0 [n, h], weight_ih [4h, e], weight_hh [4h, h], [bias [4h]])
- * -> (y [t, n, h], last h, last c). All three outputs have gradients. */
-extern const Op op_lstm;
-/* The sequential part: (input gates [t, n, 4h], h0, c0, weight_hh)
- * -> (hidden [t + 1, n, h], cells [t + 1, n, h], activated gates). The states start with h0 and c0,
- * and both have gradients. */
-extern const Op op_lstm_steps;
-/* (dhidden, dcells, cells, activated gates, weight_hh) -> (dgates, dh0, dc0) */
-extern const Op op_lstm_steps_gradient;
+typedef enum { CELL_TANH, CELL_RELU, CELL_GRU, CELL_LSTM } CellKind;
+
+/* Gates, in PyTorch's order. Beside its gates a GRU saves the term that the reset gate scales. */
+enum { GRU_RESET, GRU_UPDATE, GRU_NEW, GRU_GATES, GRU_BEFORE_RESET = GRU_GATES };
+enum { LSTM_INPUT, LSTM_FORGET, LSTM_CANDIDATE, LSTM_OUTPUT, LSTM_GATES, MAX_GATES = LSTM_GATES };
+
+static inline int cell_gate_count(CellKind cell)
+{
+    return cell == CELL_LSTM ? LSTM_GATES : cell == CELL_GRU ? GRU_GATES : 1;
+}
+
+/* Only an LSTM has a cell state c beside the hidden state h. */
+static inline int cell_state_count(CellKind cell)
+{
+    return cell == CELL_LSTM ? 2 : 1;
+}
+
+typedef struct {
+    CellKind cell;
+} RecurrenceAttributes;
+
+/* One layer in one direction, of g gates, with both biases or neither:
+ * (x [t, n, e], weight_ih [gh, e], weight_hh [gh, h], h0 [n, h], [c0], [bias_ih [gh]], [bias_hh])
+ * -> (y [t, n, h], last h, and last c if there is a c0). All have gradients. */
+extern const Op op_recurrence;
+/* The sequential part: (input gates [t, n, gh], h0, c0, weight_hh, [a GRU's bias_hh])
+ * -> (hidden [t + 1, n, h], cells [t + 1, n, h], saved activated gates [t, n, 4h]). The states
+ * start with h0 and c0, and both have gradients. What a kind of cell lacks has no columns. */
+extern const Op op_recurrence_steps;
+/* (dhidden, dcells, hidden, cells, saved, weight_hh) -> (dgates, dh0, dc0, drecurrent). The last is
+ * for the hidden state's share of a GRU's gates; in the other cells dgates is that too. */
+extern const Op op_recurrence_steps_gradient;
 
 typedef struct {
     double eps;

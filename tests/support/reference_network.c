@@ -235,21 +235,39 @@ static double sigmoid(double x)
     return reference_scalar(SCALAR_SIGMOID, x, 0, 0);
 }
 
-REFERENCE(lstm)
+/* One hidden unit's next state, from the input's and the hidden state's shares of its gates, which
+ * lie `h` apart. */
+static double next_hidden(CellKind kind, const double *x, const double *r, int64_t h, double hidden,
+                          double *cell)
 {
-    int64_t n = in->sizes[1], e = in->sizes[2], h = last_size(&in[1]);
-    double *gates = NEW_ARRAY(arena, double, 4 * h);
-    memcpy(out[1].at, in[1].at, (size_t)(n * h) * sizeof(double));
-    memcpy(out[2].at, in[2].at, (size_t)(n * h) * sizeof(double));
+    if (kind == CELL_LSTM) {
+        *cell = sigmoid(x[h] + r[h]) * *cell + sigmoid(x[0] + r[0]) * tanh(x[2 * h] + r[2 * h]);
+        return sigmoid(x[3 * h] + r[3 * h]) * tanh(*cell);
+    }
+    if (kind == CELL_GRU) {
+        double update = sigmoid(x[h] + r[h]);
+        return (1 - update) * tanh(x[2 * h] + sigmoid(x[0] + r[0]) * r[2 * h]) + update * hidden;
+    }
+    return reference_scalar(kind == CELL_TANH ? SCALAR_TANH : SCALAR_RELU, x[0] + r[0], 0, 0);
+}
+
+REFERENCE(recurrence)
+{
+    CellKind kind = ((const RecurrenceAttributes *)node->attributes)->cell;
+    int64_t n = in->sizes[1], e = in->sizes[2], h = last_size(&in[2]), gates = in[2].sizes[0];
+    double *x = NEW_ARRAY(arena, double, gates), *r = NEW_ARRAY(arena, double, gates);
+    for (int i = 1; i < node->output_count; i++)
+        memcpy(out[i].at, in[2 + i].at, (size_t)(n * h) * sizeof(double));
     for (int64_t row = 0; row < in->sizes[0] * n; row++) {
-        double *hidden = out[1].at + row % n * h, *cell = out[2].at + row % n * h;
-        for (int64_t j = 0; j < 4 * h; j++)
-            gates[j] = dot(in->at + row * e, 1, in[3].at + j * e, 1, e) +
-                       dot(hidden, 1, in[4].at + j * h, 1, h) + item_or(&in[5], j, 0);
-        for (int64_t j = 0; j < h; j++) {
-            cell[j] = sigmoid(gates[h + j]) * cell[j] + sigmoid(gates[j]) * tanh(gates[2 * h + j]);
-            out->at[row * h + j] = hidden[j] = sigmoid(gates[3 * h + j]) * tanh(cell[j]);
+        double *hidden = out[1].at + row % n * h;
+        double *cell = out[node->output_count - 1].at + row % n * h;
+        for (int64_t j = 0; j < gates; j++) {
+            x[j] = dot(in->at + row * e, 1, in[1].at + j * e, 1, e) + item_or(&in[5], j, 0);
+            r[j] = dot(hidden, 1, in[2].at + j * h, 1, h) + item_or(&in[6], j, 0);
         }
+        for (int64_t j = 0; j < h; j++)
+            out->at[row * h + j] = hidden[j] =
+                next_hidden(kind, x + j, r + j, h, hidden[j], cell + j);
     }
 }
 
@@ -280,7 +298,7 @@ const Reference network_references[] = {
     {&op_batch_norm, batch_norm},
     {&op_batch_norm_training, batch_norm_training},
     {&op_attention, attention},
-    {&op_lstm, lstm},
+    {&op_recurrence, recurrence},
     {&op_adam, adam},
     {0},
 };

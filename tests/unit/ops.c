@@ -209,6 +209,7 @@ static const Case cases[] = {
     {"avg_pool(k[1,3,4,4], size=2)", .refusal = "floating-point"},
 
     {"softmax(x[1]); softmax(x[0,4])"},
+    {"softmax(x[3,0]); softmax(x[3,0], log=1)"},
     {"softmax(x[3,5,10]); softmax(x[70,131])"},
     {"softmax(x[3,5,10], log=1)"},
     {"softmax(x[2,1031], log=1)", .large = true},
@@ -256,22 +257,35 @@ static const Case cases[] = {
     {"attention(x[1,1,130,67], x[1,1,130,67], x[1,1,130,67], scale=0.1, causal=1)", .large = true},
     {"attention(x[0,2,3,4], x[0,2,5,4], x[0,2,5,4], scale=1)"},
     {"attention(x[1,2,0,4], x[1,2,5,4], x[1,2,5,4], scale=1)"},
+    {"attention(x[1,2,3,4], x[1,2,0,4], x[1,2,0,5], scale=1)"},
+    {"attention(x[1,2,3,4], x[1,2,0,4], x[1,2,0,5], m[1,2,3,0], scale=1)"},
     {"attention(x[1,2,3,0], x[1,2,5,0], x[1,2,5,4], scale=1)"},
     {"attention(x[1,2,3,4], x[1,2,5,4], x[1,2,5,0], scale=1)"},
     {"neg(attention(n[2,2,20,6], x[2,2,9,6], x[2,2,9,4], scale=0.4))"},
     {"attention(x[1,1,50,3], x[1,1,40000,3], x[1,1,40000,2], scale=0.5)", .large = true},
     {"attention(x[1,2,3,4], x[1,2,5,6], x[1,2,5,4])", .refusal = "key"},
-    {"lstm(x[1,1,1], x[1,1], x[1,1], w[4,1], w[4,1])"},
-    {"lstm(x[5,3,7], x[3,19], x[3,19], w[76,7], w[76,19], w[76])"},
-    {"lstm(x[9,2,4], x[2,16], x[2,16], w[64,4], w[64,16])"},
-    {"lstm(x[2,101,3], x[101,35], x[101,35], w[140,3], w[140,35], w[140])", .large = true},
-    {"lstm(x[2,1,3], x[1,270], x[1,270], w[1080,3], w[1080,270], w[1080])", .large = true},
-    {"lstm(x[3,0,2], x[0,5], x[0,5], w[20,2], w[20,5], w[20])"},
-    {"lstm(x[3,2,0], x[2,5], x[2,5], w[20,0], w[20,5], w[20])"},
-    {"lstm(x[3,2,4], x[2,0], x[2,0], w[0,4], w[0,0], w[0])"},
-    {"lstm(n[3,9,4], x[9,5], x[9,5], w[20,4], w[20,5], w[20])"},
-    {"lstm(x[0,1,2], x[1,5], x[1,5], w[20,2], w[20,5])", .refusal = "not empty"},
-    {"lstm(x[3,1,2], x[1,5], x[1,5], w[21,2], w[20,5])", .refusal = "weight_ih"},
+    {"recurrence(x[1,1,1], w[4,1], w[4,1], x[1,1], x[1,1], cell=lstm)"},
+    {"recurrence(x[5,3,7], w[76,7], w[76,19], x[3,19], x[3,19], w[76], w[76], cell=lstm)"},
+    {"recurrence(x[9,2,4], w[64,4], w[64,16], x[2,16], x[2,16], cell=lstm)"},
+    {"recurrence(x[2,101,3], w[140,3], w[140,35], x[101,35], x[101,35], w[140], w[140], cell=lstm)", .large = true},
+    {"recurrence(x[2,1,3], w[1080,3], w[1080,270], x[1,270], x[1,270], w[1080], w[1080], cell=lstm)", .large = true},
+    {"recurrence(x[3,0,2], w[20,2], w[20,5], x[0,5], x[0,5], w[20], w[20], cell=lstm)"},
+    {"recurrence(x[3,2,0], w[20,0], w[20,5], x[2,5], x[2,5], w[20], w[20], cell=lstm)"},
+    {"recurrence(x[3,2,4], w[0,4], w[0,0], x[2,0], x[2,0], w[0], w[0], cell=lstm)"},
+    {"recurrence(n[3,9,4], w[20,4], w[20,5], x[9,5], x[9,5], w[20], w[20], cell=lstm)"},
+    {"recurrence(x[5,3,7], w[57,7], w[57,19], x[3,19], _, w[57], w[57], cell=gru)"},
+    {"recurrence(x[4,2,3], w[48,3], w[48,16], x[2,16], cell=gru)"},
+    {"recurrence(x[2,101,3], w[201,3], w[201,67], x[101,67], _, w[201], w[201], cell=gru)", .large = true},
+    {"recurrence(x[3,0,2], w[15,2], w[15,5], x[0,5], _, w[15], w[15], cell=gru)"},
+    {"recurrence(n[3,9,4], w[15,4], w[15,5], x[9,5], _, w[15], w[15], cell=gru)"},
+    {"recurrence(x[5,3,7], w[19,7], w[19,19], x[3,19], _, w[19], w[19], cell=tanh)"},
+    {"recurrence(x[2,101,3], w[150,3], w[150,150], x[101,150], cell=tanh)", .large = true},
+    {"recurrence(x[4,3,2], w[21,2], w[21,21], x[3,21], _, w[21], w[21], cell=relu)"},
+    {"recurrence(n[3,9,4], w[5,4], w[5,5], x[9,5], cell=relu)"},
+    {"recurrence(x[0,1,2], w[20,2], w[20,5], x[1,5], x[1,5], cell=lstm)", .refusal = "not empty"},
+    {"recurrence(x[3,1,2], w[21,2], w[15,5], x[1,5], cell=gru)", .refusal = "weight_ih"},
+    {"recurrence(x[3,1,2], w[20,2], w[20,5], x[1,5], cell=lstm)", .refusal = "cell state"},
+    {"recurrence(x[3,1,2], w[5,2], w[5,5], x[1,5], _, w[5], cell=tanh)", .refusal = "both biases"},
 
     {"adam(w[7,19], x[7,19], x[7,19], p[7,19], p[6], eps=1e-8)"},
     {"adam(w[20011], x[20011], x[20011], p[20011], p[6], eps=0.1, weight_decay=0.3)", .values_only = true},
@@ -282,12 +296,10 @@ static const Case cases[] = {
 /* Their tests are in random.c, since no formula gives their results. */
 static const Op *const drawing_ops[] = {&op_random, &op_draw, NULL};
 
-/* They give no floats, or are made only on the way back, where nothing differentiates them. */
+/* They give no floats, or none that vary with their inputs. */
 static const Op *const underived_ops[] = {
-    &op_size,   &op_arange,  &op_random,
-    &op_draw,   &op_argsort, &op_max_pool_indices,
-    &op_detach, &op_measure, &op_lstm_steps_gradient,
-    NULL,
+    &op_size,   &op_arange,  &op_random, &op_draw, &op_argsort, &op_max_pool_indices,
+    &op_detach, &op_measure, NULL,
 };
 
 static bool is_listed(const Op *const *list, const Op *op)

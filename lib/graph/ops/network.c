@@ -106,6 +106,12 @@ Value *graph_adaptive_avg_pool(Graph *g, Value *x, Shape sizes)
     return graph_move_axis(g, x, -1, 1);
 }
 
+Value *graph_nonempty_rows(Graph *g, Value *x)
+{
+    Dim added = dim_of(!dim_at_most(dim_of(1), value_dim(x, -1)));
+    return graph_pad(g, x, -1, dim_of(0), added, -INFINITY);
+}
+
 static Value *softmax_along(Graph *g, Value *x, int64_t axis, SoftmaxAttributes softmax)
 {
     if (!value_rank(x) && !failed(g->error))
@@ -152,7 +158,8 @@ Value *graph_attention_spelt_out(Graph *g, Value *const qkv[3], Value *mask, Val
 {
     Value *scores = graph_attention_scores(g, qkv[0], qkv[1], mask, attention), *weights;
     if (mask) {
-        Value *highest = graph_reduce(g, SCALAR_MAXIMUM, scores, INTS(-1), KEEP_DIMS);
+        Value *highest =
+            graph_reduce(g, SCALAR_MAXIMUM, graph_nonempty_rows(g, scores), INTS(-1), KEEP_DIMS);
         Value *blind = graph_binary(g, SCALAR_EQUAL, highest, graph_scalar(g, -INFINITY));
         Value *zero = graph_scalar(g, 0);
         weights = graph_softmax(g, graph_where(g, blind, zero, scores), -1);

@@ -2,6 +2,7 @@
 #include "lang/interpreter.h"
 #include "nn/formulas.h"
 #include "nn/layers/attention.h"
+#include "nn/layers/shapes.h"
 
 #include <math.h>
 
@@ -134,10 +135,7 @@ static Value *extend_memory(Arguments *a, const Heads *heads, int operand, Value
 static Value *fit_mask(Arguments *a, const char *name, Value *mask, Shape expected, Shape seen,
                        Dim added)
 {
-    bool fits = value_rank(mask) == expected.rank;
-    for (int axis = 0; axis < expected.rank; axis++)
-        fits &= !dims_differ(value_dim(mask, axis), expected.dims[axis]);
-    if (!fits)
+    if (shapes_differ(&mask->type.shape, &expected))
         refuse(a, "%s expects its %s to be %s but gets %s", a->name, name,
                shape_text(a->arena, &expected), value_shape_text(a->g, mask));
     return graph_pad(a->g, graph_reshape(a->g, mask, seen), -1, dim_of(0), added, 0);

@@ -1,4 +1,4 @@
-/* The ops made of matrix products: matmul, attention and the LSTM. */
+/* The ops made of matrix products: matmul, attention and recurrence. */
 #include "tensor/ops/rule.h"
 
 static bool infer_matmul(Inference *inference)
@@ -56,48 +56,79 @@ const Op op_attention_gradient = {
     "attention_gradient", 0, 6, 7, ATTENTION_ATTRIBUTES, .infer = infer_attention_gradient,
 };
 
-static bool infer_lstm(Inference *inference)
+static const char *const cell_names[] = {"tanh", "relu", "gru", "lstm", NULL};
+
+#define RECURRENCE_ATTRIBUTES \
+    ATTRIBUTES(RecurrenceAttributes, CHOICE(RecurrenceAttributes, cell, cell_names))
+
+static CellKind cell_of(const Inference *inference)
+{
+    return ((const RecurrenceAttributes *)inference->attributes)->cell;
+}
+
+static bool infer_recurrence(Inference *inference)
 {
     const Type *const *inputs = inference->inputs, *x = inputs[0];
+    const Type *c0 = optional_input(inference, 4), *bias_ih = optional_input(inference, 5),
+               *bias_hh = optional_input(inference, 6);
     if (!expect_float(inference, x) || !expect_rank(inference, x, "input", 3, 3) ||
-        !expect_rank(inference, inputs[4], "weight_hh", 2, 2))
+        !expect_rank(inference, inputs[2], "weight_hh", 2, 2))
         return false;
     Dim t = x->shape.dims[0], n = x->shape.dims[1], e = x->shape.dims[2];
-    Dim h = inputs[4]->shape.dims[1], gates = dim_mul(dim_of(4), h);
+    Dim h = inputs[2]->shape.dims[1],
+        gates = dim_mul(dim_of(cell_gate_count(cell_of(inference))), h);
     if (!may_be_at_most(inference, dim_of(1), t))
         return rule_refuse(inference, "needs a sequence that is not empty");
-    return expect_type(inference, inputs[1], "first hidden state", x->dtype, SHAPE(n, h)) &&
-           expect_type(inference, inputs[2], "first cell state", x->dtype, SHAPE(n, h)) &&
-           expect_type(inference, inputs[3], "weight_ih", x->dtype, SHAPE(gates, e)) &&
-           expect_type(inference, inputs[4], "weight_hh", x->dtype, SHAPE(gates, h)) &&
-           expect_type(inference, optional_input(inference, 5), "bias", x->dtype, SHAPE(gates)) &&
+    if (!c0 == (cell_of(inference) == CELL_LSTM))
+        return rule_refuse(inference, "takes a cell state for an LSTM, and only then");
+    if (!bias_ih != !bias_hh)
+        return rule_refuse(inference, "takes both biases or neither");
+    return expect_type(inference, inputs[1], "weight_ih", x->dtype, SHAPE(gates, e)) &&
+           expect_type(inference, inputs[2], "weight_hh", x->dtype, SHAPE(gates, h)) &&
+           expect_type(inference, inputs[3], "first hidden state", x->dtype, SHAPE(n, h)) &&
+           expect_type(inference, c0, "first cell state", x->dtype, SHAPE(n, h)) &&
+           expect_type(inference, bias_ih, "bias_ih", x->dtype, SHAPE(gates)) &&
+           expect_type(inference, bias_hh, "bias_hh", x->dtype, SHAPE(gates)) &&
            rule_give(inference, x->dtype, SHAPE(t, n, h)) &&
            rule_give(inference, x->dtype, SHAPE(n, h)) &&
-           rule_give(inference, x->dtype, SHAPE(n, h));
+           (!c0 || rule_give(inference, x->dtype, SHAPE(n, h)));
 }
 
-const Op op_lstm = {"lstm", 1, 5, 6, .infer = infer_lstm};
+const Op op_recurrence = {"recurrence", 1, 4, 7, RECURRENCE_ATTRIBUTES, .infer = infer_recurrence};
 
-static bool infer_lstm_steps(Inference *inference)
+static bool infer_recurrence_steps(Inference *inference)
 {
     const Type *gates = inference->inputs[0];
-    const Dim *dims = gates->shape.dims;
-    Shape states = SHAPE(dim_add(dims[0], dim_of(1)), dims[1], inference->inputs[3]->shape.dims[1]);
-    rule_give(inference, gates->dtype, states);
-    rule_give(inference, gates->dtype, states);
-    return like_first_input(inference);
+    CellKind cell = cell_of(inference);
+    Dim t = gates->shape.dims[0], n = gates->shape.dims[1], h = inference->inputs[3]->shape.dims[1];
+    Dim states = dim_add(t, dim_of(1)), saved = dim_of(cell_gate_count(cell) > 1 ? MAX_GATES : 0);
+    rule_give(inference, gates->dtype, SHAPE(states, n, h));
+    rule_give(inference, gates->dtype, SHAPE(states, n, cell == CELL_LSTM ? h : dim_of(0)));
+    return rule_give(inference, gates->dtype, SHAPE(t, n, dim_mul(saved, h)));
 }
 
-const Op op_lstm_steps = {"lstm_steps", 0, 4, 4, .infer = infer_lstm_steps};
+const Op op_recurrence_steps = {
+    "recurrence_steps", 0, 4, 5, RECURRENCE_ATTRIBUTES, .infer = infer_recurrence_steps,
+};
 
-static bool infer_lstm_steps_gradient(Inference *inference)
+static bool infer_recurrence_steps_gradient(Inference *inference)
 {
-    const Type *cells = inference->inputs[2], *gates = inference->inputs[3];
-    Shape state = SHAPE(cells->shape.dims[1], cells->shape.dims[2]);
-    rule_give(inference, gates->dtype, gates->shape);
-    rule_give(inference, gates->dtype, state);
-    return rule_give(inference, gates->dtype, state);
+    const Type *hidden = inference->inputs[2], *cells = inference->inputs[3];
+    CellKind cell = cell_of(inference);
+    Dim t = inference->inputs[4]->shape.dims[0], n = hidden->shape.dims[1],
+        h = hidden->shape.dims[2];
+    Dim gates = dim_mul(dim_of(cell_gate_count(cell)), h);
+    rule_give(inference, hidden->dtype, SHAPE(t, n, gates));
+    rule_give(inference, hidden->dtype, SHAPE(n, h));
+    rule_give(inference, hidden->dtype, SHAPE(n, cells->shape.dims[2]));
+    return rule_give(inference, hidden->dtype, SHAPE(t, n, cell == CELL_GRU ? gates : dim_of(0)));
 }
 
-const Op op_lstm_steps_gradient = {"lstm_steps_gradient", 0, 5, 5,
-                                   .infer = infer_lstm_steps_gradient};
+const Op op_recurrence_steps_gradient = {
+    "recurrence_steps_gradient",
+    0,
+    6,
+    6,
+    RECURRENCE_ATTRIBUTES,
+    .infer = infer_recurrence_steps_gradient,
+};

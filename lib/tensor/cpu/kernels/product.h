@@ -1,4 +1,4 @@
-/* The one matrix product behind matmul, convolution in all directions, attention and the LSTM.
+/* The one matrix product behind matmul, convolution in all directions, attention and recurrence.
  *
  *     c[batch, row, column] = sum over depth of a[batch, row, depth] * b[batch, depth, column]
  *
