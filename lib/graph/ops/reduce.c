@@ -50,6 +50,13 @@ static Value *count_along(Graph *g, const Value *x, Ints axes)
     return graph_size(g, count);
 }
 
+/* Sixteen bits would overflow, or lose the small terms, between the steps of a formula. */
+static Value *in_working_precision(Graph *g, Value *x)
+{
+    DType dtype = x->type.dtype;
+    return dtype_is_float(dtype) ? graph_cast(g, x, dtype_promote(dtype, DTYPE_FLOAT32)) : x;
+}
+
 Value *graph_mean(Graph *g, Value *x, Ints axes, KeepDims keep)
 {
     if (!dtype_is_float(x->type.dtype))
@@ -57,27 +64,42 @@ Value *graph_mean(Graph *g, Value *x, Ints axes, KeepDims keep)
                           "mean needs floating-point numbers but gets %s; convert them with "
                           ".float()",
                           dtype_names[x->type.dtype]);
-    return graph_div(g, graph_sum(g, x, axes, keep), count_along(g, x, axes));
+    Value *total = graph_sum(g, in_working_precision(g, x), axes, keep);
+    return graph_cast(g, graph_div(g, total, count_along(g, x, axes)), x->type.dtype);
 }
 
 Value *graph_variance(Graph *g, Value *x, Ints axes, double correction, KeepDims keep)
 {
-    Value *deviation = graph_sub(g, x, graph_mean(g, x, axes, KEEP_DIMS));
+    Value *wide = in_working_precision(g, x);
+    Value *deviation = graph_sub(g, wide, graph_mean(g, wide, axes, KEEP_DIMS));
     Value *freedom = count_along(g, x, axes);
     if (correction != 0)
         freedom = graph_unary(g, SCALAR_RELU, graph_shift(g, freedom, -correction));
-    return graph_div(g, graph_sum(g, graph_mul(g, deviation, deviation), axes, keep), freedom);
+    Value *squares = graph_sum(g, graph_mul(g, deviation, deviation), axes, keep);
+    return graph_cast(g, graph_div(g, squares, freedom), x->type.dtype);
+}
+
+/* The maximum, or minus infinity where there are no elements. The axes stay. */
+static Value *supremum(Graph *g, Value *x, Ints axes)
+{
+    unsigned chosen = choose_axes(g, x, axes);
+    for (int axis = 0; axis < value_rank(x); axis++)
+        if (chosen >> axis & 1 && !dim_at_most(dim_of(1), value_dim(x, axis)))
+            x = graph_pad(g, x, axis, dim_of(0), dim_of(1), -INFINITY);
+    return graph_reduce(g, SCALAR_MAXIMUM, x, axes, KEEP_DIMS);
 }
 
 Value *graph_log_sum_exp(Graph *g, Value *x, Ints axes, KeepDims keep)
 {
+    Value *wide = in_working_precision(g, x);
     /* The shift that keeps exp in range must be finite, or it would make NaNs. */
-    Value *highest = graph_detach(g, graph_reduce(g, SCALAR_MAXIMUM, x, axes, KEEP_DIMS));
+    Value *highest = graph_detach(g, supremum(g, wide, axes));
     Value *finite = graph_less(g, graph_unary(g, SCALAR_ABS, highest), graph_scalar(g, INFINITY));
     Value *shift = graph_where(g, finite, highest, graph_integer(g, 0));
-    Value *total = graph_sum(g, graph_unary(g, SCALAR_EXP, graph_sub(g, x, shift)), axes, keep);
-    return graph_add(g, graph_unary(g, SCALAR_LOG, total),
-                     graph_reshape(g, shift, total->type.shape));
+    Value *total = graph_sum(g, graph_unary(g, SCALAR_EXP, graph_sub(g, wide, shift)), axes, keep);
+    Value *y =
+        graph_add(g, graph_unary(g, SCALAR_LOG, total), graph_reshape(g, shift, total->type.shape));
+    return graph_cast(g, y, x->type.dtype);
 }
 
 Ints axes_but_channels(const Value *x)

@@ -1,5 +1,7 @@
-/* Matrix products. */
-#include "nn/family.h"
+/* Products of vectors and matrices. */
+#include "nn/tensor/along.h"
+
+#include <math.h>
 
 static Object matmul(Arguments *a)
 {
@@ -7,47 +9,185 @@ static Object matmul(Arguments *a)
     return give(a, graph_matmul(a->g, x, arg_tensor(a, "other")));
 }
 
-/* The operands of a product that does not broadcast. The second has its own name in each. */
+/* ---- Products that do not broadcast ---- */
+
+/* The operands have their own names in each. */
 typedef struct {
-    int rank;
-    const char *other;
-    int other_rank;
-} Operands;
+    Value *(*multiply)(Graph *g, Value *x, Value *y);
+    const char *names[2];
+    int ranks[2];
+} Product;
 
-static void read_operands(Arguments *a, Value **x, Value **other)
+static Value *outer_product(Graph *g, Value *x, Value *y)
 {
-    const Operands *operands = a->row->data;
-    *x = arg_tensor(a, "input");
-    *other = arg_tensor(a, operands->other);
-    if (value_rank(*x) != operands->rank || value_rank(*other) != operands->other_rank)
+    return graph_mul(g, graph_unsqueeze(g, x, 1), y);
+}
+
+/* The sum of a batch's products is one product, as deep as all of them. */
+static Value *summed_products(Graph *g, Value *x, Value *y)
+{
+    return graph_matmul(g, graph_flatten(g, graph_transpose(g, x, 0, 1), 1, 2),
+                        graph_flatten(g, y, 0, 1));
+}
+
+static Value *multiply_operands(Arguments *a)
+{
+    const Product *product = a->row->data;
+    Value *x = arg_tensor(a, product->names[0]), *y = arg_tensor(a, product->names[1]);
+    if (value_rank(x) != product->ranks[0] || value_rank(y) != product->ranks[1])
         refuse(a, "%s expects tensors of %d and %d dimensions but gets %s and %s", a->name,
-               operands->rank, operands->other_rank, value_shape_text(a->g, *x),
-               value_shape_text(a->g, *other));
+               product->ranks[0], product->ranks[1], value_shape_text(a->g, x),
+               value_shape_text(a->g, y));
+    else if (value_rank(x) == 3 && dims_differ(value_dim(x, 0), value_dim(y, 0)))
+        refuse(a, "%s expects batches of one size but gets %s and %s", a->name,
+               value_shape_text(a->g, x), value_shape_text(a->g, y));
+    return product->multiply(a->g, x, y);
 }
 
-static Object inner(Arguments *a)
+static Object multiply(Arguments *a)
 {
-    Value *x, *other;
-    read_operands(a, &x, &other);
-    return give(a, graph_matmul(a->g, x, other));
+    return give(a, multiply_operands(a));
 }
 
-static Object outer(Arguments *a)
+static bool arg_is(Arguments *a, const char *name, double number)
 {
-    Value *x, *other;
-    read_operands(a, &x, &other);
-    return give(a, graph_mul(a->g, graph_unsqueeze(a->g, x, 1), other));
+    return object_is_number(arg(a, name)) && arg_real(a, name) == number;
 }
+
+static Value *times_argument(Arguments *a, Value *x, const char *name)
+{
+    if (arg_is(a, name, 1))
+        return x;
+    return graph_mul(a->g, x, graph_cast(a->g, arg_operand(a, name), x->type.dtype));
+}
+
+/* beta * input + alpha * product. When beta is 0, not even a NaN of the input counts. */
+static Object multiply_and_add(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *input = arg_tensor(a, "input"), *y = multiply_operands(a);
+    DType dtype = dtype_promote(input->type.dtype, y->type.dtype);
+    /* This checks that the input broadcasts to the product. Unexpanded, it can fuse as a bias. */
+    graph_expand(g, input, y->type.shape);
+    y = times_argument(a, graph_cast(g, y, dtype), "alpha");
+    if (arg_is(a, "beta", 0))
+        return give(a, y);
+    return give(a, graph_add(g, y, times_argument(a, graph_cast(g, input, dtype), "beta")));
+}
+
+/* ---- Others ---- */
+
+static Object kron(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_tensor(a, "input"), *y = arg_tensor(a, "other");
+    for (int rank = value_rank(x); rank < value_rank(y); rank++)
+        x = graph_unsqueeze(g, x, 0);
+    for (int rank = value_rank(y); rank < value_rank(x); rank++)
+        y = graph_unsqueeze(g, y, 0);
+    for (int axis = 0; axis < value_rank(x); axis++) {
+        Value *block = graph_size(g, value_dim(y, axis));
+        Value *position = graph_arange(g, dim_mul(value_dim(x, axis), value_dim(y, axis)));
+        x = graph_index_select(g, x, axis, graph_binary(g, SCALAR_FLOOR_DIV, position, block));
+        y = graph_index_select(g, y, axis, graph_binary(g, SCALAR_REMAINDER, position, block));
+    }
+    return give(a, graph_mul(g, x, y));
+}
+
+/* Component i is x[i + steps], cyclically. */
+static Value *rotate_components(Graph *g, Value *x, int axis, int64_t steps)
+{
+    return graph_concat(g, axis,
+                        VALUES(trimmed(g, x, axis, steps, 0), trimmed(g, x, axis, 0, 3 - steps)));
+}
+
+static Object cross(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_tensor(a, "input"), *y = arg_tensor(a, "other");
+    int axis = 0;
+    if (arg_given(a, "dim"))
+        axis = arg_axis(a, "dim", x);
+    else
+        while (axis < value_rank(x) && !dim_is(value_dim(x, axis), 3))
+            axis++;
+    if (value_rank(x) != value_rank(y) || !dim_is(value_dim(x, axis), 3) ||
+        !dim_is(value_dim(y, axis), 3))
+        return refuse(a, "cross expects vectors of size 3 along one dimension but gets %s and %s",
+                      value_shape_text(g, x), value_shape_text(g, y));
+    Value *ahead = graph_mul(g, rotate_components(g, x, axis, 1), rotate_components(g, y, axis, 2));
+    Value *back = graph_mul(g, rotate_components(g, x, axis, 2), rotate_components(g, y, axis, 1));
+    return give(a, graph_sub(g, ahead, back));
+}
+
+/* (matrices, round) -> the matrices, squared where the context asks for more rounds than that */
+static Values square_again(Graph *g, Value *const *arguments, void *rounds)
+{
+    Value *x = arguments[0], *goes_on = graph_less(g, arguments[1], rounds);
+    return value_list(g, VALUES(graph_where(g, goes_on, graph_matmul(g, x, x), x)));
+}
+
+/* exp(x) = exp(x / 2^s) ^ (2^s), with s so large that Taylor's series converges quickly. */
+static Object matrix_exp(Arguments *a)
+{
+    enum { TAYLOR_DEGREE = 18 }; /* 1 / 19! is below float64's precision. */
+    Graph *g = a->g;
+    Value *input = arg_floats(a, "input"), *x = graph_cast(g, input, DTYPE_FLOAT64);
+    if (value_rank(x) < 2 || dims_differ(value_dim(x, -1), value_dim(x, -2)))
+        return refuse(a, "matrix_exp expects square matrices but gets %s", value_shape_text(g, x));
+    Value *size = vector_norm(g, graph_detach(g, x), 2, INTS(-2, -1), KEEP_DIMS);
+    Value *bits = graph_shift(g, graph_scale(g, graph_unary(g, SCALAR_LOG, size), M_LOG2E), 1);
+    bits = fill_unless(g, bits, compare(g, bits, SCALAR_LESS, INFINITY), 0);
+    Value *rounds = graph_unary(g, SCALAR_FLOOR, graph_unary(g, SCALAR_RELU, bits));
+    x = graph_div(g, x, graph_binary(g, SCALAR_POW, graph_scalar(g, 2), rounds));
+
+    int last = value_rank(x) - 1;
+    Value *identity =
+        graph_binary(g, SCALAR_EQUAL, positions_along(g, x, last - 1), positions_along(g, x, last));
+    Value *y = graph_add(g, identity, graph_scale(g, x, 1.0 / TAYLOR_DEGREE));
+    for (int k = TAYLOR_DEGREE - 1; k > 0; k--)
+        y = graph_add(g, identity, graph_scale(g, graph_matmul(g, x, y), 1.0 / k));
+
+    Value *all_rounds = graph_pad(g, flattened(g, rounds), 0, dim_of(1), dim_of(0), 1);
+    Dim most = graph_measure(g, graph_reduce(g, SCALAR_MAXIMUM, all_rounds, INTS(0), DROP_DIMS));
+    Scan scan = {most, value_list(g, VALUES(y)), value_list(g, VALUES(graph_arange(g, most)))};
+    y = graph_scan(g, scan, square_again, rounds).items[0];
+    return give(a, graph_cast(g, y, input->type.dtype));
+}
+
+#define PRODUCT(function, x, x_rank, y, y_rank) \
+    .data = &(const Product)                    \
+    {                                           \
+        function, {x, y},                       \
+        {                                       \
+            x_rank, y_rank                      \
+        }                                       \
+    }
 
 static const Native operators[] = {{"__matmul__(input, other)", matmul}, {0}};
 
 static const Native functions[] = {
     {"matmul(input, other)", matmul},
-    {"dot(input, tensor)", inner, .data = &(const Operands){1, "tensor", 1}},
-    {"mv(input, vec)", inner, .data = &(const Operands){2, "vec", 1}},
-    {"mm(input, mat2)", inner, .data = &(const Operands){2, "mat2", 2}},
-    {"bmm(input, mat2)", inner, .data = &(const Operands){3, "mat2", 3}},
-    {"outer(input, vec2)", outer, .data = &(const Operands){1, "vec2", 1}},
+    {"dot(input, tensor)", multiply, PRODUCT(graph_matmul, "input", 1, "tensor", 1)},
+    {"vdot(input, other)", multiply, PRODUCT(graph_matmul, "input", 1, "other", 1)},
+    {"mv(input, vec)", multiply, PRODUCT(graph_matmul, "input", 2, "vec", 1)},
+    {"mm(input, mat2)", multiply, PRODUCT(graph_matmul, "input", 2, "mat2", 2)},
+    {"bmm(input, mat2)", multiply, PRODUCT(graph_matmul, "input", 3, "mat2", 3)},
+    {"outer(input, vec2)", multiply, PRODUCT(outer_product, "input", 1, "vec2", 1)},
+    {"ger(input, vec2)", multiply, PRODUCT(outer_product, "input", 1, "vec2", 1)},
+    {"addmv(input, mat, vec, *, beta=1, alpha=1)", multiply_and_add,
+     PRODUCT(graph_matmul, "mat", 2, "vec", 1)},
+    {"addmm(input, mat1, mat2, *, beta=1, alpha=1)", multiply_and_add,
+     PRODUCT(graph_matmul, "mat1", 2, "mat2", 2)},
+    {"baddbmm(input, batch1, batch2, *, beta=1, alpha=1)", multiply_and_add,
+     PRODUCT(graph_matmul, "batch1", 3, "batch2", 3)},
+    {"addbmm(input, batch1, batch2, *, beta=1, alpha=1)", multiply_and_add,
+     PRODUCT(summed_products, "batch1", 3, "batch2", 3)},
+    {"addr(input, vec1, vec2, *, beta=1, alpha=1)", multiply_and_add,
+     PRODUCT(outer_product, "vec1", 1, "vec2", 1)},
+    {"kron(input, other)", kron},
+    {"cross(input, other, dim=None)", cross},
+    {"matrix_exp(input)", matrix_exp},
     {0},
 };
 

@@ -1,0 +1,136 @@
+/* What the functions that work along an axis share: reductions, sorts, scans and contractions. */
+#pragma once
+
+#include "graph/control.h"
+#include "nn/family.h"
+#include "nn/formulas.h"
+
+/* ---- Formulas ---- */
+
+/* 16-bit floats as float32, in which they accumulate. Other dtypes stay as they are. */
+static inline Value *widened(Graph *g, Value *x)
+{
+    DType dtype = x->type.dtype;
+    return dtype_is_float(dtype) ? graph_cast(g, x, dtype_promote(dtype, DTYPE_FLOAT32)) : x;
+}
+
+/* Integers as float32. Floats stay as they are. */
+static inline Value *floated(Graph *g, Value *x)
+{
+    return dtype_is_float(x->type.dtype) ? x : graph_cast(g, x, DTYPE_FLOAT32);
+}
+
+static inline Value *nan_mask(Graph *g, Value *x)
+{
+    return graph_binary(g, SCALAR_NOT_EQUAL, x, x);
+}
+
+static inline Value *flattened(Graph *g, Value *x)
+{
+    return graph_flatten(g, x, 0, -1);
+}
+
+/* The axis without its first `head` and its last `tail` positions. It may be left with none. */
+static inline Value *trimmed(Graph *g, Value *x, int axis, int64_t head, int64_t tail)
+{
+    Dim size = value_dim(x, axis);
+    Dim length = dim_max(dim_sub(size, dim_of(head + tail)), dim_of(0));
+    return graph_narrow(g, x, axis, dim_min(dim_of(head), size), length);
+}
+
+/* x[1:] - x[:-1] along the axis; for bools, whether they differ. */
+static inline Value *differences(Graph *g, Value *x, int axis)
+{
+    Scalar function = x->type.dtype == DTYPE_BOOL ? SCALAR_NOT_EQUAL : SCALAR_SUB;
+    return graph_binary(g, function, trimmed(g, x, axis, 1, 0), trimmed(g, x, axis, 0, 1));
+}
+
+/* The first position of the maximum or the minimum, or of a NaN. The axis stays. */
+Value *extreme_position(Graph *g, Scalar extreme, Value *x, int axis);
+
+/* The elements whose positions along two equally long axes agree, along a new last axis. */
+Value *diagonal_of_square(Graph *g, Value *x, int first, int second);
+
+/* torch.searchsorted */
+Value *search_sorted(Graph *g, Value *sorted, Value *values, bool right);
+
+/* How many of a vector's indices, or how much of their weights (optional), each bin gets. */
+Value *tally(Graph *g, Value *indices, Value *weights, Dim bins);
+
+/* A list for graph_scan: value_list(g, VALUES(a, b)) */
+static inline Values value_list(Graph *g, int count, Value *const *items)
+{
+    Values list = {0};
+    for (int i = 0; i < count; i++)
+        LIST_PUSH(g->arena, &list, items[i]);
+    return list;
+}
+
+/* ---- Arguments and results ---- */
+
+static inline KeepDims arg_keep(Arguments *a)
+{
+    return arg_bool(a, "keepdim") ? KEEP_DIMS : DROP_DIMS;
+}
+
+/* An input with the axis to work along. A scalar has become a vector, and so has any input of a
+ * call without a "dim". */
+typedef struct {
+    Value *x;
+    int axis;
+    Dim length;
+} Along;
+
+static inline Along arg_along(Arguments *a, Value *x)
+{
+    int axis = arg_given(a, "dim") ? arg_axis(a, "dim", x) : 0;
+    if (!arg_given(a, "dim") || !value_rank(x))
+        x = flattened(a->g, x);
+    return (Along){x, axis, value_dim(x, axis)};
+}
+
+/* Undoes arg_along for a result that still has the axis. */
+static inline Object give_along(Arguments *a, Value *y)
+{
+    bool was_scalar = !value_rank(arg_tensor(a, "input"));
+    return give(a, was_scalar && dim_is(value_dim(y, 0), 1) ? graph_squeeze(a->g, y, 0) : y);
+}
+
+/* The shape that reducing the "input" along "dim" leaves, by "keepdim". */
+static inline Shape reduced_shape(Arguments *a)
+{
+    const Value *x = arg_tensor(a, "input");
+    Shape shape = {0};
+    for (int axis = 0; axis < value_rank(x); axis++) {
+        if (arg_given(a, "dim") && axis != arg_axis(a, "dim", x))
+            shape.dims[shape.rank++] = value_dim(x, axis);
+        else if (arg_keep(a) == KEEP_DIMS)
+            shape.dims[shape.rank++] = dim_of(1);
+    }
+    return shape;
+}
+
+/* Undoes arg_along for a result that has one position along the axis. */
+static inline Object give_reduced(Arguments *a, Value *y)
+{
+    return give(a, graph_reshape(a->g, y, reduced_shape(a)));
+}
+
+/* A named tuple of two. */
+static inline Object give_fields(Arguments *a, const char *const *fields, Object first,
+                                 Object second)
+{
+    Object pair = object_tuple(a->in, OBJECTS(first, second));
+    if (pair.kind == OBJECT_TUPLE)
+        pair.sequence->fields = fields;
+    return pair;
+}
+
+/* The values at these indices, and the indices, each passed through `finish`. */
+static inline Object give_picked(Arguments *a, Along along, Value *indices,
+                                 Object (*finish)(Arguments *, Value *))
+{
+    static const char *const fields[] = {"values", "indices", NULL};
+    Object values = finish(a, gather(a->g, along.x, along.axis, indices));
+    return give_fields(a, fields, values, finish(a, indices));
+}
