@@ -113,8 +113,10 @@ Module *interpreter_build(Interpreter *in)
     Function class = {FUNCTION_CLASS, section->name, signature_new(in, NULL, NULL),
                       .section = section};
     Module *model = object_as_module(in, module_construct(in, &class, (Passed){0}), "the model");
-    if (model)
+    if (model) {
+        model_complete(in, model);
         module_name(in, model, "");
+    }
     in->stage = stage;
     return failed(in->error) ? NULL : model;
 }

@@ -227,7 +227,7 @@ void item_set(Interpreter *in, Object container, Object index, Object value);
 const Sequence *items_of(Interpreter *in, Object iterable);
 Object length_of(Interpreter *in, Object object);
 
-/* ---- module.c, module_tree.c, module_class.c ---- */
+/* ---- module.c, module_tree.c, module_class.c, module_lazy.c ---- */
 
 Module *module_blank(Interpreter *in, const char *class_name);
 /* An attribute or a native constructor's argument; NULL when there is none. */
@@ -246,6 +246,11 @@ Object module_tensors(Interpreter *in, Module *module, SlotKind kind, bool recur
 Object module_run_in_order(Interpreter *in, const Module *module, Object input);
 Object module_construct(Interpreter *in, const Function *class, Passed passed);
 Object module_call(Interpreter *in, Module *module, Passed passed);
+/* Makes a lazy layer real, for the input that it is passed. */
+void module_complete(Interpreter *in, Module *module, Passed passed);
+/* Completes the lazy layers under the model, if there are any, by a trace that is thrown away. */
+void model_complete(Interpreter *in, Module *model);
+void refuse_lazy(Interpreter *in, const Module *module);
 
 /* ---- builtins/ ---- */
 

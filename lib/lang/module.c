@@ -35,8 +35,19 @@ static Attribute *attribute_of(const Module *module, const char *name)
     return position ? &module->attributes.items[*position] : NULL;
 }
 
+static Derived *derived_of(const Module *module, const char *name)
+{
+    LIST_EACH (derived, &module->derived)
+        if (text_equal(derived->name, name))
+            return derived;
+    return NULL;
+}
+
 const Object *module_own(const Module *module, const char *name)
 {
+    const Derived *derived = derived_of(module, name);
+    if (derived)
+        return derived->current.kind != OBJECT_NONE ? &derived->current : NULL;
     const Attribute *attribute = attribute_of(module, name);
     if (attribute)
         return &attribute->value;
@@ -54,6 +65,11 @@ Object module_get(const Module *module, const char *name)
 
 bool module_find(Interpreter *in, Module *module, const char *name, Object *found)
 {
+    Derived *derived = derived_of(module, name);
+    if (derived) {
+        *found = module->is_running ? derived->current : call_again(in, &derived->call);
+        return true;
+    }
     const Attribute *attribute = attribute_of(module, name);
     const Function *method = attribute ? NULL : native_in_table(in, module->methods, name);
     if (!attribute && !method)
@@ -175,12 +191,27 @@ void module_set(Interpreter *in, Module *module, const char *name, Object value)
     else if (text_equal(name, "training"))
         interpreter_fail(in, "'training' follows the mode and cannot be set; freeze the module to "
                              "keep it in evaluation mode");
+    else if (derived_of(module, name))
+        interpreter_fail(in, "'%s' is computed from other attributes; set those instead", name);
     else if (module->trace != in->stage.trace)
         set_in_trace(in, module, name, value);
     else if (attribute)
         replace_attribute(in, module, attribute, value);
     else
         append_attribute(in, module, name, value);
+}
+
+void module_derive(Arguments *a, Module *module, const char *name, const Native *compute)
+{
+    if (is_tracing(a->in))
+        refuse(a, "%s changes a module; use it where the module is made", a->name);
+    if (refused(a) || !attribute_of(module, name))
+        return;
+    remove_attribute(a->in, module, name);
+    Derived derived = {name, *a};
+    derived.call.row = compute;
+    derived.call.self = module;
+    LIST_PUSH(a->arena, &module->derived, derived);
 }
 
 void modules_end_trace(Interpreter *in)

@@ -18,6 +18,20 @@ typedef struct {
     Object value;
 } Attribute;
 
+/* An attribute that is computed from the others, as weight_norm's weight is. */
+typedef struct {
+    const char *name;
+    Arguments call; /* its row computes the attribute */
+    Object current; /* None unless the module is being called */
+} Derived;
+
+/* How a lazy layer becomes a real one at its first call. */
+typedef struct {
+    const char *class_name; /* in torch.nn */
+    const char *size_name;  /* the argument that the lazy class lacks */
+    int axis;               /* of the input, where that size is read */
+} Lazy;
+
 struct Module {
     const char *class_name;
     const char *path; /* "layer1.0.conv1" once module_name has run; "" for the root; else NULL */
@@ -32,11 +46,17 @@ struct Module {
     Arguments made_with;
     const Native *methods;
     const Section *section;
+    LIST(Derived) derived;
+    const Lazy *lazy;
+    bool is_running; /* its derived attributes are being, or have been, computed for a call */
 };
 
 /* An instance of the class being called. It keeps the call's arguments, which read like attributes
  * until one of their name is set. `methods` must outlive it, and usually has a `forward`. */
 Module *module_new(Arguments *a, const Native *methods);
+
+/* A layer that is built at its first call, from this call's arguments and the size that it gets. */
+Module *module_new_lazy(Arguments *a, const Lazy *lazy);
 
 /* Tensors that enter the state_dict of the module that they are set on. `initial` is a value of
  * a->g with a known shape, and is computed only if no weights are loaded in its place. */
@@ -45,6 +65,9 @@ Object object_buffer(Interpreter *in, Value *initial);
 
 /* `module.name = value`. The name is copied. */
 void module_set(Interpreter *in, Module *module, const char *name, Object value);
+/* Replaces an attribute by what `compute` gives: once for each call of the module, and at each use
+ * outside one. It is run with a's arguments, and with the module for `self`. */
+void module_derive(Arguments *a, Module *module, const char *name, const Native *compute);
 /* An attribute, or else an argument of a native constructor; None when there is neither. */
 Object module_get(const Module *module, const char *name);
 

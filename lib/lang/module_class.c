@@ -93,8 +93,17 @@ Object module_construct(Interpreter *in, const Function *class, Passed passed)
     return object_module(module);
 }
 
+static void set_running(Interpreter *in, Module *module, bool is_running)
+{
+    module->is_running = is_running;
+    LIST_EACH (derived, &module->derived)
+        derived->current = is_running ? call_again(in, &derived->call) : NONE;
+}
+
 Object module_call(Interpreter *in, Module *module, Passed passed)
 {
+    if (module->lazy)
+        module_complete(in, module, passed);
     Object forward;
     if (!module_find(in, module, "forward", &forward))
         return interpreter_fail(in, "a %s cannot be called; loop over it, or index it",
@@ -103,7 +112,9 @@ Object module_call(Interpreter *in, Module *module, Passed passed)
     if (!module->section && module->place.file)
         set_place(in, module->place);
     ModuleCall call = {module, in->module_depth++, in->stage.g->nodes.count};
+    set_running(in, module, true);
     call.result = call_object(in, forward, passed);
+    set_running(in, module, false);
     in->module_depth--;
     if (in->stage.hook && !failed(in->error))
         in->stage.hook(in, &call, in->stage.hook_context);

@@ -101,8 +101,11 @@ Object module_tensors(Interpreter *in, Module *module, SlotKind kind, bool recur
 {
     NamedModules modules = module_descendants(in, module);
     Attributes tensors = {0};
-    for (int i = 0; i < modules.count && (recurse || i == 0); i++)
+    for (int i = 0; i < modules.count && (recurse || i == 0); i++) {
+        if (modules.items[i].module->lazy)
+            refuse_lazy(in, modules.items[i].module);
         list_tensors(in, modules.items[i], kind, &tensors);
+    }
     Object named = object_dict(in);
     Map seen = {.arena = in->arena};
     LIST_EACH (tensor, &tensors)

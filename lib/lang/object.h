@@ -42,7 +42,8 @@ typedef struct {
 /* In the order of insertion. */
 typedef struct {
     Sequence keys, values;
-    Map positions; /* the interpreter's own */
+    Map positions;   /* the interpreter's own */
+    bool is_ordered; /* it was made by OrderedDict, so a ParameterDict does not sort it */
 } Dict;
 
 /* The class of a C object that the language only passes around. Its address is its identity. */

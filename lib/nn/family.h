@@ -25,6 +25,7 @@ typedef struct {
 #define IN_NN "torch.nn"
 #define IN_F "torch.nn.functional"
 #define IN_OPTIM "torch.optim"
+#define IN_VISION "torchvision"
 /* Both torch.name(x) and x.name(). */
 #define IN_TORCH_AND_TENSOR IN_TORCH " " IN_TENSOR
 

@@ -1,10 +1,12 @@
-/* Sequential, ModuleList, ModuleDict and ParameterList: modules whose attributes are their items.
- */
+/* Sequential and the lists and dicts of modules or parameters, whose attributes are their items. */
 #include "lang/box.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static bool holds_parameters(const Module *container)
 {
-    return text_equal(container->class_name, "ParameterList");
+    return text_starts_with(container->class_name, "Parameter");
 }
 
 /* As a list. */
@@ -39,6 +41,30 @@ static void append_all(Interpreter *in, Module *container, Object iterable)
     for (int i = 0; i < items->count && !failed(in->error); i++)
         put(in, container, text_format(in->arena, "%d", container->attributes.count),
             items->items[i]);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const Attribute *)a)->name, ((const Attribute *)b)->name);
+}
+
+/* Takes a dict or pairs. As in PyTorch, a ParameterDict sorts a plain dict. */
+static void put_all(Interpreter *in, Module *container, Object source)
+{
+    Object items = call_row(in, NULL, "dict", 1, &source);
+    if (failed(in->error))
+        return;
+    const char *what = text_format(in->arena, "each key of a %s", container->class_name);
+    int count = items.dict->keys.count;
+    Attribute *pairs = NEW_ARRAY(in->arena, Attribute, count);
+    for (int i = 0; i < count; i++)
+        pairs[i] = (Attribute){object_as_string(in, items.dict->keys.items[i], what),
+                               items.dict->values.items[i]};
+    if (count && holds_parameters(container) && source.kind == OBJECT_DICT &&
+        !source.dict->is_ordered)
+        qsort(pairs, (size_t)count, sizeof *pairs, compare_names);
+    for (int i = 0; i < count; i++)
+        put(in, container, pairs[i].name, pairs[i].value);
 }
 
 /* ---- Methods ---- */
@@ -103,6 +129,12 @@ static Object set_named(Arguments *a)
     return NONE;
 }
 
+static Object update(Arguments *a)
+{
+    put_all(a->in, a->self, arg(a, "items"));
+    return NONE;
+}
+
 static Object forward(Arguments *a)
 {
     return module_run_in_order(a->in, a->self, arg(a, "input"));
@@ -125,6 +157,7 @@ static const Native dict_methods[] = {
     {"__iter__()", listing, DICT_KEYS},
     {"__getitem__(key)", get_named},
     {"__setitem__(key, item)", set_named},
+    {"update(items)", update},
     {"keys()", listing, DICT_KEYS},
     {"values()", listing, DICT_VALUES},
     {"items()", listing, DICT_ITEMS},
@@ -144,23 +177,46 @@ static Object numbered(Arguments *a)
 static Object named(Arguments *a)
 {
     Module *container = module_new(a, dict_methods);
-    Object items = call_row(a->in, NULL, "dict", arg_given(a, "modules"), a->values);
-    for (int i = 0; !refused(a) && i < items.dict->keys.count; i++)
-        put(a->in, container,
-            object_as_string(a->in, items.dict->keys.items[i], "each key of a ModuleDict"),
-            items.dict->values.items[i]);
+    if (a->values[0].kind != OBJECT_NONE)
+        put_all(a->in, container, a->values[0]);
     return object_module(container);
 }
 
+static Object sequential(Arguments *a)
+{
+    Sequence layers = arg_items(a, "layers");
+    if (layers.count != 1 || layers.items[0].kind != OBJECT_DICT)
+        return numbered(a);
+    Module *container = module_new(a, sequential_methods);
+    put_all(a->in, container, layers.items[0]);
+    return object_module(container);
+}
+
+static Object ordered_dict(Arguments *a)
+{
+    const Dict *keywords = arg(a, "items").dict;
+    Object result = call_row(a->in, NULL, "dict", 1, a->values);
+    if (refused(a))
+        return NONE;
+    for (int i = 0; i < keywords->keys.count; i++)
+        dict_put(a->in, result.dict, keywords->keys.items[i], keywords->values.items[i]);
+    result.dict->is_ordered = true;
+    return result;
+}
+
+static const Native collections[] = {{"OrderedDict(iterable=(), **items)", ordered_dict}, {0}};
+
 static const Native rows[] = {
-    {"Sequential(*layers)", numbered, 0, sequential_methods},
+    {"Sequential(*layers)", sequential, 0, sequential_methods},
     {"ModuleList(modules=None)", numbered, 0, sequential_methods + 1},
     {"ParameterList(values=None)", numbered, 0, sequential_methods + 1},
     {"ModuleDict(modules=None)", named},
+    {"ParameterDict(parameters=None)", named},
     {0},
 };
 
 void register_containers(Interpreter *in)
 {
     interpreter_register(in, "torch.nn", rows, NULL);
+    interpreter_register(in, "collections", collections, NULL);
 }

@@ -177,6 +177,8 @@ static const Native rows[] = {
     {"to(*targets, device=None, dtype=None, non_blocking=False)", to},
     {"float()", convert, DTYPE_FLOAT32},
     {"double()", convert, DTYPE_FLOAT64},
+    {"half()", convert, DTYPE_FLOAT16},
+    {"bfloat16()", convert, DTYPE_BFLOAT16},
     {"add_module(name, module)", add_module},
     {"register_parameter(name, param)", register_parameter},
     {"register_buffer(name, tensor, persistent=True)", register_buffer},

@@ -2,6 +2,7 @@
 #include "nn/family.h"
 #include "nn/formulas.h"
 
+#include <float.h>
 #include <math.h>
 
 static Object unary(Arguments *a)
@@ -20,6 +21,17 @@ static Object leaky_relu(Arguments *a)
 {
     Value *x = arg_floats(a, "input");
     return give_in_place(a, leak(a->g, x, graph_scalar(a->g, arg_real(a, "negative_slope"))));
+}
+
+/* The slope is random in training, and otherwise its mean. */
+static Object rrelu(Arguments *a)
+{
+    Value *x = arg_floats(a, "input");
+    double least = arg_real(a, "lower"), most = arg_real_in(a, "upper", least, INFINITY);
+    DrawAttributes slopes = {x->type.shape, x->type.dtype, DISTRIBUTION_UNIFORM, least, most};
+    Value *slope =
+        arg_bool(a, "training") ? draw(a, slopes) : graph_scalar(a->g, (least + most) / 2);
+    return give_in_place(a, leak(a->g, x, slope));
 }
 
 static Object prelu(Arguments *a)
@@ -78,6 +90,34 @@ static Object hardswish(Arguments *a)
 {
     Value *x = arg_floats(a, "input");
     return give_in_place(a, graph_mul(a->g, x, hard_sigmoid(a->g, x)));
+}
+
+static Object threshold(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input");
+    Value *is_low = compare(a->g, x, SCALAR_LESS_EQUAL, arg_real(a, "threshold"));
+    return give_in_place(a, fill_where(a->g, x, is_low, arg_real(a, "value")));
+}
+
+/* `y` where x is further than `width` from 0, and 0 elsewhere. */
+static Value *outside(Graph *g, Value *x, double width, Value *y)
+{
+    return fill_where(g, y, compare(g, graph_unary(g, SCALAR_ABS, x), SCALAR_LESS_EQUAL, width), 0);
+}
+
+static Object hardshrink(Arguments *a)
+{
+    Value *x = arg_floats(a, "input");
+    return give(a, outside(a->g, x, arg_real(a, "lambd"), x));
+}
+
+static Object softshrink(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_floats(a, "input");
+    double width = arg_real_in(a, "lambd", 0, INFINITY);
+    Value *nearer = graph_sub(g, x, graph_scale(g, graph_unary(g, SCALAR_SIGN, x), width));
+    return give(a, outside(g, x, width, nearer));
 }
 
 /* ---- Curves. The side that `where` does not take is kept finite, or its gradient would be NaN.
@@ -159,6 +199,12 @@ static Object softsign(Arguments *a)
     return give(a, graph_div(g, x, graph_shift(g, graph_unary(g, SCALAR_ABS, x), 1)));
 }
 
+static Object tanhshrink(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input");
+    return give(a, graph_sub(a->g, x, graph_unary(a->g, SCALAR_TANH, x)));
+}
+
 static Object logsigmoid(Arguments *a)
 {
     return give(a, log_sigmoid(a->g, arg_floats(a, "input")));
@@ -179,7 +225,7 @@ static Object glu(Arguments *a)
     return give(a, graph_mul(g, graph_narrow(g, x, axis, dim_of(0), half), gate));
 }
 
-enum { PLAIN, LOGARITHM };
+enum { PLAIN, LOGARITHM, NEGATED };
 
 static Object softmax(Arguments *a)
 {
@@ -187,8 +233,37 @@ static Object softmax(Arguments *a)
     /* With no dim, PyTorch guesses which axis holds the channels. */
     int64_t axis =
         arg_given(a, "dim") ? arg_int(a, "dim") : value_rank(x) > 1 && value_rank(x) != 3;
+    if (a->row->tag == NEGATED)
+        x = graph_unary(a->g, SCALAR_NEG, x);
     return give(a, a->row->tag == LOGARITHM ? graph_log_softmax(a->g, x, axis)
                                             : graph_softmax(a->g, x, axis));
+}
+
+static Object softmax_of_channels(Arguments *a)
+{
+    return give_unbatched(a, graph_softmax(a->g, arg_batched_input(a, 2), 1));
+}
+
+/* With "hard" the result is one-hot, but keeps the gradient of the soft one. */
+static Object gumbel_softmax(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_floats(a, "logits");
+    int axis = arg_axis(a, "dim", x);
+    Value *u =
+        draw(a, (DrawAttributes){x->type.shape, DTYPE_FLOAT32, DISTRIBUTION_UNIFORM, FLT_MIN, 1});
+    Value *noise = graph_unary(g, SCALAR_LOG, graph_scale(g, graph_unary(g, SCALAR_LOG, u), -1));
+    Value *noisy = graph_sub(g, x, graph_cast(g, noise, x->type.dtype));
+    Value *y = graph_softmax(g, graph_div(g, noisy, arg_operand(a, "tau")), axis);
+    if (!arg_bool(a, "hard"))
+        return give(a, y);
+    Value *fixed = graph_detach(g, y), *positions = positions_along(g, y, axis);
+    Value *is_beaten =
+        graph_less(g, fixed, graph_reduce(g, SCALAR_MAXIMUM, fixed, INTS(axis), KEEP_DIMS));
+    Value *winner = graph_reduce(g, SCALAR_MAXIMUM, fill_where(g, positions, is_beaten, 0),
+                                 INTS(axis), KEEP_DIMS);
+    return give(
+        a, graph_add(g, graph_sub(g, y, fixed), graph_binary(g, SCALAR_EQUAL, positions, winner)));
 }
 
 static const Native functions[] = {
@@ -196,27 +271,39 @@ static const Native functions[] = {
     {"sigmoid(input)", unary, SCALAR_SIGMOID},
     {"tanh(input)", unary, SCALAR_TANH},
     {"leaky_relu(input, negative_slope=0.01, inplace=False)", leaky_relu},
-    {"prelu(input, weight)", prelu},
     {"hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", hardtanh},
     {"relu6(input, inplace=False)", relu6},
     {"hardsigmoid(input, inplace=False)", hardsigmoid},
     {"hardswish(input, inplace=False)", hardswish},
     {"elu(input, alpha=1.0, inplace=False)", elu},
-    {"celu(input, alpha=1.0, inplace=False)", celu},
-    {"selu(input, inplace=False)", selu},
     {"gelu(input, approximate='none')", gelu},
     {"silu(input, inplace=False)", silu},
     {"softplus(input, beta=1.0, threshold=20.0)", softplus},
     {"mish(input, inplace=False)", mish},
     {"softsign(input)", softsign},
+    {"softshrink(input, lambd=0.5)", softshrink},
+    {"tanhshrink(input)", tanhshrink},
     {"logsigmoid(input)", logsigmoid},
     {"glu(input, dim=-1)", glu},
     {"softmax(input, dim=None, *, dtype=None)", softmax, PLAIN},
     {"log_softmax(input, dim=None, *, dtype=None)", softmax, LOGARITHM},
+    {"softmin(input, dim=None, *, dtype=None)", softmax, NEGATED},
+    {"gumbel_softmax(logits, tau=1, hard=False, *, dim=-1)", gumbel_softmax},
+    {0},
+};
+
+static const Native torch_functions[] = {
+    {"prelu(input, weight)", prelu},
+    {"rrelu(input, lower=1 / 8, upper=1 / 3, training=False, inplace=False)", rrelu},
+    {"threshold(input, threshold, value, inplace=False)", threshold},
+    {"hardshrink(input, lambd=0.5)", hardshrink},
+    {"celu(input, alpha=1.0, inplace=False)", celu},
+    {"selu(input, inplace=False)", selu},
     {0},
 };
 
 static const Native tensor_functions[] = {
+    {"hardshrink(input, lambd=0.5)", hardshrink},
     {"softmax(input, dim, dtype=None)", softmax, PLAIN},
     {"log_softmax(input, dim, dtype=None)", softmax, LOGARITHM},
     {0},
@@ -229,6 +316,11 @@ static const Native layers[] = {
     {"LeakyReLU(negative_slope=0.01, inplace=False)", new_layer, .data = FORWARD(leaky_relu)},
     {"PReLU(num_parameters=1, init=0.25, device=None, dtype=None)", new_prelu,
      .data = FORWARD(prelu)},
+    {"RReLU(lower=1 / 8, upper=1 / 3, inplace=False)", new_layer, .data = FORWARD(rrelu)},
+    {"Threshold(threshold, value, inplace=False)", new_layer, .data = FORWARD(threshold)},
+    {"Hardshrink(lambd=0.5)", new_layer, .data = FORWARD(hardshrink)},
+    {"Softshrink(lambd=0.5)", new_layer, .data = FORWARD(softshrink)},
+    {"Tanhshrink()", new_layer, .data = FORWARD(tanhshrink)},
     {"Hardtanh(min_val=-1.0, max_val=1.0, inplace=False)", new_layer, .data = FORWARD(hardtanh)},
     {"ReLU6(inplace=False)", new_layer, .data = FORWARD(relu6)},
     {"Hardsigmoid(inplace=False)", new_layer, .data = FORWARD(hardsigmoid)},
@@ -244,9 +336,14 @@ static const Native layers[] = {
     {"LogSigmoid()", new_layer, .data = FORWARD(logsigmoid)},
     {"GLU(dim=-1)", new_layer, .data = FORWARD(glu)},
     {"Softmax(dim=None)", new_layer, .data = FORWARD(softmax, PLAIN)},
+    {"Softmin(dim=None)", new_layer, .data = FORWARD(softmax, NEGATED)},
+    {"Softmax2d()", new_layer, .data = FORWARD(softmax_of_channels)},
     {"LogSoftmax(dim=None)", new_layer, .data = FORWARD(softmax, LOGARITHM)},
     {0},
 };
 
-const Table activation_tables[] = {
-    {IN_F, functions}, {IN_TORCH_AND_TENSOR, tensor_functions}, {IN_NN, layers}, {0}};
+const Table activation_tables[] = {{IN_F, functions},
+                                   {IN_F " " IN_TORCH, torch_functions},
+                                   {IN_TORCH_AND_TENSOR, tensor_functions},
+                                   {IN_NN, layers},
+                                   {0}};

@@ -1,6 +1,9 @@
-/* Vectors that stand for integers: embeddings, and one-hot codes. */
+/* Vectors that stand for integers: embeddings, bags of them, and one-hot codes. */
+#include "lang/interpreter.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
+
+#include <math.h>
 
 static int64_t arg_padding_row(Arguments *a, int64_t rows)
 {
@@ -16,33 +19,158 @@ static Value *is_padding(Arguments *a, Value *indices, Dim rows)
     return graph_unsqueeze(a->g, graph_binary(a->g, SCALAR_EQUAL, indices, row), -1);
 }
 
+static Value *add_rows(Graph *g, Value *x, Value *indices, Value *rows)
+{
+    return graph_apply(g, &op_index_add, &(AxisAttributes){0}, VALUES(x, indices, rows));
+}
+
+/* How often each of 0, ..., size - 1 is among the indices. */
+static Value *count_indices(Graph *g, Value *indices, Dim size)
+{
+    return add_rows(g, graph_full(g, SHAPE(size), DTYPE_INT64, 0), indices,
+                    graph_full_like(g, indices, 1));
+}
+
+/* `value`, with the gradient of `x`. */
+static Value *pass_for(Graph *g, Value *value, Value *x)
+{
+    return graph_add(g, graph_detach(g, value), graph_sub(g, x, graph_detach(g, x)));
+}
+
+/* Shortens the rows that were looked up, in the table too. An evaluating layer leaves its table
+ * alone, which changes no result. */
+static Value *limit_norms(Arguments *a, Value *weight, Value *indices, Value *rows)
+{
+    Graph *g = a->g;
+    Value *most = graph_scalar(g, arg_real_in(a, "max_norm", 0, INFINITY));
+    Value *length = vector_norm(g, rows, arg_real(a, "norm_type"), INTS(-1), KEEP_DIMS);
+    Value *scale = fill_unless(g, graph_div(g, most, graph_shift(g, length, 1e-7)),
+                               graph_less(g, most, length), 1);
+    Value *limited = graph_mul(g, rows, scale);
+    if (!a->self || arg_bool(a, "training")) {
+        Value *table =
+            graph_apply(g, &op_index_put, &(AxisAttributes){0}, VALUES(weight, indices, limited));
+        tensor_assign(a->in, arg(a, "weight"), pass_for(g, table, weight));
+    }
+    return pass_for(g, limited, rows);
+}
+
+/* A "sparse" gradient has the same values as the dense one that it gets here. */
+static Value *look_up(Arguments *a, Value *indices)
+{
+    Graph *g = a->g;
+    Value *weight = arg_tensor(a, "weight");
+    if (value_rank(weight) != 2)
+        return graph_fail(g, "%s expects a matrix for its weight but gets %s", a->name,
+                          value_shape_text(g, weight));
+    Value *rows = graph_index_select(g, weight, 0, indices);
+    if (arg_given(a, "max_norm"))
+        rows = limit_norms(a, weight, indices, rows);
+    if (!arg_bool(a, "scale_grad_by_freq"))
+        return rows;
+    Value *counts =
+        graph_index_select(g, count_indices(g, indices, value_dim(weight, 0)), 0, indices);
+    return pass_for(g, rows, graph_div(g, rows, graph_unsqueeze(g, counts, -1)));
+}
+
 static Object embed(Arguments *a)
 {
     Graph *g = a->g;
-    arg_unsupported(a, "max_norm");
-    arg_unsupported(a, "scale_grad_by_freq");
-    arg_unsupported(a, "sparse");
-    Value *indices = arg_indices(a, "input"), *weight = arg_tensor(a, "weight");
-    if (value_rank(weight) != 2)
-        return refuse(a, "%s expects a matrix for its weight but gets %s", a->name,
-                      value_shape_text(g, weight));
-    Value *y = graph_index_select(g, weight, 0, indices);
+    Value *indices = arg_indices(a, "input"), *y = look_up(a, indices);
     if (!arg_given(a, "padding_idx"))
         return give(a, y);
-    return give(
-        a, graph_where(g, is_padding(a, indices, value_dim(weight, 0)), graph_detach(g, y), y));
+    Value *is_fixed = is_padding(a, indices, value_dim(arg_tensor(a, "weight"), 0));
+    return give(a, graph_where(g, is_fixed, graph_detach(g, y), y));
+}
+
+/* ---- Bags ---- */
+
+typedef enum { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
+
+static BagMode arg_bag_mode(Arguments *a)
+{
+    static const char *const modes[] = {"sum", "mean", "max", NULL};
+    return (BagMode)arg_choice(a, "mode", modes);
+}
+
+/* Each bag's sum or maximum, of rows [bags, length, d], or of rows [n, d] that "offsets" divide. */
+static Value *reduce_bags(Arguments *a, Value *rows, Scalar function)
+{
+    Graph *g = a->g;
+    if (!arg_given(a, "offsets"))
+        return graph_reduce(g, function, rows, INTS(1), DROP_DIMS);
+    Value *offsets = arg_indices(a, "offsets");
+    Dim count = value_dim(rows, 0), bags = value_dim(offsets, 0);
+    Value *begun = graph_cumsum(g, count_indices(g, offsets, dim_add(count, dim_of(1))), 0);
+    Value *bag = graph_sub(g, graph_narrow(g, begun, 0, dim_of(0), count), graph_integer(g, 1));
+    Value *y = graph_full(g, SHAPE(bags, value_dim(rows, 1)), rows->type.dtype,
+                          function == SCALAR_ADD ? 0 : -INFINITY);
+    y = function == SCALAR_ADD
+            ? add_rows(g, y, bag, rows)
+            : graph_apply(g, &op_index_reduce, &(IndexReduceAttributes){0, function},
+                          VALUES(y, bag, rows));
+    return graph_narrow(g, y, 0, dim_of(0),
+                        dim_sub(bags, dim_of(arg_bool(a, "include_last_offset"))));
+}
+
+static Object embed_bags(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *indices = arg_indices(a, "input"), *offsets = arg_optional_tensor(a, "offsets");
+    Value *shares = arg_optional_tensor(a, "per_sample_weights");
+    BagMode mode = arg_bag_mode(a);
+    if (value_rank(indices) != (offsets ? 1 : 2) || (offsets && value_rank(offsets) != 1))
+        return refuse(
+            a, "%s expects [bags, length], or a vector with a vector of offsets, but gets %s",
+            a->name, value_shape_text(g, indices));
+    if (shares && mode != BAG_SUM)
+        return refuse(a, "per_sample_weights needs mode='sum'");
+    Value *rows = look_up(a, indices);
+    if (shares)
+        rows = graph_mul(g, rows,
+                         graph_unsqueeze(g, graph_reshape(g, shares, indices->type.shape), -1));
+    Value *present =
+        graph_unsqueeze(g, graph_full(g, indices->type.shape, rows->type.dtype, 1), -1);
+    if (arg_given(a, "padding_idx")) {
+        Value *is_absent = is_padding(a, indices, value_dim(arg_tensor(a, "weight"), 0));
+        rows = fill_where(g, rows, is_absent, mode == BAG_MAX ? -INFINITY : 0);
+        present = fill_where(g, present, is_absent, 0);
+    }
+    Value *y = reduce_bags(a, rows, mode == BAG_MAX ? SCALAR_MAXIMUM : SCALAR_ADD);
+    if (mode == BAG_SUM)
+        return give(a, y);
+    Value *sizes = reduce_bags(a, present, SCALAR_ADD),
+          *is_empty = compare(g, sizes, SCALAR_EQUAL, 0);
+    return give(a, mode == BAG_MAX ? fill_where(g, y, is_empty, 0)
+                                   : graph_div(g, y, fill_where(g, sizes, is_empty, 1)));
+}
+
+/* ---- The layers, and one-hot codes ---- */
+
+static Value *first_table(Arguments *a, Shape shape)
+{
+    Graph *g = a->g;
+    Value *given = arg_optional_tensor(a, "_weight");
+    if (given && !shape_equal(&given->type.shape, &shape))
+        refuse(a, "_weight must be %s, not %s", shape_text(a->arena, &shape),
+               value_shape_text(g, given));
+    if (given)
+        return given;
+    DType dtype = arg_dtype(a, "dtype", DTYPE_FLOAT32);
+    Value *table = draw(a, (DrawAttributes){shape, dtype, DISTRIBUTION_NORMAL, 0, 1});
+    if (!arg_given(a, "padding_idx"))
+        return table;
+    return fill_where(g, table, is_padding(a, graph_arange(g, shape.dims[0]), shape.dims[0]), 0);
 }
 
 static Object new_embedding(Arguments *a)
 {
     Dim rows = arg_size(a, "num_embeddings");
-    Shape shape = SHAPE(rows, arg_size(a, "embedding_dim"));
-    DType dtype = arg_dtype(a, "dtype", DTYPE_FLOAT32);
-    Value *weight = draw(a, (DrawAttributes){shape, dtype, DISTRIBUTION_NORMAL, 0, 1});
-    if (arg_given(a, "padding_idx"))
-        weight = fill_where(a->g, weight, is_padding(a, graph_arange(a->g, rows), rows), 0);
+    Object table = give(a, first_table(a, SHAPE(rows, arg_size(a, "embedding_dim"))));
     Module *module = module_new(a, a->row->data);
-    module_set(a->in, module, "weight", object_parameter(a->in, weight));
+    module_set(a->in, module, "weight",
+               interpreter_call(a->in, interpreter_find(a->in, "torch.nn.Parameter"),
+                                OBJECTS(table, object_bool(!arg_bool(a, "_freeze")))));
     return object_module(module);
 }
 
@@ -60,16 +188,30 @@ static Object one_hot(Arguments *a)
 
 #define OPTIONS \
     "padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, sparse=False"
+#define BAG_OPTIONS \
+    "max_norm=None, norm_type=2.0, scale_grad_by_freq=False, mode='mean', sparse=False"
+
+static const Native bag_methods[] = {
+    {"forward(input, offsets=None, per_sample_weights=None)", embed_bags},
+    {0},
+};
 
 static const Native functions[] = {
     {"embedding(input, weight, " OPTIONS ")", embed},
+    {"embedding_bag(input, weight, offsets=None, " BAG_OPTIONS
+     ", per_sample_weights=None, include_last_offset=False, padding_idx=None)",
+     embed_bags},
     {"one_hot(tensor, num_classes=-1)", one_hot},
     {0},
 };
 
 static const Native layers[] = {
-    {"Embedding(num_embeddings, embedding_dim, " OPTIONS ", *, device=None, dtype=None)",
+    {"Embedding(num_embeddings, embedding_dim, " OPTIONS
+     ", _weight=None, _freeze=False, device=None, dtype=None)",
      new_embedding, .data = FORWARD(embed)},
+    {"EmbeddingBag(num_embeddings, embedding_dim, " BAG_OPTIONS
+     ", _weight=None, include_last_offset=False, padding_idx=None, device=None, dtype=None)",
+     new_embedding, .data = bag_methods},
     {0},
 };
 

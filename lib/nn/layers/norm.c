@@ -33,6 +33,13 @@ static Value *count_batch(Arguments *a)
                                     : graph_div(g, graph_integer(g, 1), batches);
 }
 
+/* The variance of a sample of `count` values, corrected for its bias. */
+static Value *unbias(Graph *g, Value *variance, Dim count)
+{
+    return graph_div(g, graph_mul(g, variance, graph_size(g, count)),
+                     graph_size(g, dim_max(dim_sub(count, dim_of(1)), dim_of(1))));
+}
+
 static Value *normalize_by_batch(Arguments *a, Value *x, Value *weight, Value *bias)
 {
     Graph *g = a->g;
@@ -45,11 +52,9 @@ static Value *normalize_by_batch(Arguments *a, Value *x, Value *weight, Value *b
     NormAttributes norm = {arg_real(a, "eps")};
     Node *node = graph_node(g, &op_batch_norm_training, &norm, VALUES(x, weight, bias));
     if (arg_bool(a, "training") && arg_given(a, "running_mean")) {
-        Value *unbiased = graph_div(g, graph_mul(g, node->outputs[2], graph_size(g, count)),
-                                    graph_size(g, dim_max(dim_sub(count, dim_of(1)), dim_of(1))));
         Value *momentum = count_batch(a);
         track(a, "running_mean", node->outputs[1], momentum);
-        track(a, "running_var", unbiased, momentum);
+        track(a, "running_var", unbias(g, node->outputs[2], count), momentum);
     }
     return node->outputs[0];
 }
@@ -66,7 +71,24 @@ static Value *arg_channels(Arguments *a, const char *name, const Value *x, doubl
     return vector;
 }
 
-/* A layer's tag is its number of spatial dimensions. */
+static Value *normalize_by_running(Arguments *a, Value *x, Value *weight, Value *bias)
+{
+    if (!arg_given(a, "running_mean") || !arg_given(a, "running_var"))
+        return graph_fail(a->g, "%s needs a running_mean and a running_var unless it is training",
+                          a->name);
+    Value *mean = arg_channels(a, "running_mean", x, 0);
+    Value *variance = arg_channels(a, "running_var", x, 1);
+    NormAttributes norm = {arg_real(a, "eps")};
+    return graph_apply(a->g, &op_batch_norm, &norm, VALUES(x, weight, bias, mean, variance));
+}
+
+/* A layer with no running statistics uses its input's even in evaluation. */
+static bool uses_own_statistics(Arguments *a)
+{
+    return arg_bool(a, "training") || (a->self && !arg_given(a, "running_mean"));
+}
+
+/* The tag is the number of spatial dimensions, or 0 for any. */
 static Object batch_norm(Arguments *a)
 {
     Value *x = arg_floats(a, "input");
@@ -75,26 +97,46 @@ static Object batch_norm(Arguments *a)
         return refuse(a, "%s expects [batch, channels, ...] but gets %s", a->name,
                       value_shape_text(a->g, x));
     int fitting = (int)max_i64(rank - 2, 1);
-    if (a->self && fitting != spatial_rank)
+    if (spatial_rank && fitting != spatial_rank)
         return refuse(a, "%s cannot take %s, which has %d dimensions; use %s", a->name,
                       value_shape_text(a->g, x), rank,
                       fitting <= MAX_SPATIAL_RANK ? text_format(a->arena, "BatchNorm%dd", fitting)
                                                   : "F.batch_norm");
     Value *weight = arg_channels(a, "weight", x, 1), *bias = arg_channels(a, "bias", x, 0);
-    Value *mean = arg_channels(a, "running_mean", x, 0);
-    Value *variance = arg_channels(a, "running_var", x, 1);
-    if (arg_bool(a, "training") || (a->self && !arg_given(a, "running_mean")))
-        return give(a, normalize_by_batch(a, x, weight, bias));
-    if (!arg_given(a, "running_mean") || !arg_given(a, "running_var"))
-        return refuse(a, "%s needs a running_mean and a running_var unless it is training",
-                      a->name);
-    NormAttributes norm = {arg_real(a, "eps")};
-    return give(a,
-                graph_apply(a->g, &op_batch_norm, &norm, VALUES(x, weight, bias, mean, variance)));
+    /* Its size is checked even where only the batch's own statistics are used. */
+    arg_channels(a, "running_mean", x, 0);
+    return give(a, uses_own_statistics(a) ? normalize_by_batch(a, x, weight, bias)
+                                          : normalize_by_running(a, x, weight, bias));
 }
 
+static Value *inverse_deviation(Arguments *a, Value *x, Ints axes, KeepDims keep)
+{
+    Value *variance = graph_variance(a->g, x, axes, 0, keep);
+    return graph_unary(a->g, SCALAR_RSQRT, graph_shift(a->g, variance, arg_real(a, "eps")));
+}
+
+/* (y, mean, 1 / deviation), as the native_ functions give them. */
+static Object give_with_statistics(Arguments *a, Object y, Ints axes, KeepDims keep)
+{
+    Value *x = graph_detach(a->g, arg_tensor(a, "input"));
+    return object_tuple(a->in, OBJECTS(y, give(a, graph_mean(a->g, x, axes, keep)),
+                                       give(a, inverse_deviation(a, x, axes, keep))));
+}
+
+static Object native_batch_norm(Arguments *a)
+{
+    Object y = batch_norm(a);
+    Value *x = arg_tensor(a, "input");
+    if (arg_bool(a, "training"))
+        return give_with_statistics(a, y, axes_but_channels(x), DROP_DIMS);
+    Value *empty = graph_full(a->g, SHAPE(dim_of(0)), x->type.dtype, 0);
+    return object_tuple(a->in, OBJECTS(y, give(a, empty), give(a, empty)));
+}
+
+/* It serves the instance norms too. */
 static Object new_batch_norm(Arguments *a)
 {
+    arg_unsupported(a, "process_group");
     Module *module = module_new(a, a->row->data);
     Shape shape = SHAPE(arg_size(a, "num_features"));
     DType dtype = arg_dtype(a, "dtype", DTYPE_FLOAT32);
@@ -136,14 +178,36 @@ static Object layer_norm(Arguments *a)
                                     arg_optional_tensor(a, "bias"), arg_real(a, "eps")));
 }
 
+static Ints last_axes(int count)
+{
+    Ints axes = {count};
+    for (int i = 0; i < count; i++)
+        axes.items[i] = i - count;
+    return axes;
+}
+
+static Object native_layer_norm(Arguments *a)
+{
+    Ints axes = last_axes(arg_normalized_axes(a, arg_tensor(a, "input")));
+    return give_with_statistics(a, layer_norm(a), axes, KEEP_DIMS);
+}
+
+/* Over each pixel's channels. */
+static Object channel_layer_norm(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = graph_move_axis(g, arg_batched_input(a, 2), 1, -1);
+    Value *y = graph_layer_norm(g, x, arg_normalized_axes(a, x), arg_optional_tensor(a, "weight"),
+                                arg_optional_tensor(a, "bias"), arg_real(a, "eps"));
+    return give_unbatched(a, graph_move_axis(g, y, -1, 1));
+}
+
 /* x / sqrt(mean(x²) + eps) * weight */
 static Object rms_norm(Arguments *a)
 {
     Graph *g = a->g;
     Value *x = arg_floats(a, "input"), *weight = arg_optional_tensor(a, "weight");
-    Ints axes = {arg_normalized_axes(a, x)};
-    for (int i = 0; i < axes.count; i++)
-        axes.items[i] = i - axes.count;
+    Ints axes = last_axes(arg_normalized_axes(a, x));
     double tiny = x->type.dtype == DTYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
     Value *mean_square = graph_shift(g, graph_mean(g, graph_mul(g, x, x), axes, KEEP_DIMS),
                                      arg_given(a, "eps") ? arg_real(a, "eps") : tiny);
@@ -166,11 +230,74 @@ static Object new_layer_norm(Arguments *a)
 
 /* ---- Over groups of channels ---- */
 
+/* Normalises the rows of a reshaped x, and applies the "weight" and "bias" of its channels. */
+static Value *normalize_rows(Arguments *a, Value *rows, const Value *x)
+{
+    Graph *g = a->g;
+    Value *y = graph_reshape(g, graph_layer_norm(g, rows, 1, NULL, NULL, arg_real(a, "eps")),
+                             x->type.shape);
+    if (arg_given(a, "weight"))
+        y = graph_mul(g, y,
+                      graph_along_channels(g, arg_channels(a, "weight", x, 1), value_rank(x)));
+    if (arg_given(a, "bias"))
+        y = graph_add(g, y, graph_along_channels(g, arg_channels(a, "bias", x, 0), value_rank(x)));
+    return y;
+}
+
+static Value *normalize_instances(Arguments *a, Value *x)
+{
+    Graph *g = a->g;
+    Dim count = shape_product(&x->type.shape, 2, value_rank(x));
+    if (dim_is(count, 1))
+        return graph_fail(g, "%s needs more than one value a channel but gets %s", a->name,
+                          value_shape_text(g, x));
+    Value *rows = graph_flatten(g, x, 2, -1);
+    if (arg_given(a, "running_mean") && arg_given(a, "momentum")) {
+        Value *momentum = graph_scalar(g, arg_real(a, "momentum"));
+        Value *variance = graph_variance(g, rows, INTS(2), 1, DROP_DIMS);
+        track(a, "running_mean", graph_mean(g, rows, INTS(0, 2), DROP_DIMS), momentum);
+        track(a, "running_var", graph_mean(g, variance, INTS(0), DROP_DIMS), momentum);
+    }
+    return normalize_rows(a, rows, x);
+}
+
+/* A layer's tag is its number of spatial dimensions. */
+static Object instance_norm(Arguments *a)
+{
+    Value *x = a->self ? arg_batched_input(a, a->row->tag) : arg_floats(a, "input");
+    if (value_rank(x) < 2)
+        return refuse(a, "%s expects [batch, channels, ...] but gets %s", a->name,
+                      value_shape_text(a->g, x));
+    if (arg_bool(a, "use_input_stats") || uses_own_statistics(a))
+        return give_unbatched(a, normalize_instances(a, x));
+    Value *weight = arg_channels(a, "weight", x, 1), *bias = arg_channels(a, "bias", x, 0);
+    return give_unbatched(a, normalize_by_running(a, x, weight, bias));
+}
+
+/* x / (k + alpha * the mean of x² over neighbouring channels) ** beta */
+static Object local_response_norm(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_floats(a, "input");
+    int64_t size = arg_extents(a, "size", 1, 1).items[0];
+    if (value_rank(x) < 3)
+        return refuse(a, "%s expects [batch, channels, length, ...] but gets %s", a->name,
+                      value_shape_text(g, x));
+    if (dim_is(shape_count(&x->type.shape), 0))
+        return arg(a, "input");
+    Value *squares = graph_transpose(g, graph_flatten(g, graph_mul(g, x, x), 2, -1), 1, 2);
+    squares = graph_pad(g, squares, 2, dim_of(size / 2), dim_of((size - 1) / 2), 0);
+    PoolAttributes pool = {{INTS(size), INTS(1), INTS(1), INTS(0), INTS(0)}};
+    Value *mean = graph_transpose(g, graph_apply(g, &op_avg_pool, &pool, VALUES(squares)), 1, 2);
+    Value *base = graph_shift(g, graph_scale(g, mean, arg_real(a, "alpha")), arg_real(a, "k"));
+    Value *divisor = graph_binary(g, SCALAR_POW, base, graph_scalar(g, arg_real(a, "beta")));
+    return give(a, graph_div(g, x, graph_reshape(g, divisor, x->type.shape)));
+}
+
 static Object group_norm(Arguments *a)
 {
     Graph *g = a->g;
     Value *x = arg_floats(a, "input"), *weight = arg_optional_tensor(a, "weight");
-    Value *bias = arg_optional_tensor(a, "bias");
     int rank = value_rank(x);
     Dim groups = arg_size(a, "num_groups"), channels = value_dim(x, 1);
     if (rank >= 2 && weight && dims_differ(value_dim(weight, 0), channels))
@@ -184,11 +311,7 @@ static Object group_norm(Arguments *a)
                       a->name, dim_text(a, groups), value_shape_text(g, x));
     Dim length = dim_mul(group_size, shape_product(&x->type.shape, 2, rank));
     Value *rows = graph_reshape(g, x, SHAPE(value_dim(x, 0), groups, length));
-    Value *y = graph_reshape(g, graph_layer_norm(g, rows, 1, NULL, NULL, arg_real(a, "eps")),
-                             x->type.shape);
-    if (weight)
-        y = graph_mul(g, y, graph_along_channels(g, weight, rank));
-    return give(a, bias ? graph_add(g, y, graph_along_channels(g, bias, rank)) : y);
+    return give(a, normalize_rows(a, rows, x));
 }
 
 static Object new_group_norm(Arguments *a)
@@ -220,21 +343,40 @@ static const Native functions[] = {
     {"layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5)", layer_norm},
     {"rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm},
     {"group_norm(input, num_groups, weight=None, bias=None, eps=1e-5)", group_norm},
+    {"instance_norm(input, running_mean=None, running_var=None, weight=None, bias=None, "
+     "use_input_stats=True, momentum=0.1, eps=1e-5)",
+     instance_norm},
+    {"local_response_norm(input, size, alpha=1e-4, beta=0.75, k=1.0)", local_response_norm},
     {"normalize(input, p=2.0, dim=1, eps=1e-12)", normalize},
     {0},
 };
 
-#define BATCH_NORM                                                                                \
-    "(num_features, eps=1e-5, momentum=0.1, affine=True, track_running_stats=True, device=None, " \
-    "dtype=None)"
+static const Native torch_functions[] = {
+    {"native_batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)",
+     native_batch_norm},
+    {"native_layer_norm(input, normalized_shape, weight, bias, eps)", native_layer_norm},
+    {0},
+};
+
+#define STATISTICS(on) "eps=1e-5, momentum=0.1, affine=" on ", track_running_stats=" on
+#define BATCH_NORM "(num_features, " STATISTICS("True") ", device=None, dtype=None)"
+#define INSTANCE_NORM "(num_features, " STATISTICS("False") ", device=None, dtype=None)"
+#define LAYER_NORM \
+    "(normalized_shape, eps=1e-5, elementwise_affine=True, bias=True, device=None, dtype=None)"
 
 static const Native layers[] = {
     {"BatchNorm1d" BATCH_NORM, new_batch_norm, .data = FORWARD(batch_norm, 1)},
     {"BatchNorm2d" BATCH_NORM, new_batch_norm, .data = FORWARD(batch_norm, 2)},
     {"BatchNorm3d" BATCH_NORM, new_batch_norm, .data = FORWARD(batch_norm, 3)},
-    {"LayerNorm(normalized_shape, eps=1e-5, elementwise_affine=True, bias=True, device=None, "
-     "dtype=None)",
-     new_layer_norm, .data = FORWARD(layer_norm)},
+    {"SyncBatchNorm(num_features, " STATISTICS(
+         "True") ", process_group=None, device=None, dtype=None)",
+     new_batch_norm, .data = FORWARD(batch_norm)},
+    {"InstanceNorm1d" INSTANCE_NORM, new_batch_norm, .data = FORWARD(instance_norm, 1)},
+    {"InstanceNorm2d" INSTANCE_NORM, new_batch_norm, .data = FORWARD(instance_norm, 2)},
+    {"InstanceNorm3d" INSTANCE_NORM, new_batch_norm, .data = FORWARD(instance_norm, 3)},
+    {"LocalResponseNorm(size, alpha=1e-4, beta=0.75, k=1.0)", new_layer,
+     .data = FORWARD(local_response_norm)},
+    {"LayerNorm" LAYER_NORM, new_layer_norm, .data = FORWARD(layer_norm)},
     {"RMSNorm(normalized_shape, eps=None, elementwise_affine=True, device=None, dtype=None)",
      new_layer_norm, .data = FORWARD(rms_norm)},
     {"GroupNorm(num_groups, num_channels, eps=1e-5, affine=True, device=None, dtype=None)",
@@ -242,4 +384,13 @@ static const Native layers[] = {
     {0},
 };
 
-const Table norm_tables[] = {{IN_F, functions}, {IN_NN, layers}, {0}};
+static const Native vision_layers[] = {
+    {"LayerNorm2d" LAYER_NORM, new_layer_norm, .data = FORWARD(channel_layer_norm)},
+    {0},
+};
+
+const Table norm_tables[] = {{IN_F, functions},
+                             {IN_TORCH, torch_functions},
+                             {IN_NN, layers},
+                             {IN_VISION ".models.convnext", vision_layers},
+                             {0}};

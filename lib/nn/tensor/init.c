@@ -1,4 +1,5 @@
 /* Overwriting a tensor: torch.nn.init, and the methods that fill. */
+#include "graph/control.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
 
@@ -152,6 +153,86 @@ static Object kaiming(Arguments *a)
     return fill_with_deviation(a, gain(a, arg_real(a, "a")) / sqrt(count));
 }
 
+/* ---- With a structure ---- */
+
+/* The "tensor", which has `least` to `most` dimensions, all fixed. NULL after an error. */
+static Value *arg_weight(Arguments *a, int least, int most)
+{
+    Value *x = arg_tensor(a, "tensor");
+    if (value_rank(x) < least || value_rank(x) > most || !shape_is_known(&x->type.shape))
+        refuse(a, "%s expects %s%d fixed dimensions but gets %s", a->name,
+               least < most ? text_format(a->arena, "%d to ", least) : "", most,
+               value_shape_text(a->g, x));
+    return refused(a) ? NULL : x;
+}
+
+/* Ones where each group passes its inputs on, at the middle of the window if there is one. */
+static Object fill_identity(Arguments *a)
+{
+    Graph *g = a->g;
+    bool has_window = a->row->tag;
+    Value *x = has_window ? arg_weight(a, 3, 2 + MAX_SPATIAL_RANK) : arg_weight(a, 2, 2);
+    int64_t groups = has_window ? arg_int_from(a, "groups", 1) : 1;
+    if (!x || value_dim(x, 0).constant % groups != 0)
+        return refuse(a, "groups=%" PRId64 " must divide the first dimension", groups);
+    Value *output = graph_binary(g, SCALAR_REMAINDER, positions_along(g, x, 0),
+                                 graph_integer(g, value_dim(x, 0).constant / groups));
+    Value *is_one = graph_binary(g, SCALAR_EQUAL, output, positions_along(g, x, 1));
+    for (int axis = 2; axis < value_rank(x); axis++) {
+        Value *middle = graph_integer(g, value_dim(x, axis).constant / 2);
+        is_one = graph_binary(g, SCALAR_AND, is_one,
+                              graph_binary(g, SCALAR_EQUAL, positions_along(g, x, axis), middle));
+    }
+    return assign(a, is_one);
+}
+
+/* Takes (a basis with rows of zeros still to fill, a vector, its row). */
+static Values extend_basis(Graph *g, Value *const *arguments, void *context)
+{
+    Value *basis = arguments[0], *vector = arguments[1];
+    Value *rest = graph_sub(g, vector, graph_matmul(g, graph_matmul(g, basis, vector), basis));
+    Value *unit = graph_div(g, rest, vector_norm(g, rest, 2, INTS(0), KEEP_DIMS));
+    Values results = {0};
+    LIST_PUSH(
+        g->arena, &results,
+        graph_apply(g, &op_index_put, &(AxisAttributes){0}, VALUES(basis, arguments[2], unit)));
+    return results;
+}
+
+/* Gram and Schmidt's method, in doubles, gives the factor Q that PyTorch takes. */
+static Object fill_orthogonal(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_weight(a, 2, MAX_RANK);
+    if (!x)
+        return NONE;
+    Value *vectors = graph_flatten(g, draw_like(a, DISTRIBUTION_NORMAL, 0, 1), 1, -1);
+    int other_axis = dim_at_most(value_dim(vectors, 1), value_dim(vectors, 0));
+    vectors = graph_cast(g, graph_transpose(g, vectors, 0, other_axis), DTYPE_FLOAT64);
+    Scan scan = {.length = value_dim(vectors, 0)};
+    LIST_PUSH(g->arena, &scan.carries, graph_full_like(g, vectors, 0));
+    LIST_PUSH(g->arena, &scan.sequences, vectors);
+    LIST_PUSH(g->arena, &scan.sequences, graph_arange(g, scan.length));
+    Values basis = graph_scan(g, scan, extend_basis, NULL);
+    if (refused(a))
+        return NONE;
+    Value *q = graph_reshape(g, graph_transpose(g, basis.items[0], 0, other_axis), x->type.shape);
+    return assign(a, graph_scale(g, q, arg_real(a, "gain")));
+}
+
+/* Normal numbers, with the same count of zeros in each column. */
+static Object fill_sparse(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_weight(a, 2, 2);
+    if (!x)
+        return NONE;
+    double zeros = ceil(arg_real_in(a, "sparsity", 0, 1) * (double)value_dim(x, 0).constant);
+    Value *numbers = draw_like(a, DISTRIBUTION_NORMAL, 0, arg_real_in(a, "std", 0, INFINITY));
+    Value *lots = graph_argsort(g, draw_like(a, DISTRIBUTION_UNIFORM, 0, 1), 0, false);
+    return assign(a, fill_where(g, numbers, compare(g, lots, SCALAR_LESS, zeros), 0));
+}
+
 #define KAIMING "(tensor, a=0, mode='fan_in', nonlinearity='leaky_relu')"
 
 static const Native functions[] = {
@@ -165,6 +246,10 @@ static const Native functions[] = {
     {"xavier_normal_(tensor, gain=1.0)", xavier, DISTRIBUTION_NORMAL},
     {"kaiming_uniform_" KAIMING, kaiming, DISTRIBUTION_UNIFORM},
     {"kaiming_normal_" KAIMING, kaiming, DISTRIBUTION_NORMAL},
+    {"eye_(tensor)", fill_identity, false},
+    {"dirac_(tensor, groups=1)", fill_identity, true},
+    {"orthogonal_(tensor, gain=1)", fill_orthogonal},
+    {"sparse_(tensor, sparsity, std=0.01)", fill_sparse},
     {"calculate_gain(nonlinearity, param=None)", calculate_gain},
     {0},
 };
