@@ -3,13 +3,20 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 static const char *const data_keys[] = {
     "train", "valid", "transform", "classes", "batch_size", "shuffle", "drop_last", NULL,
 };
 
+#define PHASE_KEYS \
+    "loss", "optimizer", "scheduler", "scheduler_interval", "groups", "freeze", "clip_grad_norm"
+
+static const char *const phase_keys[] = {PHASE_KEYS, NULL};
+
 static const char *const train_keys[] = {
-    "loss", "optimizer", "scheduler",   "scheduler_interval", "epochs",           "steps",
-    "seed", "weights",   "valid_every", "log_every",          "checkpoint_every", NULL,
+    PHASE_KEYS,   "epochs", "steps",     "seed",        "weights",   "reinit",           "teacher",
+    "accumulate", "ema",    "recompute", "valid_every", "log_every", "checkpoint_every", NULL,
 };
 
 const char *keys_section(const char *key)
@@ -31,7 +38,7 @@ static bool check_section(const Section *section, const char *const *keys, Error
     for (int i = 0; section && i < section->entries.count; i++) {
         const Entry *entry = section->entries.items[i];
         const char *home = keys_section(entry->key);
-        if (home && !text_equal(home, section->name))
+        if (home && text_position(entry->key, keys) < 0)
             return fail_at(error, entry->place, "[%s] has no key '%s'; it belongs in [%s]",
                            section->name, entry->key, home);
         if (keys_is_for_optimizer(entry->key))
@@ -45,6 +52,32 @@ static bool check_section(const Section *section, const char *const *keys, Error
 
 bool keys_check(const Config *config, Error *error)
 {
-    return check_section(config_section(config, "data"), data_keys, error) &&
-           check_section(config_section(config, "train"), train_keys, error);
+    check_section(config_section(config, "data"), data_keys, error);
+    check_section(config_section(config, "train"), train_keys, error);
+    LIST_EACH (section, &config->sections)
+        if (keys_phase_name(*section))
+            check_section(*section, phase_keys, error);
+    return !failed(error);
+}
+
+Sections keys_phases(Arena *arena, const Config *config)
+{
+    Sections phases = {0};
+    for (int i = 0; config && i < config->sections.count; i++)
+        if (keys_phase_name(config->sections.items[i]))
+            LIST_PUSH(arena, &phases, config->sections.items[i]);
+    if (phases.count == 0)
+        LIST_PUSH(arena, &phases, config_section(config, "train"));
+    return phases;
+}
+
+const char *keys_phase_name(const Section *section)
+{
+    return section && text_starts_with(section->name, "train.") ? strchr(section->name, '.') + 1
+                                                                : NULL;
+}
+
+const Section *keys_holder(const Config *config, const Section *phase, const char *key)
+{
+    return section_entry(phase, key) ? phase : config_section(config, "train");
 }

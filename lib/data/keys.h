@@ -1,4 +1,5 @@
-/* The keys of [data] and [train]. Every command checks both, though few read them all. */
+/* The keys of [data], [train] and its phases. Every command checks them, though few read them all.
+ */
 #pragma once
 
 #include "lang/config.h"
@@ -9,3 +10,12 @@ bool keys_check(const Config *config, Error *error);
 const char *keys_section(const char *key);
 /* Whether it is an argument of the optimizer that is often taken for a key, as `lr` is. */
 bool keys_is_for_optimizer(const char *key);
+
+typedef LIST(const Section *) Sections;
+
+/* The sections [train.NAME], in order; if there are none, [train] alone, which may be NULL. */
+Sections keys_phases(Arena *arena, const Config *config);
+/* The NAME of [train.NAME]; NULL for any other section. */
+const char *keys_phase_name(const Section *section);
+/* The phase if it has the key, and else [train], from which it takes what it lacks. */
+const Section *keys_holder(const Config *config, const Section *phase, const char *key);

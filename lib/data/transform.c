@@ -103,10 +103,10 @@ Transforms object_as_transforms(Interpreter *in, Arena *arena, Object object, co
     return transforms;
 }
 
-Value **transforms_apply(const Transforms *transforms, Graph *g)
+Value **transforms_apply(const Transforms *transforms, Graph *g, Values raw)
 {
-    int count = g->inputs.count, first = 0;
-    Value **inputs = arena_copy(g->arena, g->inputs.items, (size_t)count * sizeof(Value *));
+    int count = raw.count, first = 0;
+    Value **inputs = arena_copy(g->arena, raw.items, (size_t)count * sizeof(Value *));
     while (first < count && !dtype_is_float(inputs[first]->type.dtype))
         first++;
     Place place = g->place;

@@ -11,5 +11,5 @@ void transforms_register(Interpreter *in);
 /* A list of transforms, or one alone; None gives none. */
 Transforms object_as_transforms(Interpreter *in, Arena *arena, Object object, const char *what);
 
-/* The graph's inputs as the model sees them: the first that holds floats is transformed. */
-Value **transforms_apply(const Transforms *transforms, Graph *g);
+/* The inputs as the model sees them: the first that holds floats is transformed. */
+Value **transforms_apply(const Transforms *transforms, Graph *g, Values raw);

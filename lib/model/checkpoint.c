@@ -52,8 +52,9 @@ bool checkpoint_of_document(Arena *arena, const Document *document, const char *
             LIST_PUSH(arena, &checkpoint->properties,
                       (Property){entry->key->string, entry->value->string});
     checkpoint->config = config_parse(arena, name, config->string, error);
-    return checkpoint->config &&
-           weights_of_document(arena, document, name, &checkpoint->weights, error);
+    const Document *average = document_get(document, "ema", DOCUMENT_DICT);
+    return checkpoint->config && weights_of_document(arena, average ? average : document, name,
+                                                     &checkpoint->weights, error);
 }
 
 bool checkpoint_read(Arena *arena, const File *file, Checkpoint *checkpoint, Error *error)

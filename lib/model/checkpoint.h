@@ -9,7 +9,7 @@ enum { CHECKPOINT_FORMAT = 1 };
 
 typedef struct {
     Config *config;
-    NamedTensors weights;
+    NamedTensors weights; /* their moving average, if it has one */
     int64_t step;
     Properties properties;
 } Checkpoint;

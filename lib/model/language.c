@@ -52,3 +52,40 @@ Value *result_tensor(Interpreter *in, Object result)
             return object_as_tensor(in, *item, "a result");
     return NULL;
 }
+
+Object result_carry(Interpreter *in, Object result, const NamedValue **next)
+{
+    if (result.kind == OBJECT_TENSOR)
+        return object_tensor(in, (*next)++->value);
+    if (result.kind == OBJECT_DICT) {
+        Object copy = object_dict(in);
+        for (int i = 0; i < result.dict->keys.count; i++)
+            dict_put(in, copy.dict, result.dict->keys.items[i],
+                     result_carry(in, result.dict->values.items[i], next));
+        return copy;
+    }
+    if (!object_is_sequence(result))
+        return result;
+    Object copy =
+        (result.kind == OBJECT_LIST ? object_list : object_tuple)(in, result.sequence->count, NULL);
+    for (int i = 0; i < copy.sequence->count; i++)
+        copy.sequence->items[i] = result_carry(in, result.sequence->items[i], next);
+    copy.sequence->fields = result.sequence->fields;
+    return copy;
+}
+
+Object result_guess(Interpreter *in, const NamedValue *outputs, int count)
+{
+    if (count == 1 && text_equal(outputs->name, "output"))
+        return object_tensor(in, outputs->value);
+    bool is_tuple = text_starts_with(outputs->name, "output_");
+    Object result = is_tuple ? object_tuple(in, count, NULL) : object_dict(in);
+    for (int i = 0; i < count; i++) {
+        Object tensor = object_tensor(in, outputs[i].value);
+        if (result.kind == OBJECT_TUPLE)
+            result.sequence->items[i] = tensor;
+        else if (result.kind == OBJECT_DICT)
+            dict_put(in, result.dict, object_string(outputs[i].name), tensor);
+    }
+    return result;
+}

@@ -25,3 +25,9 @@ bool language_initialize(Job *job, Interpreter *in);
 
 /* The tensor that stands for a module's result: itself, or the first among its items; or NULL. */
 Value *result_tensor(Interpreter *in, Object result);
+/* A result of another trace, remade for the current one. Its tensors become the values from `*next`
+ * on, which are in the order of interpreter_flatten. */
+Object result_carry(Interpreter *in, Object result, const NamedValue **next);
+/* The same for bytecode, which has only its outputs' names to tell a tensor, a tuple and a dict
+ * apart. */
+Object result_guess(Interpreter *in, const NamedValue *outputs, int count);

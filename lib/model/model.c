@@ -89,7 +89,7 @@ Model *model_of_file(Job *job, const File *file, const char *weights, Overrides 
         return NULL;
     }
     Model *model = openers[format](job, file, overrides);
-    return model && (!weights || state_load_file(model, weights)) ? model : NULL;
+    return model && (!weights || state_load_file(model, weights, NULL)) ? model : NULL;
 }
 
 Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides)
@@ -114,6 +114,12 @@ void model_mention_weights(const Model *model)
 
 /* ---- Tracing ---- */
 
+void model_watch(Model *model, ModuleHook *hook, void *context)
+{
+    model->hook = hook;
+    model->hook_context = context;
+}
+
 Graph *model_trace(Model *model, Tracing tracing)
 {
     Job *job = model->job;
@@ -121,24 +127,26 @@ Graph *model_trace(Model *model, Tracing tracing)
         return graph_rewrite(job->arena, model->graph, rewrite_keep, NULL, job->error);
 
     Graph *g = graph_new(job->arena, job->error);
+    g->random_sites = tracing.first_site;
     LIST_EACH (input, &model->inputs) {
         Type type = input->type;
         if (tracing.bindings)
             type.shape = shape_substitute(&type.shape, tracing.bindings);
         graph_input(g, input->name, type);
     }
-    Value **inputs = transforms_apply(&model->data.transforms, g);
+    Value **inputs = transforms_apply(&model->data.transforms, g, g->inputs);
 
     Interpreter *in = model->in;
     interpreter_begin_trace(in, g, tracing.mode);
     if (tracing.graph)
         *tracing.graph = g;
-    if (tracing.hook)
-        interpreter_watch(in, tracing.hook, tracing.context);
+    interpreter_watch(in, tracing.hook, tracing.context);
+    model_watch(model, tracing.hook, tracing.context);
     Object *arguments = NEW_ARRAY(job->arena, Object, g->inputs.count);
     for (int i = 0; i < g->inputs.count; i++)
         arguments[i] = object_tensor(in, inputs[i]);
     Object result = interpreter_call(in, object_module(model->root), g->inputs.count, arguments);
+    model_watch(model, NULL, NULL);
     interpreter_output(in, result);
     if (tracing.result)
         *tracing.result = result;

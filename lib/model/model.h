@@ -24,6 +24,9 @@ typedef struct {
     const Config *config; /* this and `root` are NULL for bytecode, */
     Module *root;
     const Graph *graph; /* which has this instead */
+
+    ModuleHook *hook; /* see model_watch */
+    void *hook_context;
 } Model;
 
 /* Recognises `path` by its content. `weights` may be NULL. */
@@ -43,7 +46,12 @@ typedef struct {
     void *context;
     Object *result;      /* if not NULL, it gets what forward gave; bytecode leaves it alone */
     const Graph **graph; /* if not NULL, it is set in time for the hook to look at */
+    int64_t first_site;  /* the number of the first random op */
 } Tracing;
+
+/* Has `hook` told of the modules that run in the models which this one loads. They have
+ * interpreters of their own, so interpreter_watch misses them. */
+void model_watch(Model *model, ModuleHook *hook, void *context);
 
 /* A new graph from the raw inputs to at least one output; or NULL. */
 Graph *model_trace(Model *model, Tracing tracing);

@@ -15,18 +15,17 @@ NamedTensors state_tensors(Arena *arena, const StateDict *state)
     return tensors;
 }
 
-static int list_mismatches(const Model *model, const NamedTensors *weights, const Map *given,
-                           const char *name)
+static int list_mismatches(Job *job, const StateDict *state, const NamedTensors *weights,
+                           const Map *given, const char *name)
 {
-    Job *job = model->job;
     int64_t earlier = job->problems;
     Map wanted = {.arena = given->arena}, supplied = {.arena = given->arena};
-    LIST_EACH (entry, &model->state) {
+    LIST_EACH (entry, state) {
         map_put(&wanted, entry->name, entry);
         if (map_get(given, entry->name))
             map_put_bytes(&supplied, &entry->slot, sizeof(Slot *), entry);
     }
-    LIST_EACH (entry, &model->state) {
+    LIST_EACH (entry, state) {
         const Tensor *tensor = map_get(given, entry->name);
         Shape shape = tensor_type(&entry->slot->tensor).shape;
         Shape found = tensor ? tensor_type(tensor).shape : shape;
@@ -49,19 +48,21 @@ static int list_mismatches(const Model *model, const NamedTensors *weights, cons
     return (int)(job->problems - earlier);
 }
 
-bool state_load(Model *model, const NamedTensors *weights, const char *name)
+/* `advice` follows the usual cure for a mismatch. */
+static bool fill(Model *model, const StateDict *state, const NamedTensors *weights,
+                 const char *name, const char *advice)
 {
     Error *error = model->job->error;
     Map given = {.arena = arena_new()};
     LIST_EACH (weight, weights)
         map_put(&given, weight->name, &weight->tensor);
-    int mismatches = list_mismatches(model, weights, &given, name);
+    int mismatches = list_mismatches(model->job, state, weights, &given, name);
     if (mismatches)
         fail(error,
              "the weights do not fit %s in the %d place%s above; give the model the layers "
-             "and args that they were made with",
-             model->name, mismatches, mismatches == 1 ? "" : "s");
-    LIST_EACH (entry, &model->state) {
+             "and args that they were made with%s",
+             model->name, mismatches, mismatches == 1 ? "" : "s", advice);
+    LIST_EACH (entry, state) {
         const Tensor *tensor = map_get(&given, entry->name);
         if (tensor && !failed(error))
             slot_fill(entry->slot, tensor, error);
@@ -71,20 +72,46 @@ bool state_load(Model *model, const NamedTensors *weights, const char *name)
     return !failed(error);
 }
 
+bool state_load(Model *model, const NamedTensors *weights, const char *name)
+{
+    return fill(model, &model->state, weights, name, "");
+}
+
+static bool fill_all_but(Model *model, const NamedTensors *weights, const char *name,
+                         const Patterns *reinit)
+{
+    Arena *arena = model->job->arena;
+    Words names = {0};
+    StateDict state = {0};
+    NamedTensors kept = {0};
+    Map passed = {.arena = arena};
+    LIST_EACH (entry, &model->state) {
+        LIST_PUSH(arena, &names, entry->name);
+        if (patterns_match_slot(reinit, &model->state, entry->slot))
+            map_put(&passed, entry->name, entry);
+        else
+            LIST_PUSH(arena, &state, *entry);
+    }
+    LIST_EACH (weight, weights) {
+        LIST_PUSH(arena, &names, weight->name);
+        if (!map_get(&passed, weight->name) && !patterns_match(reinit, weight->name))
+            LIST_PUSH(arena, &kept, *weight);
+    }
+    return patterns_check(reinit, &names, "weight", model->job->error) &&
+           fill(model, &state, &kept, name,
+                ", or start those afresh with reinit = [\"NAME.*\"] in [train]");
+}
+
 /* For a file whose checksums have been verified. */
-static const char *find_transform(Arena *arena, const File *file)
+static bool find_checkpoint(Arena *arena, const File *file, Checkpoint *checkpoint)
 {
     Error ignored = {0};
     const Document *document =
         format_of(file) == FORMAT_TORCH ? torch_read(arena, file, CHECKSUMS_SKIP, &ignored) : NULL;
-    Checkpoint checkpoint;
-    if (!document || !checkpoint_of_document(arena, document, file->name, &checkpoint, &ignored))
-        return NULL;
-    const Entry *transform = section_entry(config_section(checkpoint.config, "data"), "transform");
-    return transform ? entry_text(arena, transform) : NULL;
+    return document && checkpoint_of_document(arena, document, file->name, checkpoint, &ignored);
 }
 
-bool state_load_file(Model *model, const char *path)
+bool state_load_file(Model *model, const char *path, const Patterns *reinit)
 {
     Arena *arena = model->job->arena;
     Error *error = model->job->error;
@@ -94,6 +121,13 @@ bool state_load_file(Model *model, const char *path)
     if (!path || !file_read(arena, path, &file, error) ||
         !weights_read(arena, &file, &weights, error))
         return false;
-    model->trained_with = find_transform(arena, &file);
-    return state_load(model, &weights, file.name);
+    Checkpoint checkpoint;
+    const Entry *transform = NULL;
+    if (find_checkpoint(arena, &file, &checkpoint)) {
+        weights = checkpoint.weights;
+        transform = section_entry(config_section(checkpoint.config, "data"), "transform");
+    }
+    model->trained_with = transform ? entry_text(arena, transform) : NULL;
+    return reinit ? fill_all_but(model, &weights, file.name, reinit)
+                  : state_load(model, &weights, file.name);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "model/patterns.h"
 
 /* Views of the slots, which must be filled. */
 NamedTensors state_tensors(Arena *arena, const StateDict *state);
@@ -9,5 +10,6 @@ NamedTensors state_tensors(Arena *arena, const StateDict *state);
 /* Fills the model's slots, and may borrow the tensors. Every name and shape must match; each one
  * that does not is told to the job as a problem. `name` is the file's. */
 bool state_load(Model *model, const NamedTensors *weights, const char *name);
-/* The same from a file of weights in any format, or from a run folder. */
-bool state_load_file(Model *model, const char *path);
+/* The same from a file of weights in any format, or from a run folder. What `reinit` matches, in
+ * the file or in the model, is passed over; it is NULL where a config has no say. */
+bool state_load_file(Model *model, const char *path, const Patterns *reinit);

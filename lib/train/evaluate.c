@@ -45,6 +45,26 @@ static Dataset *open_valid(const Model *model, const DataSettings *settings, con
     return valid;
 }
 
+/* Reads the given config's data. Only a model that says nothing of its loss, its metrics or its
+ * transforms takes those too. Returns the config's interpreter. */
+static Interpreter *consult(Model *model, const Config *config, DataSettings *settings,
+                            Criteria *criteria)
+{
+    Job *job = model->job;
+    Interpreter *in = language_new(job, config, model->store);
+    data_settings(in, job->arena, config, settings, job->error);
+    Loss basis = {in, .transforms = &settings->transforms};
+    if (criteria->losses.items[0].callee.kind == OBJECT_NONE) {
+        criteria->losses = criteria_read_losses(in, job->arena, config, &settings->transforms);
+        basis = criteria->losses.items[0];
+    }
+    if (criteria->metrics.count == 0)
+        criteria->metrics = criteria_read_metrics(job->arena, config, &basis);
+    if (model->config && !config_section(model->config, "data"))
+        model->data.transforms = settings->transforms;
+    return in;
+}
+
 bool evaluate_model(Job *job, const char *path, const char *weights, const char *data,
                     Overrides *overrides, Metrics *metrics)
 {
@@ -55,17 +75,11 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
     if (!model)
         return false;
 
-    /* Only a model that says nothing of its loss or its data takes those of the config. */
     DataSettings settings = model->data;
-    Loss loss = loss_read(model->in, model->config, &model->data.transforms);
-    if (given.config) {
-        Interpreter *in = language_new(job, given.config, model->store);
-        data_settings(in, job->arena, given.config, &settings, job->error);
-        if (loss.callee.kind == OBJECT_NONE)
-            loss = loss_read(in, given.config, &settings.transforms);
-        if (model->config && !config_section(model->config, "data"))
-            model->data.transforms = settings.transforms;
-    }
+    Criteria criteria = {
+        criteria_read_losses(model->in, job->arena, model->config, &model->data.transforms)};
+    criteria.metrics = criteria_read_metrics(job->arena, model->config, criteria.losses.items);
+    Interpreter *in = given.config ? consult(model, given.config, &settings, &criteria) : model->in;
     if (failed(job->error))
         return false;
     model_mention_weights(model);
@@ -74,8 +88,8 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
                                                               &model->inputs, job->error)
                                          : open_valid(model, &settings, name);
     Evaluator *evaluator =
-        dataset ? evaluator_new(model, &loss, dataset, settings.batching.batch_size) : NULL;
-    if (!evaluator || !language_initialize(job, model->in) || !language_initialize(job, loss.in) ||
+        dataset ? evaluator_new(model, &criteria, dataset, settings.batching.batch_size) : NULL;
+    if (!evaluator || !language_initialize(job, model->in) || !language_initialize(job, in) ||
         !evaluator_run(evaluator, model->step, "", job->arena, metrics))
         return false;
     LIST_EACH (metric, metrics)

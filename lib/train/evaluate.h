@@ -7,12 +7,12 @@
 typedef struct Evaluator Evaluator;
 
 /* The model's slots need not be filled until it runs. */
-Evaluator *evaluator_new(Model *model, const Loss *loss, const Dataset *dataset,
+Evaluator *evaluator_new(Model *model, const Criteria *criteria, const Dataset *dataset,
                          int64_t batch_size);
 
 /* Goes through every sample with the weights as they are after `step` updates. Appends the loss's
- * terms, "loss" first, and then "accuracy" if the targets are labels; `prefix` goes before each
- * name. */
+ * terms, "loss" first, which is the sum of the phases' if there are any; the metrics; and
+ * "accuracy" if the targets are labels. `prefix` goes before each name. */
 bool evaluator_run(Evaluator *evaluator, int64_t step, const char *prefix, Arena *arena,
                    Metrics *metrics);
 

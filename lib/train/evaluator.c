@@ -1,69 +1,86 @@
-/* Runs a model over a dataset, for its loss and accuracy. */
+/* Runs a model over a dataset, for its loss, its metrics and its accuracy. */
 #include "train/evaluate.h"
 
 #include "graph/ops.h"
-#include "nn/nn.h"
 #include "train/divisor.h"
 
-/* One term of the loss, over the batches so far. */
+/* One term of the loss, or one metric, over the batches so far. */
 typedef struct {
     const char *name;
     int divisor; /* the output that gives its weight in a batch; 0 where the samples do */
+    bool is_summed;
     double sum, weight;
 } Term;
 
-struct Evaluator {
-    const Model *model;
+/* A pass over the dataset, for one loss. */
+typedef struct {
     Objective objective;
     Program *program;
     Loader *loader;
+    LIST(Term) terms;
+    Tensor *outputs;        /* the terms, their divisors, and last the scores if there are any */
+    int64_t right, counted; /* the labels */
+} Pass;
+
+struct Evaluator {
+    const Model *model;
     Batching batching;
     int64_t batches;
-    LIST(Term) terms;
-    bool is_summed;  /* the loss is a sum, not a mean */
-    Tensor *outputs; /* the terms, their divisors, and last the scores if there are any */
+    LIST(Pass) passes;
+    bool has_phases;
 };
 
-static void add_terms(Evaluator *evaluator, const Loss *loss)
+static void add_terms(Pass *pass, const Loss *loss)
 {
-    Graph *g = evaluator->objective.graph;
-    int inputs = evaluator->model->inputs.count;
-    const Value *target = g->inputs.count > inputs ? g->inputs.items[inputs] : NULL;
+    const Objective *objective = &pass->objective;
+    Graph *g = objective->graph;
     for (int i = 0, count = g->outputs.count; i < count; i++) {
         NamedValue term = g->outputs.items[i];
-        Value *divisor = target ? divisor_find(g, term.value, target) : NULL;
-        LIST_PUSH(g->arena, &evaluator->terms, (Term){term.name, divisor ? g->outputs.count : 0});
+        Value *divisor = objective->target ? divisor_find(g, term.value, objective->target) : NULL;
+        LIST_PUSH(g->arena, &pass->terms,
+                  (Term){term.name, divisor ? g->outputs.count : 0,
+                         i < objective->term_count && loss_is_summed(loss)});
         if (divisor)
             graph_output(g, text_format(g->arena, "valid_divisor_%d", i), divisor);
     }
-    Object reduction = loss_kind(loss->callee) == LOSS_UNKNOWN
-                           ? NONE
-                           : module_get(loss->callee.module, "reduction");
-    evaluator->is_summed = reduction.kind == OBJECT_STRING && text_equal(reduction.string, "sum");
 }
 
-Evaluator *evaluator_new(Model *model, const Loss *loss, const Dataset *dataset, int64_t batch_size)
+static bool add_pass(Evaluator *evaluator, Model *model, const Aim *aim, const Dataset *dataset)
 {
     Job *job = model->job;
-    Evaluator *evaluator = NEW(job->arena, Evaluator);
-    Objective *objective = &evaluator->objective;
-    if (!objective_build(model, loss, dataset, MODE_EVALUATION, objective))
-        return NULL;
+    Pass pass = {0};
+    if (!objective_build(model, aim, dataset, &pass.objective))
+        return false;
+    const Objective *objective = &pass.objective;
     Graph *g = objective->graph;
-    evaluator->model = model;
-    add_terms(evaluator, loss);
+    add_terms(&pass, aim->loss);
     Value *scores = objective->scores ? objective->scores : objective->logits;
     if (scores)
         graph_output(g, "valid_scores", graph_cast(g, scores, DTYPE_FLOAT32));
-    evaluator->outputs = NEW_ARRAY(job->arena, Tensor, g->outputs.count);
-    evaluator->batching = (Batching){batch_size, .seed = model->data.batching.seed};
-    evaluator->batches = batching_count(&evaluator->batching, dataset->count);
-    evaluator->loader = loader_new(job->arena, dataset, g->inputs.count, objective->feeds,
-                                   evaluator->batching, context_pool(job->context), job->error);
+    pass.outputs = NEW_ARRAY(job->arena, Tensor, g->outputs.count);
+    pass.loader = loader_new(job->arena, dataset, g->inputs.count, objective->feeds,
+                             evaluator->batching, context_pool(job->context), job->error);
     if (!failed(job->error))
-        evaluator->program =
-            program_compile(job->arena, job->context, g, WEIGHTS_STEADY, job->error);
-    return evaluator->program ? evaluator : NULL;
+        pass.program = program_compile(job->arena, job->context, g, WEIGHTS_STEADY, job->error);
+    LIST_PUSH(job->arena, &evaluator->passes, pass);
+    return pass.program != NULL;
+}
+
+Evaluator *evaluator_new(Model *model, const Criteria *criteria, const Dataset *dataset,
+                         int64_t batch_size)
+{
+    Evaluator *evaluator = NEW(model->job->arena, Evaluator);
+    *evaluator = (Evaluator){model, {batch_size, .seed = model->data.batching.seed}};
+    evaluator->batches = batching_count(&evaluator->batching, dataset->count);
+    evaluator->has_phases = criteria->losses.items[0].name != NULL;
+    for (int i = 0; i < criteria->losses.count; i++) {
+        Aim aim = {&criteria->losses.items[i], MODE_EVALUATION};
+        if (i == criteria->losses.count - 1)
+            aim.metrics = criteria->metrics;
+        if (!add_pass(evaluator, model, &aim, dataset))
+            return NULL;
+    }
+    return evaluator;
 }
 
 /* Returns the labels that count, and adds to `right` those whose class scores highest. */
@@ -90,52 +107,73 @@ static int64_t count_right_sides(const Tensor *logits, const Tensor *labels)
     return right;
 }
 
-static void add_batch(Evaluator *evaluator, int64_t samples)
+static void add_batch(Pass *pass, int64_t samples, const Tensor *labels)
 {
-    for (int i = 0; i < evaluator->terms.count; i++) {
-        Term *term = &evaluator->terms.items[i];
-        double weight =
-            term->divisor ? tensor_get(&evaluator->outputs[term->divisor], 0) : (double)samples;
+    const Objective *objective = &pass->objective;
+    const Tensor *scores = &pass->outputs[objective->graph->outputs.count - 1];
+    /* A loss's mean over labels is a mean over those that are not ignored. */
+    int64_t counted = samples;
+    if (objective->scores)
+        counted = count_right(scores, labels, objective->ignored, &pass->right);
+    else if (objective->logits)
+        pass->right += count_right_sides(scores, labels);
+    pass->counted += counted;
+    for (int i = 0; i < pass->terms.count; i++) {
+        Term *term = &pass->terms.items[i];
+        double weight = term->divisor ? tensor_get(&pass->outputs[term->divisor], 0)
+                                      : (double)(i < objective->term_count ? counted : samples);
         if (weight != 0)
-            term->sum +=
-                (evaluator->is_summed ? 1 : weight) * tensor_get(&evaluator->outputs[i], 0);
+            term->sum += (term->is_summed ? 1 : weight) * tensor_get(&pass->outputs[i], 0);
         term->weight += weight;
     }
+}
+
+static bool run_pass(const Evaluator *evaluator, Pass *pass, int64_t step)
+{
+    const Model *model = evaluator->model;
+    pass->right = pass->counted = 0;
+    LIST_EACH (term, &pass->terms)
+        term->sum = term->weight = 0;
+    for (int64_t position = 0; position < evaluator->batches; position++) {
+        const Tensor *batch = loader_batch(pass->loader, 0, position);
+        store_set_random_key(model->store, evaluator->batching.seed, step,
+                             position * evaluator->batching.batch_size);
+        if (!program_run(pass->program, model->job->context, batch, pass->outputs,
+                         model->job->error))
+            return false;
+        add_batch(pass, batch[0].sizes[0], batch + model->inputs.count);
+    }
+    return true;
+}
+
+static double term_value(const Term *term)
+{
+    return term->is_summed ? term->sum : term->sum / term->weight;
 }
 
 bool evaluator_run(Evaluator *evaluator, int64_t step, const char *prefix, Arena *arena,
                    Metrics *metrics)
 {
-    const Model *model = evaluator->model;
-    const Objective *objective = &evaluator->objective;
-    const Tensor *scores = &evaluator->outputs[objective->graph->outputs.count - 1];
-    int64_t right = 0, counted = 0;
-    for (int64_t position = 0; position < evaluator->batches; position++) {
-        const Tensor *batch = loader_batch(evaluator->loader, 0, position);
-        store_set_random_key(model->store, evaluator->batching.seed, step,
-                             position * evaluator->batching.batch_size);
-        if (!program_run(evaluator->program, model->job->context, batch, evaluator->outputs,
-                         model->job->error))
+    const Pass *classifying = NULL;
+    double total = 0;
+    LIST_EACH (pass, &evaluator->passes) {
+        if (!run_pass(evaluator, pass, step))
             return false;
-        /* A mean over labels is a mean over those that are not ignored. */
-        int64_t samples = batch[0].sizes[0];
-        const Tensor *labels = batch + model->inputs.count;
-        if (objective->scores)
-            samples = count_right(scores, labels, objective->ignored, &right);
-        else if (objective->logits)
-            right += count_right_sides(scores, labels);
-        counted += samples;
-        add_batch(evaluator, samples);
+        total += term_value(pass->terms.items);
+        classifying = pass->objective.scores || pass->objective.logits ? pass : classifying;
     }
-    LIST_EACH (term, &evaluator->terms) {
+    if (evaluator->has_phases)
+        LIST_PUSH(arena, metrics, (Metric){text_format(arena, "%sloss", prefix), total});
+    LIST_EACH (pass, &evaluator->passes) {
+        LIST_EACH (term, &pass->terms) {
+            LIST_PUSH(arena, metrics,
+                      (Metric){text_format(arena, "%s%s", prefix, term->name), term_value(term)});
+            classifying = text_equal(term->name, "accuracy") ? NULL : classifying;
+        }
+    }
+    if (classifying)
         LIST_PUSH(arena, metrics,
-                  (Metric){text_format(arena, "%s%s", prefix, term->name),
-                           evaluator->is_summed ? term->sum : term->sum / term->weight});
-        term->sum = term->weight = 0;
-    }
-    if (objective->scores || objective->logits)
-        LIST_PUSH(
-            arena, metrics,
-            (Metric){text_format(arena, "%saccuracy", prefix), (double)right / (double)counted});
+                  (Metric){text_format(arena, "%saccuracy", prefix),
+                           (double)classifying->right / (double)classifying->counted});
     return true;
 }

@@ -21,19 +21,17 @@ Means means_new(Arena *arena, const Graph *graph)
     return means;
 }
 
-void means_add(Means *means, const Tensor *terms, double weight)
+void means_add(Means *means, const double *terms, double weight)
 {
     for (int i = 0; i < means->sums.count; i++)
-        means->sums.items[i].value += weight * *(const float *)terms[i].data;
+        means->sums.items[i].value += weight * terms[i];
     means->weight += weight;
 }
 
-void means_take(Means *means, const char *prefix, Arena *arena, Metrics *metrics)
+void means_take(Means *means, Arena *arena, Metrics *metrics)
 {
     LIST_EACH (sum, &means->sums) {
-        LIST_PUSH(
-            arena, metrics,
-            (Metric){text_format(arena, "%s%s", prefix, sum->name), sum->value / means->weight});
+        LIST_PUSH(arena, metrics, (Metric){sum->name, sum->value / means->weight});
         sum->value = 0;
     }
     means->weight = 0;

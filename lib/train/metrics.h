@@ -22,7 +22,6 @@ typedef struct {
 
 /* For the graph's outputs as they are now. */
 Means means_new(Arena *arena, const Graph *graph);
-/* `terms` has a float32 scalar for each. */
-void means_add(Means *means, const Tensor *terms, double weight);
-/* Appends the means, with `prefix` before their names, and starts afresh. */
-void means_take(Means *means, const char *prefix, Arena *arena, Metrics *metrics);
+void means_add(Means *means, const double *terms, double weight);
+/* Appends the means, and starts afresh. */
+void means_take(Means *means, Arena *arena, Metrics *metrics);

@@ -2,68 +2,13 @@
 #include "train/objective.h"
 
 #include "graph/ops.h"
-#include "lang/setting.h"
 #include "model/properties.h"
 #include "nn/nn.h"
 #include "train/target.h"
 
-Loss loss_read(Interpreter *in, const Config *config, const Transforms *transforms)
-{
-    const Section *section = config ? config_section(config, "train") : NULL;
-    const Entry *entry = section_entry(section, "loss");
-    Loss loss = {in, setting(in, section, "loss"), .transforms = transforms};
-    if (!entry)
-        return loss;
-    loss.is_body = entry->parameters.text != NULL;
-    loss.place = entry->place;
-    if (!loss.is_body && loss.callee.kind != OBJECT_MODULE)
-        object_refuse(in, loss.callee, "loss",
-                      "a module such as MSELoss(), or a body that begins loss(output, target) =");
-    return loss;
-}
-
 static bool loss_takes(const Loss *loss, const char *name)
 {
     return !loss->is_body || function_takes(loss->in, loss->callee, name);
-}
-
-/* What forward gave, for the loss's own trace. Its tensors are the graph's outputs, in order. */
-static Object carry_result(Interpreter *in, Object result, const NamedValue **next)
-{
-    if (result.kind == OBJECT_TENSOR)
-        return object_tensor(in, (*next)++->value);
-    if (result.kind == OBJECT_DICT) {
-        Object copy = object_dict(in);
-        for (int i = 0; i < result.dict->keys.count; i++)
-            dict_put(in, copy.dict, result.dict->keys.items[i],
-                     carry_result(in, result.dict->values.items[i], next));
-        return copy;
-    }
-    if (!object_is_sequence(result))
-        return result;
-    Object copy =
-        (result.kind == OBJECT_LIST ? object_list : object_tuple)(in, result.sequence->count, NULL);
-    for (int i = 0; i < copy.sequence->count; i++)
-        copy.sequence->items[i] = carry_result(in, result.sequence->items[i], next);
-    copy.sequence->fields = result.sequence->fields;
-    return copy;
-}
-
-/* Bytecode has only the names of its outputs to tell a tensor, a tuple and a dict apart. */
-static Object guess_result(Interpreter *in, const NamedValue *outputs, int count)
-{
-    if (count == 1 && text_equal(outputs->name, "output"))
-        return object_tensor(in, outputs->value);
-    bool is_tuple = text_starts_with(outputs->name, "output_");
-    Object result = is_tuple ? object_tuple(in, count, NULL) : object_dict(in);
-    for (int i = 0; i < count; i++) {
-        Object tensor = object_tensor(in, outputs[i].value);
-        if (result.kind == OBJECT_TUPLE)
-            result.sequence->items[i] = tensor;
-        else if (result.kind == OBJECT_DICT)
-            dict_put(in, result.dict, object_string(outputs[i].name), tensor);
-    }
-    return result;
 }
 
 static Object call_body(const Model *model, const Loss *loss, Graph *g, Object result,
@@ -71,10 +16,11 @@ static Object call_body(const Model *model, const Loss *loss, Graph *g, Object r
 {
     Interpreter *in = loss->in;
     const NamedValue *outputs = g->outputs.items;
-    Object output = model->root ? carry_result(in, result, &outputs)
-                                : guess_result(in, outputs, g->outputs.count);
+    Object output = model->root ? result_carry(in, result, &outputs)
+                                : result_guess(in, outputs, g->outputs.count);
     LIST(Keyword) offers = {0};
-    Value **inputs = transforms_apply(loss->transforms, g);
+    Value **inputs =
+        transforms_apply(loss->transforms, g, (Values){g->inputs.items, model->inputs.count});
     for (int i = 0; i < model->inputs.count; i++)
         LIST_PUSH(g->arena, &offers,
                   (Keyword){model->inputs.items[i].name, object_tensor(in, inputs[i])});
@@ -82,6 +28,8 @@ static Object call_body(const Model *model, const Loss *loss, Graph *g, Object r
     LIST_PUSH(g->arena, &offers, (Keyword){TARGET, target ? object_tensor(in, target) : NONE});
     if (in == model->in && model->root)
         LIST_PUSH(g->arena, &offers, (Keyword){"model", object_module(model->root)});
+    if (loss->teacher.kind != OBJECT_NONE)
+        LIST_PUSH(g->arena, &offers, (Keyword){"teacher", loss->teacher});
     Value *key = graph_slot(g, store_random_key(model->store));
     LIST_PUSH(g->arena, &offers,
               (Keyword){"step", object_tensor(in, graph_select(g, key, 0, dim_of(1)))});
@@ -107,40 +55,77 @@ static Object call_loss(const Model *model, const Loss *loss, Graph *g, Object r
                             OBJECTS(object_tensor(in, output), object_tensor(in, wanted)));
 }
 
-static void add_term(Graph *g, const NamedValue *term)
+/* Runs a loss or a metric in a trace of its own. A lone result is called `name`. */
+static NamedValues trace_terms(const Model *model, const Loss *loss, Graph *g, Mode mode,
+                               Object result, const Target *target, const char *name)
 {
-    if (!dim_is(shape_count(&term->value->type.shape), 1))
-        graph_fail(g, "'%s' must be one number but has the shape %s; end it with .mean()",
-                   term->name, value_shape_text(g, term->value));
-    graph_output(g, term->name,
-                 graph_cast(g, graph_reshape(g, term->value, (Shape){0}), DTYPE_FLOAT32));
+    g->place = loss->place;
+    interpreter_begin_trace(loss->in, g, mode);
+    interpreter_watch(loss->in, model->hook, model->hook_context);
+    NamedValues terms =
+        interpreter_flatten(loss->in, call_loss(model, loss, g, result, target), name);
+    interpreter_end_trace(loss->in);
+    g->place = loss->place;
+    return terms;
 }
 
 /* The names that a line of metrics has already. */
 static bool is_reserved(const char *name)
 {
-    static const char *const names[] = {"step",     "epoch",   "lr", "best_step",
-                                        "accuracy", "samples", NULL};
+    static const char *const names[] = {"step", "epoch", "lr", "best_step", "samples", NULL};
     return text_position(name, names) >= 0 || text_starts_with(name, "valid_");
 }
 
-/* Makes the terms the graph's only outputs, and returns the one to minimise. */
-static Value *output_terms(Graph *g, const NamedValues *terms)
+static void add_term(Graph *g, NamedValues *outputs, const char *name, Value *value)
+{
+    if (!dim_is(shape_count(&value->type.shape), 1))
+        graph_fail(g, "'%s' must be one number but has the shape %s; end it with .mean()", name,
+                   value_shape_text(g, value));
+    bool is_taken = is_reserved(name);
+    LIST_EACH (output, outputs)
+        is_taken |= text_equal(output->name, name);
+    if (is_taken)
+        graph_fail(g, "the metrics use the name '%s' themselves; choose another", name);
+    value = graph_cast(g, graph_reshape(g, value, (Shape){0}), DTYPE_FLOAT32);
+    LIST_PUSH(g->arena, outputs, (NamedValue){name, value});
+}
+
+static const char *name_term(Arena *arena, const Loss *loss, const char *term)
+{
+    return loss->name ? text_format(arena, "%s_%s", loss->name, term) : term;
+}
+
+/* Returns the term to minimise, which goes first. */
+static Value *add_loss(Graph *g, NamedValues *outputs, const Loss *loss, const NamedValues *terms)
 {
     const NamedValue *minimised = NULL;
     LIST_EACH (term, terms)
         minimised = text_equal(term->name, "loss") ? term : minimised;
     if (!minimised)
         return graph_fail(g, "the loss must give a tensor, or a dict with the key \"loss\"");
-    g->outputs.count = 0;
-    add_term(g, minimised);
+    add_term(g, outputs, name_term(g->arena, loss, "loss"), minimised->value);
     LIST_EACH (term, terms) {
-        if (is_reserved(term->name))
-            graph_fail(g, "the metrics use the name '%s' themselves; choose another", term->name);
+        const char *name = name_term(g->arena, loss, term->name);
+        if (text_equal(name, "accuracy"))
+            graph_fail(g, "the metrics use the name 'accuracy' themselves; choose another");
         if (term != minimised)
-            add_term(g, term);
+            add_term(g, outputs, name, term->value);
     }
     return minimised->value;
+}
+
+/* A metric may give the batch's mean, or the numbers to take it of. */
+static void add_metric(Graph *g, NamedValues *outputs, const NamedValues *terms)
+{
+    if (terms->count == 0)
+        graph_fail(g, "the metric gives no tensor; end it with its result");
+    LIST_EACH (term, terms) {
+        if (text_equal(term->name, "loss"))
+            graph_fail(g, "the metrics use the name 'loss' themselves; choose another");
+        Value *numbers = graph_cast(g, term->value, DTYPE_FLOAT32);
+        add_term(g, outputs, term->name,
+                 value_rank(numbers) ? graph_mean(g, numbers, (Ints){0}, DROP_DIMS) : numbers);
+    }
 }
 
 static bool check_batch_first(const Model *model)
@@ -173,37 +158,88 @@ static Value *find_binary_logits(const Model *model, const Loss *loss, const Gra
                : NULL;
 }
 
-bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mode mode,
-                     Objective *objective)
-{
-    Job *job = model->job;
-    Feed *feeds = NEW_ARRAY(job->arena, Feed, model->inputs.count + 1);
-    Bindings bindings = {0};
-    if (!check_batch_first(model) ||
-        !feed_inputs(job->arena, dataset, &model->inputs, &bindings, feeds, job->error))
-        return false;
-    /* A loss that runs the model itself must not find its running statistics moved already. */
-    Mode forward_mode = loss_takes(loss, "output") ? mode : MODE_EVALUATION;
-    Object result = NONE;
-    Graph *g = model_trace(model, (Tracing){forward_mode, &bindings, .result = &result});
-    if (!g)
-        return false;
+typedef struct {
+    const Patterns *recompute;
+    const Graph *graph;
+    Objective *objective;
+} CallNotes;
 
+/* A module returns after those that it called, so its span takes the place of theirs. */
+static void note_call(Interpreter *in, const ModuleCall *call, void *context)
+{
+    const CallNotes *notes = context;
+    const char *path = call->module->path;
+    Spans *spans = &notes->objective->recomputed;
+    if (!path || !*path)
+        return;
+    LIST_PUSH(notes->graph->arena, &notes->objective->called, path);
+    if (!patterns_match(notes->recompute, path))
+        return;
+    while (spans->count && spans->items[spans->count - 1].first >= call->first_node)
+        spans->count--;
+    LIST_PUSH(notes->graph->arena, spans, (Span){call->first_node, notes->graph->nodes.count});
+}
+
+/* The first of the loss and the metrics that takes the target, and so decides its form; or NULL. */
+static const Loss *find_target_taker(const Aim *aim)
+{
+    if (loss_takes(aim->loss, TARGET))
+        return aim->loss;
+    LIST_EACH (metric, &aim->metrics)
+        if (loss_takes(metric, TARGET))
+            return metric;
+    return NULL;
+}
+
+/* Replaces the outputs of the model's graph with the terms and the metrics. */
+static bool judge(Model *model, const Aim *aim, const Dataset *dataset, const Bindings *bindings,
+                  Object result, Objective *objective)
+{
+    Graph *g = objective->graph;
+    const Loss *loss = aim->loss, *taker = find_target_taker(aim);
     Target target = {0};
     g->place = loss->place;
-    if (loss_takes(loss, TARGET) && !target_add(g, loss, dataset, &bindings, &target))
+    if (taker && !target_add(g, taker, dataset, bindings, &target))
         return false;
-    Value *logits = target.value ? find_binary_logits(model, loss, g, target.value) : NULL;
-    interpreter_begin_trace(loss->in, g, mode);
-    NamedValues terms =
-        interpreter_flatten(loss->in, call_loss(model, loss, g, result, &target), "loss");
-    if (!interpreter_end_trace(loss->in))
+    objective->logits = taker ? find_binary_logits(model, taker, g, target.value) : NULL;
+
+    NamedValues outputs = {0};
+    NamedValues terms = trace_terms(model, loss, g, aim->mode, result, &target, "loss");
+    objective->loss = add_loss(g, &outputs, loss, &terms);
+    objective->term_count = outputs.count;
+    LIST_EACH (metric, &aim->metrics) {
+        terms = trace_terms(model, metric, g, aim->mode, result, &target, metric->name);
+        add_metric(g, &outputs, &terms);
+    }
+    if (failed(g->error) || !target_check_labels(g, taker, dataset, &target))
         return false;
-    g->place = loss->place;
-    Value *minimised = output_terms(g, &terms);
-    if (failed(job->error) || !target_check_labels(g, loss, dataset, &target))
-        return false;
-    feeds[model->inputs.count] = target.feed;
-    *objective = (Objective){g, minimised, feeds, target.scores, logits, target.ignored};
+    g->outputs.count = 0;
+    LIST_EACH (output, &outputs)
+        graph_output(g, output->name, output->value);
+    objective->feeds[model->inputs.count] = target.feed;
+    objective->target = target.value;
+    objective->scores = target.scores;
+    objective->ignored = target.ignored;
     return true;
+}
+
+bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objective *objective)
+{
+    Job *job = model->job;
+    *objective = (Objective){.feeds = NEW_ARRAY(job->arena, Feed, model->inputs.count + 1)};
+    Bindings bindings = {0};
+    if (!check_batch_first(model) ||
+        !feed_inputs(job->arena, dataset, &model->inputs, &bindings, objective->feeds, job->error))
+        return false;
+    /* A loss that runs the model itself must not find its running statistics moved already. */
+    Mode mode = loss_takes(aim->loss, "output") ? aim->mode : MODE_EVALUATION;
+    Object result = NONE;
+    CallNotes notes = {&aim->recompute, .objective = objective};
+    ModuleHook *hook = aim->recompute.globs.count ? note_call : NULL;
+    objective->graph = model_trace(
+        model, (Tracing){mode, &bindings, hook, &notes, &result, &notes.graph, aim->first_site});
+    model_watch(model, hook, &notes);
+    bool done = objective->graph && judge(model, aim, dataset, &bindings, result, objective);
+    model_watch(model, NULL, NULL);
+    return done;
 }

@@ -1,30 +1,33 @@
 /* Objectives: a model, its loss and a dataset's columns, put together in one graph. */
 #pragma once
 
-#include "model/model.h"
+#include "autograd/recompute.h"
+#include "model/patterns.h"
+#include "train/criteria.h"
 
-/* The `loss` of a config. */
+/* What an objective is built for. */
 typedef struct {
-    Interpreter *in; /* the config's, which need not be the model's */
-    Object callee;   /* None leaves the choice to the data */
-    bool is_body;    /* it takes its arguments by name */
-    Place place;
-    const Transforms *transforms; /* that the inputs go through before it sees them */
-} Loss;
-
-/* `config` may be NULL. Errors go to the interpreter. */
-Loss loss_read(Interpreter *in, const Config *config, const Transforms *transforms);
+    const Loss *loss;
+    Mode mode;
+    Losses metrics;
+    Patterns recompute;
+    int64_t first_site; /* of its random ops, so that no two phases draw the same numbers */
+} Aim;
 
 typedef struct {
-    /* Its outputs are the loss's terms, as float32 scalars; the first, "loss", is minimised. */
+    /* Its outputs are float32 scalars: the loss's terms, of which the first is minimised, and then
+     * the metrics. A phase's terms have its name before theirs. */
     Graph *graph;
+    int term_count;
     Value *loss;     /* the first term in its own dtype */
+    Value *target;   /* NULL if nothing takes one */
     Feed *feeds;     /* one for each input: the model's, and then the target if the loss uses one */
     Value *scores;   /* the model's output with the classes last, if the target is their labels */
     Value *logits;   /* or else the model's output, if it is one logit for each sample's label */
     int64_t ignored; /* the label that counts for nothing */
+    Spans recomputed; /* the calls of the modules that `recompute` matches */
+    Words called;     /* with any such patterns, the paths of all the modules that ran */
 } Objective;
 
 /* Checks the data against the model, labels included. */
-bool objective_build(Model *model, const Loss *loss, const Dataset *dataset, Mode mode,
-                     Objective *objective);
+bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objective *objective);

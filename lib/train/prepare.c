@@ -13,17 +13,18 @@ static bool has_batch_statistics(const Graph *g)
     return false;
 }
 
-static bool choose_batching(Training *run, const Dataset *train, const Graph *g)
+static bool choose_batching(Training *run, const Dataset *train, bool needs_two_samples)
 {
     Batching *batching = &run->batching;
     *batching = run->model->data.batching;
     if (!batching->drop_last && train->count > 1 && train->count % batching->batch_size == 1 &&
-        has_batch_statistics(g)) {
+        needs_two_samples) {
         job_tell(run->job, MESSAGE_NOTICE,
                  "dropping the last batch of each epoch: BatchNorm cannot train on its one sample");
         batching->drop_last = true;
     }
-    if (batching_count(batching, train->count) > 0)
+    run->batches = batching_count(batching, train->count);
+    if (run->batches > 0)
         return true;
     const Section *data = config_section(run->model->config, "data");
     return fail_at(run->job->error, section_entry(data, "drop_last")->place,
@@ -32,20 +33,73 @@ static bool choose_batching(Training *run, const Dataset *train, const Graph *g)
                    train->count, batching->batch_size);
 }
 
-static bool prepare_training(Training *run, const Dataset *train)
+/* One for each phase; or NULL. */
+static Objective *build_objectives(Training *run, const Dataset *train)
 {
     Job *job = run->job;
-    Model *model = run->model;
-    Objective objective;
-    if (!objective_build(model, &run->recipe.loss, train, MODE_TRAINING, &objective) ||
-        !choose_batching(run, train, objective.graph) ||
-        !recipe_finish(model, batching_count(&run->batching, train->count), &run->recipe))
+    const Recipe *recipe = &run->recipe;
+    Objective *objectives = NEW_ARRAY(job->arena, Objective, recipe->phases.count);
+    Aim aim = {.mode = MODE_TRAINING, .recompute = recipe->recompute};
+    Words called = {0};
+    bool needs_two_samples = false;
+    for (int i = 0; i < recipe->phases.count; i++) {
+        Objective *objective = &objectives[i];
+        aim.loss = recipe->phases.items[i].loss;
+        if (!objective_build(run->model, &aim, train, objective))
+            return NULL;
+        aim.first_site = objective->graph->random_sites;
+        run->model->classifies |= objective->scores || objective->logits;
+        needs_two_samples |= has_batch_statistics(objective->graph);
+        LIST_EACH (path, &objective->called)
+            LIST_PUSH(job->arena, &called, *path);
+    }
+    return patterns_check(&recipe->recompute, &called, "module that runs", job->error) &&
+                   choose_batching(run, train, needs_two_samples)
+               ? objectives
+               : NULL;
+}
+
+static bool add_trainer(Training *run, const Dataset *train, const Phase *phase,
+                        const Objective *objective)
+{
+    Job *job = run->job;
+    Trainer trainer = {.unlogged = means_new(job->arena, objective->graph)};
+    trainer.loader = loader_new(job->arena, train, objective->graph->inputs.count, objective->feeds,
+                                run->batching, context_pool(job->context), job->error);
+    if (!trainer.loader ||
+        !stepper_init(&trainer.stepper, run->model, &run->recipe, phase, objective))
         return false;
-    model->classifies |= objective.scores || objective.logits;
-    run->unlogged = means_new(job->arena, objective.graph);
-    run->loader = loader_new(job->arena, train, objective.graph->inputs.count, objective.feeds,
-                             run->batching, context_pool(job->context), job->error);
-    return run->loader && stepper_init(&run->stepper, model, &run->recipe, &objective);
+    LIST_PUSH(job->arena, &run->trainers, trainer);
+    return true;
+}
+
+/* The parameters that any phase moves. Every phase lists them all, in one order. */
+static Slots list_trained(const Training *run)
+{
+    Slots trained = {0};
+    const Trainables *all = &run->trainers.items[0].stepper.parameters;
+    for (int i = 0; i < all->count; i++) {
+        bool moves = false;
+        LIST_EACH (trainer, &run->trainers)
+            moves |= trainer->stepper.parameters.items[i].gradient != NULL;
+        if (moves)
+            LIST_PUSH(run->job->arena, &trained, all->items[i].parameter);
+    }
+    return trained;
+}
+
+static bool prepare_training(Training *run, const Dataset *train)
+{
+    Recipe *recipe = &run->recipe;
+    const Objective *objectives = build_objectives(run, train);
+    if (!objectives || !recipe_finish(run->model, run->batches, recipe))
+        return false;
+    for (int i = 0; i < recipe->phases.count; i++)
+        if (!add_trainer(run, train, &recipe->phases.items[i], &objectives[i]))
+            return false;
+    if (recipe->ema > 0)
+        run->average = average_new(run->model, list_trained(run), recipe->ema);
+    return !failed(run->job->error);
 }
 
 bool run_prepare(Training *run, Job *job, const Config *config)
@@ -55,10 +109,11 @@ bool run_prepare(Training *run, Job *job, const Config *config)
     run->saver.folder = &run->folder;
     Model *model = recipe_check_keys(config, job->error) ? model_of_config(job, config) : NULL;
     run->model = model;
-    if (!model || !recipe_start(model, &run->recipe) ||
-        (run->recipe.weights && !state_load_file(model, run->recipe.weights)))
+    Recipe *recipe = &run->recipe;
+    if (!model || !recipe_start(model, recipe) || !parameters_freeze(model, recipe) ||
+        (recipe->weights && !state_load_file(model, recipe->weights, &recipe->reinit)))
         return false;
-    if (run->recipe.weights)
+    if (recipe->weights)
         model_mention_weights(model);
 
     Dataset *train, *valid;
@@ -66,6 +121,9 @@ bool run_prepare(Training *run, Job *job, const Config *config)
         !prepare_training(run, train))
         return false;
     if (valid)
-        run->evaluator = evaluator_new(model, &run->recipe.loss, valid, run->batching.batch_size);
+        run->evaluator = evaluator_new(model, &recipe->criteria, valid, run->batching.batch_size);
+    else if (recipe->criteria.metrics.count)
+        job_tell(job, MESSAGE_NOTICE,
+                 "[metrics] are taken on a validation set, and [data] has none; add valid = 0.1");
     return !failed(job->error) && model_bundle(model, &(Words){0}, &run->bundle);
 }

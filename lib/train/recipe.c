@@ -5,26 +5,27 @@
 #include "lang/setting.h"
 #include "nn/nn.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { DEFAULT_LOG_EVERY = 50 };
 /* Counts stay exact as doubles. */
 #define MAX_STEPS (INT64_C(1) << 53)
 
-/* What a run cannot do without, and a line that would supply it. */
-static const struct {
-    const char *section, *key, *alternative, *example;
-} required[] = {
-    {"data", "train", NULL, "train = Tensors(\"data.npz\")"},
-    {"train", "optimizer", NULL, "optimizer = AdamW(lr=1e-3)"},
-    {"train", "epochs", "steps", "epochs = 10, or steps = 1000,"},
-};
+/* `example` is a line that would supply what is missing, and `name` the section for it. */
+static bool require(const Config *config, bool is_given, const char *example, const char *name,
+                    Error *error)
+{
+    const Section *section = config_section(config, name);
+    return is_given || fail_at(error, section ? section->place : (Place){config->name},
+                               "a run needs a line such as %s in [%s]", example, name);
+}
 
 /* `sign` shows that a line was copied from PyTorch with the argument that tch supplies. */
-static bool check_first_argument(const Config *config, const char *key, const char *sign,
-                                 Error *error)
+static bool check_first_argument(const Config *config, const Section *phase, const char *key,
+                                 const char *sign, Error *error)
 {
-    const Entry *entry = section_entry(config_section(config, "train"), key);
+    const Entry *entry = section_entry(keys_holder(config, phase, key), key);
     if (!entry || !strstr(entry_text(config->arena, entry), sign))
         return true;
     return fail_at(error, entry->place,
@@ -34,34 +35,58 @@ static bool check_first_argument(const Config *config, const char *key, const ch
 
 bool recipe_check_keys(const Config *config, Error *error)
 {
-    LIST_EACH (section, &config->sections)
-        if (text_equal((*section)->name, "metrics") || text_starts_with((*section)->name, "train."))
-            return fail_at(error, (*section)->place, "a run has no section [%s]; remove it",
-                           (*section)->name);
     const Section *train = config_section(config, "train");
-    if (!keys_check(config, error) ||
-        !check_first_argument(config, "optimizer", ".parameters()", error) ||
-        !check_first_argument(config, "scheduler", "(optimizer", error))
-        return false;
-    for (int i = 0; i < COUNT_OF(required); i++) {
-        const Section *section = config_section(config, required[i].section);
-        if (!section_entry(section, required[i].key) &&
-            !(required[i].alternative && section_entry(section, required[i].alternative)))
-            return fail_at(error, section ? section->place : (Place){config->name},
-                           "a run needs a line such as %s in [%s]", required[i].example,
-                           required[i].section);
+    keys_check(config, error);
+    require(config, section_entry(config_section(config, "data"), "train"),
+            "train = Tensors(\"data.npz\")", "data", error);
+    Sections phases = keys_phases(config->arena, config);
+    LIST_EACH (phase, &phases) {
+        check_first_argument(config, *phase, "optimizer", ".parameters()", error);
+        check_first_argument(config, *phase, "scheduler", "(optimizer", error);
+        require(config, section_entry(keys_holder(config, *phase, "optimizer"), "optimizer"),
+                "optimizer = AdamW(lr=1e-3)", *phase ? (*phase)->name : "train", error);
     }
-    if (section_entry(train, "epochs") && section_entry(train, "steps"))
-        return fail_at(error, section_entry(train, "steps")->place,
-                       "both epochs and steps are given; remove one");
-    return true;
+    const Entry *epochs = section_entry(train, "epochs"), *steps = section_entry(train, "steps");
+    require(config, epochs || steps, "epochs = 10, or steps = 1000,", "train", error);
+    if (epochs && steps)
+        fail_at(error, steps->place, "both epochs and steps are given; remove one");
+    return !failed(error);
 }
 
 bool recipe_start(Model *model, Recipe *recipe)
 {
-    *recipe = (Recipe){setting_path(model->in, config_section(model->config, "train"), "weights")};
-    recipe->loss = loss_read(model->in, model->config, &model->data.transforms);
+    Interpreter *in = model->in;
+    Arena *arena = model->job->arena;
+    const Section *section = config_section(model->config, "train");
+    *recipe = (Recipe){setting_path(in, section, "weights")};
+    recipe->reinit = patterns_read(in, arena, section, "reinit");
+    if (recipe->reinit.globs.count && !recipe->weights)
+        interpreter_fail(in, "reinit names the weights to leave out of a file; add weights = FILE");
+    recipe->freeze = patterns_read(in, arena, section, "freeze");
+    recipe->recompute = patterns_read(in, arena, section, "recompute");
+
+    Criteria *criteria = &recipe->criteria;
+    criteria->losses = criteria_read_losses(in, arena, model->config, &model->data.transforms);
+    criteria->metrics = criteria_read_metrics(arena, model->config, criteria->losses.items);
+    Sections phases = keys_phases(arena, model->config);
+    for (int i = 0; i < phases.count; i++)
+        LIST_PUSH(arena, &recipe->phases,
+                  (Phase){phases.items[i], &criteria->losses.items[i],
+                          patterns_read(in, arena, phases.items[i], "freeze")});
     return !failed(model->job->error);
+}
+
+/* A number above 0 and below `limit`; 0 when the key is absent. */
+static double read_positive(Interpreter *in, const Section *section, const char *key, double limit,
+                            const char *expected)
+{
+    Object value = setting(in, section, key);
+    if (value.kind == OBJECT_NONE)
+        return 0;
+    double number = value.kind == OBJECT_BOOL ? 0 : object_as_real(in, value, key);
+    if (!(number > 0 && number < limit))
+        object_refuse(in, value, key, expected);
+    return number;
 }
 
 static void read_length(Interpreter *in, const Section *section, Recipe *recipe)
@@ -79,31 +104,53 @@ static void read_length(Interpreter *in, const Section *section, Recipe *recipe)
                        object_int(ceil_div(recipe->total_steps, recipe->steps_per_epoch)));
 }
 
-static void read_scheduler(Interpreter *in, const Section *section, Recipe *recipe)
+static void read_scheduler(const Model *model, int64_t steps_per_epoch, Phase *phase)
 {
     enum { EACH_STEP, EACH_EPOCH };
     static const char *const intervals[] = {"step", "epoch", NULL};
+    Interpreter *in = model->in;
+    const Section *section = keys_holder(model->config, phase->section, "scheduler");
     Object scheduler = setting(in, section, "scheduler");
     if (scheduler.kind != OBJECT_NONE) {
-        recipe->scheduler = object_as_scheduler(in, scheduler, "scheduler");
-        recipe->scheduler_place = section_entry(section, "scheduler")->place;
+        phase->scheduler = object_as_scheduler(in, scheduler, "scheduler");
+        phase->scheduler_place = section_entry(section, "scheduler")->place;
     }
-    bool each_step = section_entry(section, "steps") ||
-                     (recipe->scheduler && scheduler_moves_each_step(recipe->scheduler));
+    if (phase->scheduler && scheduler_observes(phase->scheduler) && !model->data.valid &&
+        model->data.valid_fraction == 0)
+        interpreter_fail(in, "this schedule follows valid_loss; add valid = 0.1 to [data]");
+    bool each_step = section_entry(config_section(model->config, "train"), "steps") ||
+                     (phase->scheduler && scheduler_moves_each_step(phase->scheduler));
+    section = keys_holder(model->config, phase->section, "scheduler_interval");
     int interval = setting_choice(in, section, "scheduler_interval", intervals,
                                   each_step ? EACH_STEP : EACH_EPOCH);
-    recipe->scheduler_period = interval == EACH_STEP ? 1 : recipe->steps_per_epoch;
+    phase->scheduler_period = interval == EACH_STEP ? 1 : steps_per_epoch;
 }
 
-bool recipe_finish(Model *model, int64_t steps_per_epoch, Recipe *recipe)
+static void read_optimizer(const Model *model, Phase *phase)
+{
+    Interpreter *in = model->in;
+    const Section *section = keys_holder(model->config, phase->section, "optimizer");
+    phase->optimizer = object_as_optimizer(in, setting(in, section, "optimizer"), "optimizer");
+    phase->groups = keys_holder(model->config, phase->section, "groups");
+    section = keys_holder(model->config, phase->section, "clip_grad_norm");
+    phase->largest_norm =
+        read_positive(in, section, "clip_grad_norm", INFINITY, "a number above 0, or None");
+}
+
+bool recipe_finish(Model *model, int64_t batches_per_epoch, Recipe *recipe)
 {
     Interpreter *in = model->in;
     const Section *section = config_section(model->config, "train");
+    recipe->accumulate = min_i64(setting_int(in, section, "accumulate", 1, 1), batches_per_epoch);
+    recipe->ema = read_positive(in, section, "ema", 1, "a decay between 0 and 1, such as 0.999");
+    int64_t steps_per_epoch = ceil_div(batches_per_epoch, recipe->accumulate);
     recipe->steps_per_epoch = steps_per_epoch;
     interpreter_define(in, "steps_per_epoch", object_int(steps_per_epoch));
     read_length(in, section, recipe);
-    recipe->optimizer = object_as_optimizer(in, setting(in, section, "optimizer"), "optimizer");
-    read_scheduler(in, section, recipe);
+    LIST_EACH (phase, &recipe->phases) {
+        read_optimizer(model, phase);
+        read_scheduler(model, steps_per_epoch, phase);
+    }
     recipe->valid_every = setting_int(in, section, "valid_every", 1, steps_per_epoch);
     recipe->log_every = setting_int(in, section, "log_every", 1, DEFAULT_LOG_EVERY);
     recipe->checkpoint_every = setting_int(in, section, "checkpoint_every", 1, 0);

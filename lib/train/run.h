@@ -1,10 +1,19 @@
 /* A run: all that prepare.c puts together and train.c then steps through. */
 #pragma once
 
+#include "train/average.h"
 #include "train/evaluate.h"
 #include "train/saver.h"
 #include "train/stepper.h"
 #include "train/train.h"
+
+/* A phase at work. */
+typedef struct {
+    Loader *loader;
+    Stepper stepper;
+    Means unlogged; /* the steps since the last line of metrics */
+    double rate;    /* the learning rate of the latest step */
+} Trainer;
 
 typedef struct {
     Job *job;
@@ -13,21 +22,32 @@ typedef struct {
     const char *config;
     Recipe recipe;
     Batching batching;
-    Loader *loader;
-    Stepper stepper;
+    int64_t batches; /* in an epoch */
+    LIST(Trainer) trainers;
+    Average *average;     /* NULL without `ema` */
     Evaluator *evaluator; /* NULL without a validation set */
 
     RunFolder folder;
     Saver saver;
     Arena *scratch; /* cleared at each step that uses it */
 
-    /* With the weights and the optimiser, these are the whole state: the data's order, the schedule
+    /* With the weights and the trainers, these are the whole state: the data's order, the schedule
      * and the random numbers all follow from the seed and the step. */
     int64_t step;
     int64_t best_step; /* 0 before there is one */
     double best_score;
-    Means unlogged; /* the batches since the last line of metrics */
+    bool has_skipped; /* a step with no target that counts */
 } Training;
 
 /* Everything short of the folder: it writes no file. The run must then stay where it is. */
 bool run_prepare(Training *run, Job *job, const Config *config);
+
+/* The epoch, counted from 1, that the latest step was in. */
+static inline int64_t run_epoch(const Training *run)
+{
+    return ceil_div(run->step, run->recipe.steps_per_epoch);
+}
+
+/* The run as a checkpoint, in its scratch arena. The tensors are views, good until the next step.
+ */
+const Document *run_describe(const Training *run);

@@ -2,99 +2,183 @@
 #include "train/stepper.h"
 
 #include "autograd/autograd.h"
+#include "graph/ops.h"
+#include "train/bucket.h"
+#include "train/divisor.h"
 
 #include <math.h>
 
-static bool add_gradients(Stepper *stepper, Model *model, const Objective *objective)
+/* By position among the parameters; NULL for those that get none. */
+static Value **find_gradients(const Stepper *stepper, const Model *model, const Recipe *recipe,
+                              const Objective *objective)
 {
-    Arena *arena = stepper->job->arena;
     Graph *g = objective->graph;
-    StateDict parameters = module_parameters(model->in, model->root);
-    LIST(Value *) sources = {0};
-    LIST(Trainable *) owners = {0};
-    LIST_EACH (entry, &parameters)
-        LIST_PUSH(arena, &stepper->parameters, (Trainable){entry->slot});
-    LIST_EACH (member, &stepper->parameters) {
-        if (parameter_requires_grad(model->in, member->parameter)) {
-            LIST_PUSH(arena, &sources, graph_slot_before(g, member->parameter));
-            LIST_PUSH(arena, &owners, member);
+    int count = stepper->parameters.count;
+    Values sources = {0};
+    int *positions = NEW_ARRAY(g->arena, int, count);
+    for (int i = 0; i < count; i++) {
+        Slot *parameter = stepper->parameters.items[i].parameter;
+        if (parameter_is_trained(model, recipe, stepper->phase, parameter)) {
+            positions[sources.count] = i;
+            LIST_PUSH(g->arena, &sources, graph_slot_before(g, parameter));
         }
     }
-    Value **gradients = NEW_ARRAY(arena, Value *, sources.count);
-    autograd_gradients(g, objective->loss, sources.count, sources.items, gradients);
+    Value **found = NEW_ARRAY(g->arena, Value *, sources.count);
+    autograd_gradients(g, objective->loss, sources.count, sources.items, found);
+    Value **gradients = NEW_ARRAY(g->arena, Value *, count);
+    for (int i = 0; i < sources.count; i++)
+        gradients[positions[i]] = found[i];
+    return gradients;
+}
 
+/* With no blend, the gradients replace what the bucket holds. */
+static bool fill_bucket(Stepper *stepper, Store *store, Graph *g, Value *const *gradients,
+                        const Blend *blend)
+{
     LIST(Slot *) bucket = {0};
-    for (int i = 0; i < owners.count && !failed(g->error); i++) {
+    for (int i = 0; i < stepper->parameters.count && !failed(g->error); i++) {
         if (!gradients[i])
             continue;
-        const Slot *parameter = owners.items[i]->parameter;
-        const Tensor *like = &parameter->tensor;
-        Slot *slot = store_add(model->store, text_format(arena, "%s.grad", parameter->name),
+        Trainable *member = &stepper->parameters.items[i];
+        const Tensor *like = &member->parameter->tensor;
+        Slot *slot = store_add(store, text_format(g->arena, "%s.grad", member->parameter->name),
                                SLOT_STATE, like->dtype, like->rank, like->sizes);
-        graph_update(g, slot, gradients[i]);
-        owners.items[i]->gradient = slot;
-        LIST_PUSH(arena, &bucket, slot);
+        graph_update(g, slot, blend ? bucket_add(g, blend, slot, gradients[i]) : gradients[i]);
+        member->gradient = slot;
+        LIST_PUSH(g->arena, &bucket, slot);
     }
     if (bucket.count == 0)
-        return fail_at(
-            g->error, stepper->recipe->loss.place,
-            "the loss depends on no parameter of the model, so there is nothing to train");
-    return !failed(g->error) && store_allocate(model->store, bucket.items, bucket.count, g->error);
+        return fail_at(g->error, stepper->phase->loss->place,
+                       "the loss depends on no parameter of the model, or only on frozen ones, so "
+                       "there is nothing to train");
+    return !failed(g->error) && store_allocate(store, bucket.items, bucket.count, g->error);
+}
+
+/* What the batch counts for among others: the divisor of its mean, or else its samples. */
+static Value *weigh_batch(Stepper *stepper, const Objective *objective)
+{
+    Graph *g = objective->graph;
+    Value *divisor = objective->target ? divisor_find(g, objective->loss, objective->target) : NULL;
+    Value *weight = divisor ? graph_reshape(g, divisor, (Shape){0})
+                            : graph_size(g, value_dim(g->inputs.items[0], 0));
+    weight = graph_cast(g, weight, DTYPE_FLOAT32);
+    stepper->has_divisor = divisor != NULL;
+    if (divisor)
+        graph_output(g, "valid_divisor", weight);
+    return weight;
+}
+
+static Program *compile(const Stepper *stepper, const Graph *g)
+{
+    Job *job = stepper->job;
+    return failed(job->error)
+               ? NULL
+               : program_compile(job->arena, job->context, g, WEIGHTS_CHANGING, job->error);
+}
+
+/* `total` is bucket_blend's, or NULL where a step has one batch. */
+static Program *compile_gradients(Stepper *stepper, const Model *model, const Recipe *recipe,
+                                  const Objective *objective, Slot *total)
+{
+    Graph *g = objective->graph;
+    Value *weight = weigh_batch(stepper, objective);
+    Blend blend = total ? bucket_blend(g, total, weight, stepper->is_summed) : (Blend){0};
+    int backward = g->nodes.count;
+    Value **gradients = find_gradients(stepper, model, recipe, objective);
+    if (!fill_bucket(stepper, model->store, g, gradients, total ? &blend : NULL))
+        return NULL;
+    stepper->outputs = NEW_ARRAY(g->arena, Tensor, g->outputs.count);
+    const Spans *spans = &objective->recomputed;
+    return compile(stepper, spans->count ? autograd_recompute(g, spans, backward) : g);
+}
+
+static Program *compile_update(const Stepper *stepper, Slot *total)
+{
+    Graph *g = graph_new(stepper->job->arena, stepper->job->error);
+    if (stepper->phase->largest_norm > 0)
+        bucket_clip(g, &stepper->parameters, stepper->phase->largest_norm);
+    int clipped = g->updates.count;
+    optimizer_build(stepper->optimizer, g);
+    if (total)
+        graph_update(g, total, graph_full(g, (Shape){0}, DTYPE_FLOAT32, 0));
+    /* Nothing but the optimiser reads the clipped gradients, so they are not stored. */
+    if (clipped) {
+        g->updates.items += clipped;
+        g->updates.count -= clipped;
+    }
+    return compile(stepper, g);
 }
 
 /* A schedule that ends before the run does is found out now. */
-static bool start_schedule(Stepper *stepper)
+static bool start_schedule(Stepper *stepper, int64_t total_steps)
 {
-    const Recipe *recipe = stepper->recipe;
-    const Scheduler *scheduler = recipe->scheduler;
-    int64_t last = recipe->total_steps / recipe->scheduler_period;
+    const Phase *phase = stepper->phase;
+    const Scheduler *scheduler = phase->scheduler;
+    int64_t last = total_steps / phase->scheduler_period;
     Error fault = {0};
     if (!scheduler || (scheduler_start(scheduler, stepper->optimizer, &fault) &&
                        scheduler_seek(scheduler, stepper->optimizer, last, &fault) &&
                        scheduler_seek(scheduler, stepper->optimizer, 0, &fault)))
         return true;
-    return fail_at(stepper->job->error, recipe->scheduler_place, "%s", fault.message);
+    return fail_at(stepper->job->error, phase->scheduler_place, "%s", fault.message);
 }
 
-bool stepper_init(Stepper *stepper, Model *model, const Recipe *recipe, const Objective *objective)
+bool stepper_init(Stepper *stepper, Model *model, const Recipe *recipe, const Phase *phase,
+                  const Objective *objective)
 {
     Job *job = model->job;
-    *stepper = (Stepper){job, recipe};
-    stepper->terms = NEW_ARRAY(job->arena, Tensor, objective->graph->outputs.count);
-    if (!add_gradients(stepper, model, objective))
-        return false;
-    ParameterGroup group = {recipe->optimizer, stepper->parameters.count,
-                            stepper->parameters.items};
-    stepper->optimizer = optimizer_new(job->arena, model->store, 1, &group);
-    if (!start_schedule(stepper))
-        return false;
-    Graph *update = graph_new(job->arena, job->error);
-    optimizer_build(stepper->optimizer, update);
-    if (failed(job->error))
-        return false;
-    stepper->gradients =
-        program_compile(job->arena, job->context, objective->graph, WEIGHTS_CHANGING, job->error);
+    *stepper = (Stepper){job, phase, .term_count = objective->graph->outputs.count,
+                         .is_summed = loss_is_summed(phase->loss)};
+    stepper->tally.terms = NEW_ARRAY(job->arena, double, stepper->term_count);
+    StateDict parameters = module_parameters(model->in, model->root);
+    LIST_EACH (entry, &parameters)
+        LIST_PUSH(job->arena, &stepper->parameters, (Trainable){entry->slot});
+    Slot *total = recipe->accumulate > 1
+                      ? store_add(model->store, "accumulated", SLOT_STATE, DTYPE_FLOAT32, 0, NULL)
+                      : NULL;
+    stepper->gradients = compile_gradients(stepper, model, recipe, objective, total);
     if (stepper->gradients)
-        stepper->update =
-            program_compile(job->arena, job->context, update, WEIGHTS_CHANGING, job->error);
+        stepper->optimizer = parameters_group(model, phase, &stepper->parameters);
+    if (stepper->optimizer && start_schedule(stepper, recipe->total_steps))
+        stepper->update = compile_update(stepper, total);
     return stepper->update != NULL;
 }
 
-bool stepper_gradients(Stepper *stepper, const Tensor *batch)
+void stepper_begin(Stepper *stepper)
+{
+    stepper->tally = (Tally){stepper->tally.terms};
+    for (int i = 0; i < stepper->term_count; i++)
+        stepper->tally.terms[i] = 0;
+}
+
+bool stepper_add_batch(Stepper *stepper, const Tensor *batch)
 {
     Job *job = stepper->job;
-    return program_run(stepper->gradients, job->context, batch, stepper->terms, job->error);
+    Tally *tally = &stepper->tally;
+    if (!program_run(stepper->gradients, job->context, batch, stepper->outputs, job->error))
+        return false;
+    double weight = stepper->has_divisor ? tensor_get(&stepper->outputs[stepper->term_count], 0)
+                                         : (double)batch->sizes[0];
+    tally->samples += batch->sizes[0];
+    tally->weight += weight;
+    for (int i = 0; weight != 0 && i < stepper->term_count; i++) {
+        double term = tensor_get(&stepper->outputs[i], 0);
+        tally->terms[i] +=
+            stepper->is_summed ? term : (term - tally->terms[i]) * (weight / tally->weight);
+    }
+    return true;
 }
 
 bool stepper_update(Stepper *stepper, int64_t step)
 {
     Job *job = stepper->job;
-    const Recipe *recipe = stepper->recipe;
-    const Tensor *rates = optimizer_advance(stepper->optimizer);
-    if (!program_run(stepper->update, job->context, rates, NULL, job->error))
+    const Phase *phase = stepper->phase;
+    if (stepper->tally.weight != 0 &&
+        !program_run(stepper->update, job->context, optimizer_advance(stepper->optimizer), NULL,
+                     job->error))
         return false;
-    return !recipe->scheduler || step % recipe->scheduler_period ||
-           scheduler_seek(recipe->scheduler, stepper->optimizer, step / recipe->scheduler_period,
+    return !phase->scheduler || step % phase->scheduler_period ||
+           scheduler_seek(phase->scheduler, stepper->optimizer, step / phase->scheduler_period,
                           job->error);
 }
 

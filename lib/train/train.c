@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "model/checkpoint.h"
 #include "model/runs.h"
 #include "model/state.h"
 
@@ -11,12 +10,6 @@
 #include <math.h>
 
 enum { SECONDS_BETWEEN_CHECKPOINTS = 600 };
-
-/* The epoch, counted from 1, that the latest step was in. */
-static int64_t epoch_of(const Training *run)
-{
-    return ceil_div(run->step, run->recipe.steps_per_epoch);
-}
 
 static bool is_over(const Training *run)
 {
@@ -32,34 +25,6 @@ static bool diverged(const Training *run, int64_t step, const char *what)
 }
 
 /* ---- Checkpoints ---- */
-
-static Document *describe_unlogged(Arena *arena, const Means *means)
-{
-    Document *unlogged = document_new(arena, DOCUMENT_DICT);
-    Document *sums = document_new(arena, DOCUMENT_DICT);
-    LIST_EACH (sum, &means->sums)
-        document_put(arena, sums, sum->name, document_float(arena, sum->value));
-    document_put(arena, unlogged, "sums", sums);
-    document_put(arena, unlogged, "samples", document_int(arena, (int64_t)means->weight));
-    return unlogged;
-}
-
-static const Document *describe(const Training *run)
-{
-    Arena *arena = run->scratch;
-    int64_t position = run->step - (epoch_of(run) - 1) * run->recipe.steps_per_epoch;
-    bool has_score = run->evaluator && run->best_step;
-    Document *checkpoint = checkpoint_new(arena, run->config, &run->bundle, run->step);
-    document_put(arena, checkpoint, "optimizer", optimizer_save(arena, run->stepper.optimizer));
-    document_put(arena, checkpoint, "epoch", document_int(arena, epoch_of(run)));
-    document_put(arena, checkpoint, "position", document_int(arena, position));
-    document_put(arena, checkpoint, "best_step", document_int(arena, run->best_step));
-    document_put(arena, checkpoint, "best_score",
-                 has_score ? document_float(arena, run->best_score)
-                           : document_new(arena, DOCUMENT_NONE));
-    document_put(arena, checkpoint, "unlogged", describe_unlogged(arena, &run->unlogged));
-    return checkpoint;
-}
 
 static bool save_if_due(Training *run)
 {
@@ -77,38 +42,79 @@ static bool save_if_due(Training *run)
         return saver_poll(&run->saver, run->job->error);
 
     /* The loss shows a bad update only at the next step, which would be too late. */
-    const char *spoilt = stepper_find_nonfinite(&run->stepper);
-    if (spoilt)
-        return diverged(run, run->step, spoilt);
-    return (is_urgent ? saver_write : saver_offer)(&run->saver, describe(run), roles,
+    LIST_EACH (trainer, &run->trainers) {
+        const char *spoilt = stepper_find_nonfinite(&trainer->stepper);
+        if (spoilt)
+            return diverged(run, run->step, spoilt);
+    }
+    return (is_urgent ? saver_write : saver_offer)(&run->saver, run_describe(run), roles,
                                                    run->job->error);
 }
 
 /* ---- Steps ---- */
 
+static bool tally_batches(Training *run, Trainer *trainer)
+{
+    const Recipe *recipe = &run->recipe;
+    int64_t epoch = run->step / recipe->steps_per_epoch;
+    int64_t first = run->step % recipe->steps_per_epoch * recipe->accumulate;
+    int64_t end = min_i64(first + recipe->accumulate, run->batches);
+    stepper_begin(&trainer->stepper);
+    for (int64_t position = first; position < end; position++) {
+        const Tensor *batch = loader_batch(trainer->loader, epoch, position);
+        store_set_random_key(run->model->store, run->batching.seed, run->step,
+                             position * run->batching.batch_size);
+        if (!stepper_add_batch(&trainer->stepper, batch))
+            return error_prefix(run->job->error, "step %" PRId64, run->step + 1);
+    }
+    return true;
+}
+
+static bool take_phase(Training *run, Trainer *trainer)
+{
+    const Tally *tally = &trainer->stepper.tally;
+    trainer->rate = optimizer_lr(trainer->stepper.optimizer);
+    if (!tally_batches(run, trainer))
+        return false;
+    if (!isfinite(tally->terms[0]))
+        return diverged(run, run->step + 1,
+                        text_format(run->scratch, "the %s", trainer->unlogged.sums.items[0].name));
+    if (tally->weight != 0) {
+        means_add(&trainer->unlogged, tally->terms, (double)tally->samples);
+    } else if (!run->has_skipped) {
+        job_tell(run->job, MESSAGE_NOTICE,
+                 "step %" PRId64 ": every target is ignored, so this step, and any like it, makes "
+                 "no update",
+                 run->step + 1);
+        run->has_skipped = true;
+    }
+    return stepper_update(&trainer->stepper, run->step + 1);
+}
+
 static bool take_step(Training *run, Progress *progress)
 {
-    int64_t epoch = run->step / run->recipe.steps_per_epoch;
-    int64_t position = run->step % run->recipe.steps_per_epoch;
-    const Tensor *batch = loader_batch(run->loader, epoch, position);
-    store_set_random_key(run->model->store, run->batching.seed, run->step,
-                         position * run->batching.batch_size);
-    if (!stepper_gradients(&run->stepper, batch))
-        return error_prefix(run->job->error, "step %" PRId64, run->step + 1);
-    progress->loss = tensor_get(run->stepper.terms, 0);
-    if (!isfinite(progress->loss))
-        return diverged(run, run->step + 1, "the loss");
-    means_add(&run->unlogged, run->stepper.terms, (double)batch->sizes[0]);
-    progress->samples += batch->sizes[0];
+    bool has_moved = false;
+    progress->loss = 0;
+    LIST_EACH (trainer, &run->trainers) {
+        if (!take_phase(run, trainer))
+            return false;
+        progress->loss += trainer->stepper.tally.terms[0];
+        has_moved |= trainer->stepper.tally.weight != 0;
+    }
+    progress->samples += run->trainers.items[0].stepper.tally.samples;
     progress->step = ++run->step;
-    progress->epoch = epoch + 1;
-    return stepper_update(&run->stepper, run->step);
+    progress->epoch = run_epoch(run);
+    /* The average needs a first value even so. */
+    return (!has_moved && run->step > 1) || average_update(run->average);
 }
 
 static bool validate(Training *run, Metrics *line)
 {
     int first = line->count;
-    if (!evaluator_run(run->evaluator, run->step, "valid_", run->scratch, line))
+    average_swap(run->average);
+    bool done = evaluator_run(run->evaluator, run->step, "valid_", run->scratch, line);
+    average_swap(run->average);
+    if (!done)
         return error_prefix(run->job->error, "validating at step %" PRId64, run->step);
     double score = line->items[first].value;
     if (!isfinite(score))
@@ -117,11 +123,33 @@ static bool validate(Training *run, Metrics *line)
         run->best_step = run->step;
         run->best_score = score;
     }
+    LIST_EACH (trainer, &run->trainers)
+        if (trainer->stepper.phase->scheduler)
+            scheduler_observe(trainer->stepper.phase->scheduler, trainer->stepper.optimizer, score);
     return true;
 }
 
-/* Fills the line of metrics if one is due; `rate` is the one that the latest step used. */
-static bool measure(Training *run, double rate, Metrics *line, Progress *progress)
+/* With phases, "loss" is the sum of theirs, and "lr" is the first one's. */
+static void report_trainers(Training *run, Metrics *line)
+{
+    Arena *arena = run->scratch;
+    int total = line->count;
+    if (run->recipe.phases.items[0].loss->name)
+        LIST_PUSH(arena, line, (Metric){"loss"});
+    LIST_EACH (trainer, &run->trainers) {
+        const char *name = trainer->stepper.phase->loss->name;
+        int first = line->count;
+        means_take(&trainer->unlogged, arena, line);
+        if (name) {
+            line->items[total].value += line->items[first].value;
+            LIST_PUSH(arena, line, (Metric){text_format(arena, "%s_lr", name), trainer->rate});
+        }
+    }
+    LIST_PUSH(arena, line, (Metric){"lr", run->trainers.items[0].rate});
+}
+
+/* Fills the line of metrics if one is due. */
+static bool measure(Training *run, Metrics *line, Progress *progress)
 {
     const Recipe *recipe = &run->recipe;
     bool validates = run->evaluator && (is_over(run) || run->step % recipe->valid_every == 0);
@@ -130,9 +158,8 @@ static bool measure(Training *run, double rate, Metrics *line, Progress *progres
     if (!is_over(run) && !validates && run->step % recipe->log_every)
         return true;
     LIST_PUSH(run->scratch, line, (Metric){"step", (double)run->step, true});
-    LIST_PUSH(run->scratch, line, (Metric){"epoch", (double)epoch_of(run), true});
-    means_take(&run->unlogged, "", run->scratch, line);
-    LIST_PUSH(run->scratch, line, (Metric){"lr", rate});
+    LIST_PUSH(run->scratch, line, (Metric){"epoch", (double)run_epoch(run), true});
+    report_trainers(run, line);
     return !validates || validate(run, line);
 }
 
@@ -144,8 +171,7 @@ static bool loop(Training *run, void (*watch)(const Progress *), Metrics *line)
                          .epochs = ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
     run->saver.last_written_at = clock_seconds();
     for (;;) {
-        double rate = optimizer_lr(run->stepper.optimizer);
-        if (!take_step(run, &progress) || !measure(run, rate, line, &progress))
+        if (!take_step(run, &progress) || !measure(run, line, &progress))
             return false;
         watch(&progress);
         if (is_over(run))
@@ -166,8 +192,9 @@ static bool finish(Training *run, Metrics *line, Trained *trained)
     Error *error = run->job->error;
     if (!save_if_due(run))
         return false;
+    average_swap(run->average);
     if (run->best_step != run->step &&
-        !state_load_file(run->model, folder_file(&run->folder, arena, RUN_BEST)))
+        !state_load_file(run->model, folder_file(&run->folder, arena, RUN_BEST), NULL))
         return false;
     LIST_PUSH(run->scratch, line, (Metric){"best_step", (double)run->best_step, true});
     *trained = (Trained){run->folder.path, metrics_json(arena, line)};
