@@ -92,12 +92,30 @@ static void make_normal(const Tensor *block, double mean, double deviation)
     }
 }
 
+/* Fisher and Yates's shuffle. */
+static void fill_permutation(Generator *generator, const Tensor *flat, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        tensor_set(flat, i, (double)i);
+    for (int64_t i = 0; i < count - 1; i++) {
+        int64_t other = i + generator_next(generator) % (count - i);
+        double displaced = tensor_get(flat, i);
+        tensor_set(flat, i, tensor_get(flat, other));
+        tensor_set(flat, other, displaced);
+    }
+}
+
 void generator_fill(Generator *generator, const DrawAttributes *draw, const Tensor *tensor)
 {
     int64_t count = tensor_count(tensor);
     Tensor flat = tensor_wrap(tensor->dtype, 1, &count, tensor->data);
     if (draw->distribution == DISTRIBUTION_UNIFORM) {
         fill_uniform(generator, &flat, draw->a, draw->b);
+    } else if (draw->distribution == DISTRIBUTION_WORDS) {
+        for (int64_t i = 0; i < count; i++)
+            tensor_set(&flat, i, generator_next(generator));
+    } else if (draw->distribution == DISTRIBUTION_PERMUTATION) {
+        fill_permutation(generator, &flat, count);
     } else if (count < NORMAL_BLOCK) {
         for (int64_t i = 0; i < count; i++)
             tensor_set(&flat, i, next_normal(generator) * draw->b + draw->a);

@@ -18,5 +18,5 @@ enum { GENERATOR_WORDS = sizeof(Generator) / sizeof(int64_t) };
 
 void generator_seed(Generator *generator, uint64_t seed);
 uint32_t generator_next(Generator *generator);
-/* Fills a contiguous tensor as Tensor.uniform_ or Tensor.normal_ would. */
+/* Fills a contiguous tensor as Tensor.uniform_, Tensor.normal_ or torch.randperm would. */
 void generator_fill(Generator *generator, const DrawAttributes *draw, const Tensor *tensor);

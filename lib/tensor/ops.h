@@ -94,7 +94,13 @@ extern const Op op_cumsum; /* (x) */
 
 /* ---- Random numbers ---- */
 
-typedef enum { DISTRIBUTION_UNIFORM, DISTRIBUTION_NORMAL } Distribution;
+/* The last two are op_draw's alone, and need float64 to be exact. */
+typedef enum {
+    DISTRIBUTION_UNIFORM,
+    DISTRIBUTION_NORMAL,
+    DISTRIBUTION_WORDS,       /* whole numbers of 32 random bits */
+    DISTRIBUTION_PERMUTATION, /* 0, 1, ..., shuffled */
+} Distribution;
 
 typedef struct {
     Shape shape;

@@ -59,6 +59,11 @@ Value *graph_random(Graph *g, Store *store, Shape shape, DType dtype, Distributi
         Value *radius = graph_unary(g, SCALAR_SQRT, graph_scale(g, logarithm, -2));
         Value *angle = graph_scale(g, uniform(g, store, shape), 2 * M_PI);
         numbers = graph_mul(g, radius, graph_unary(g, SCALAR_COS, angle));
+    } else if (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16) {
+        /* Rounding to the nearest could give 1. */
+        double steps = dtype == DTYPE_FLOAT16 ? 0x1p11 : 0x1p8;
+        numbers =
+            graph_scale(g, graph_unary(g, SCALAR_FLOOR, graph_scale(g, numbers, steps)), 1 / steps);
     }
     return graph_cast(g, numbers, dtype);
 }

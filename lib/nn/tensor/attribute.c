@@ -1,5 +1,5 @@
 /* What a tensor says of itself, and its conversions. */
-#include "nn/family.h"
+#include "nn/tensor/factory.h"
 
 static Object shape(Arguments *a)
 {
@@ -32,6 +32,45 @@ static Object is_floating_point(Arguments *a)
     return object_bool(dtype_is_float(arg_tensor(a, "input")->type.dtype));
 }
 
+static Object is_signed(Arguments *a)
+{
+    return object_bool(arg_tensor(a, "input")->type.dtype > DTYPE_UINT8);
+}
+
+static Object element_size(Arguments *a)
+{
+    return object_int(dtype_size(arg_tensor(a, "input")->type.dtype));
+}
+
+static Object byte_count(Arguments *a)
+{
+    return object_dim(dim_mul(numel(a).integer, element_size(a).integer));
+}
+
+static Object is_tensor(Arguments *a)
+{
+    return object_bool(arg(a, "obj").kind == OBJECT_TENSOR);
+}
+
+static Object is_same_size(Arguments *a)
+{
+    const Value *x = arg_tensor(a, "input"), *y = arg_tensor(a, "other");
+    bool differ = value_rank(x) != value_rank(y);
+    for (int axis = 0; axis < value_rank(x); axis++)
+        differ |= dims_differ(value_dim(x, axis), value_dim(y, axis));
+    if (!differ && !shape_equal(&x->type.shape, &y->type.shape))
+        return refuse(a, "whether %s and %s are the same size is not known until the model runs",
+                      value_shape_text(a->g, x), value_shape_text(a->g, y));
+    return object_bool(!differ);
+}
+
+/* What holds of every tensor here: it is real, dense and contiguous. The tag is the answer. */
+static Object always(Arguments *a)
+{
+    arg_tensor(a, "input");
+    return object_bool(a->row->tag);
+}
+
 /* The command line chooses the device, so to a model there is only one. */
 static Object device(Arguments *a)
 {
@@ -40,11 +79,18 @@ static Object device(Arguments *a)
 
 static Object itself(Arguments *a)
 {
+    arg_tensor(a, "input");
     return arg(a, "input");
+}
+
+static Object imaginary_part(Arguments *a)
+{
+    return refuse(a, "a real tensor has no imag, and complex ones are not supported");
 }
 
 static Object copy(Arguments *a)
 {
+    check_storage_options(a);
     return give(a, arg_tensor(a, "input"));
 }
 
@@ -56,6 +102,7 @@ static Object detach(Arguments *a)
 static Object converted(Arguments *a, DType target)
 {
     Value *x = arg_tensor(a, "input");
+    check_storage_options(a);
     if (x->type.dtype == target && !arg_bool(a, "copy"))
         return itself(a);
     return give(a, graph_cast(a->g, x, target));
@@ -75,7 +122,7 @@ static Object to(Arguments *a)
             target = item->dtype;
         else if (item->kind == OBJECT_TENSOR)
             target = object_as_tensor(a->in, *item, "the target")->type.dtype;
-        else if (item->kind != OBJECT_STRING)
+        else if (item->kind != OBJECT_STRING && item->kind != OBJECT_NONE)
             object_refuse(a->in, *item, "the target", "a dtype, a tensor or a device");
     }
     return converted(a, arg_dtype(a, "dtype", target));
@@ -88,6 +135,8 @@ static Object type_as(Arguments *a)
 
 static Object type(Arguments *a)
 {
+    if (!arg_given(a, "dtype"))
+        return refuse(a, "type needs a dtype to convert to; to read one, write .dtype");
     return converted(a, arg_dtype(a, "dtype", DTYPE_FLOAT32));
 }
 
@@ -99,11 +148,29 @@ static Object as_python(Arguments *a)
                   a->name);
 }
 
+#define MEMORY_FORMAT ", *, memory_format=None)"
+
 static const Native functions[] = {
     {"numel(input)", numel},
     {"is_floating_point(input)", is_floating_point},
-    {"clone(input)", copy},
+    {"is_signed(input)", is_signed},
+    {"is_complex(input)", always, false},
+    {"is_same_size(input, other)", is_same_size},
+    {"clone(input" MEMORY_FORMAT, copy},
+    {"positive(input)", itself},
+    {"conj(input)", itself},
+    {"conj_physical(input)", itself},
+    {"resolve_conj(input)", itself},
+    {"resolve_neg(input)", itself},
     {"detach(input) -> view", detach},
+    {0},
+};
+
+static const Native torch_functions[] = {
+    {"is_tensor(obj)", is_tensor},
+    {"device(type, index=None)", device},
+    {"real(input)", itself},
+    {"imag(input)", imaginary_part},
     {0},
 };
 
@@ -112,27 +179,41 @@ static const Native methods[] = {
     {"ndim", rank},
     {"dtype", dtype},
     {"device", device},
+    {"itemsize", element_size},
+    {"nbytes", byte_count},
+    {"is_cuda", always, false},
+    {"is_sparse", always, false},
+    {"real", itself},
+    {"imag", imaginary_part},
     {"size(input, dim=None)", size},
     {"dim(input)", rank},
-    {"contiguous(input) -> view or copy", copy},
+    {"ndimension(input)", rank},
+    {"nelement(input)", numel},
+    {"element_size(input)", element_size},
+    {"is_contiguous(input)", always, true},
+    {"contiguous(input" MEMORY_FORMAT " -> view or copy", copy},
     {"cpu(input)", itself},
     {"cuda(input, device=None, non_blocking=False)", itself},
-    {"to(input, *targets, device=None, dtype=None, non_blocking=False, copy=False)", to},
-    {"type(input, dtype)", type},
+    {"to(input, *targets, device=None, dtype=None, non_blocking=False, copy=False, "
+     "memory_format=None)",
+     to},
+    {"type(input, dtype=None, non_blocking=False)", type},
     {"type_as(input, other)", type_as},
-    {"bool(input)", convert, DTYPE_BOOL},
-    {"byte(input)", convert, DTYPE_UINT8},
-    {"char(input)", convert, DTYPE_INT8},
-    {"short(input)", convert, DTYPE_INT16},
-    {"int(input)", convert, DTYPE_INT32},
-    {"long(input)", convert, DTYPE_INT64},
-    {"half(input)", convert, DTYPE_FLOAT16},
-    {"bfloat16(input)", convert, DTYPE_BFLOAT16},
-    {"float(input)", convert, DTYPE_FLOAT32},
-    {"double(input)", convert, DTYPE_FLOAT64},
+    {"bool(input" MEMORY_FORMAT, convert, DTYPE_BOOL},
+    {"byte(input" MEMORY_FORMAT, convert, DTYPE_UINT8},
+    {"char(input" MEMORY_FORMAT, convert, DTYPE_INT8},
+    {"short(input" MEMORY_FORMAT, convert, DTYPE_INT16},
+    {"int(input" MEMORY_FORMAT, convert, DTYPE_INT32},
+    {"long(input" MEMORY_FORMAT, convert, DTYPE_INT64},
+    {"half(input" MEMORY_FORMAT, convert, DTYPE_FLOAT16},
+    {"bfloat16(input" MEMORY_FORMAT, convert, DTYPE_BFLOAT16},
+    {"float(input" MEMORY_FORMAT, convert, DTYPE_FLOAT32},
+    {"double(input" MEMORY_FORMAT, convert, DTYPE_FLOAT64},
     {"item(input)", as_python},
     {"tolist(input)", as_python},
+    {"numpy(input)", as_python},
     {0},
 };
 
-const Table attribute_tables[] = {{IN_TORCH_AND_TENSOR, functions}, {IN_TENSOR, methods}, {0}};
+const Table attribute_tables[] = {
+    {IN_TORCH_AND_TENSOR, functions}, {IN_TORCH, torch_functions}, {IN_TENSOR, methods}, {0}};

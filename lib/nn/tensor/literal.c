@@ -10,20 +10,28 @@ typedef struct {
     int64_t sizes[MAX_RANK];
     LIST(Object) numbers;
     int64_t visits;
-    DType dtype; /* the widest so far */
-    bool has_free_sizes;
+    DType dtype;      /* the widest so far */
+    bool is_computed; /* it holds a free size or a tensor */
 } Literal;
 
 static void collect_number(Literal *literal, Object item)
 {
     Arguments *a = literal->call;
-    if (!object_is_number(item))
-        object_refuse(a->in, item, "an element", "a number");
     DType dtype = item.kind == OBJECT_BOOL  ? DTYPE_BOOL
                   : item.kind == OBJECT_INT ? DTYPE_INT64
                                             : DTYPE_FLOAT32;
+    if (item.kind == OBJECT_TENSOR) {
+        Value *x = object_as_tensor(a->in, item, "an element");
+        if (!dim_is(shape_count(&x->type.shape), 1))
+            refuse(a, "an element must be one number, not %s; join tensors with torch.stack",
+                   value_shape_text(a->g, x));
+        dtype = graph_result_dtype(VALUES(x));
+        literal->is_computed = true;
+    } else if (!object_is_number(item)) {
+        object_refuse(a->in, item, "an element", "a number");
+    }
     literal->dtype = dtype_promote(literal->dtype, dtype);
-    literal->has_free_sizes |= item.kind == OBJECT_INT && !dim_is_known(item.integer);
+    literal->is_computed |= item.kind == OBJECT_INT && !dim_is_known(item.integer);
     LIST_PUSH(a->arena, &literal->numbers, item);
 }
 
@@ -63,9 +71,11 @@ static Value *stack_of(const Literal *literal, DType dtype)
     Arguments *a = literal->call;
     int count = literal->numbers.count;
     Value **elements = NEW_ARRAY(a->arena, Value *, count);
-    for (int i = 0; i < count; i++)
-        elements[i] = graph_cast(
-            a->g, object_as_operand(a->in, literal->numbers.items[i], "an element"), dtype);
+    for (int i = 0; i < count; i++) {
+        Value *element = object_as_operand(a->in, literal->numbers.items[i], "an element");
+        element = graph_detach(a->g, graph_cast(a->g, element, dtype));
+        elements[i] = graph_reshape(a->g, element, (Shape){0});
+    }
     return graph_reshape(a->g, graph_stack(a->g, 0, count, elements),
                          shape_of(literal->rank, literal->sizes));
 }
@@ -84,5 +94,5 @@ Value *tensor_of_object(Arguments *a, Object data, DType dtype)
         return graph_integer(a->g, 0);
     if (dtype == DTYPE_COUNT)
         dtype = literal.numbers.count > 0 ? literal.dtype : DTYPE_FLOAT32;
-    return literal.has_free_sizes ? stack_of(&literal, dtype) : constant_of(&literal, dtype);
+    return literal.is_computed ? stack_of(&literal, dtype) : constant_of(&literal, dtype);
 }

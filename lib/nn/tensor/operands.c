@@ -13,6 +13,15 @@ const FloatFormat float_formats[DTYPE_COUNT] = {
     [DTYPE_FLOAT64] = {52, -1022, DBL_MAX, 1e-15},
 };
 
+int64_t largest_integer(DType dtype)
+{
+    if (dtype_is_float(dtype))
+        return (int64_t)2 << float_formats[dtype].fraction_bits;
+    return dtype == DTYPE_BOOL    ? 1
+           : dtype == DTYPE_UINT8 ? UINT8_MAX
+                                  : INT64_MAX >> (64 - 8 * dtype_size(dtype));
+}
+
 Operands arg_operands(Arguments *a, int count, Domain domain)
 {
     Value *x[MAX_ARITY] = {0};

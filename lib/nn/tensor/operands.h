@@ -34,3 +34,6 @@ typedef struct {
 
 /* For the float dtypes. */
 extern const FloatFormat float_formats[DTYPE_COUNT];
+
+/* Up to it, the dtype holds every whole number. */
+int64_t largest_integer(DType dtype);

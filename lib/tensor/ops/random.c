@@ -29,7 +29,7 @@ static bool infer_draw(Inference *inference)
            rule_give(inference, draw->dtype, draw->shape) && like_first_input(inference);
 }
 
-static const char *const distribution_names[] = {"uniform", "normal", NULL};
+static const char *const distribution_names[] = {"uniform", "normal", "words", "permutation", NULL};
 
 const Op op_draw = {
     "draw",
