@@ -129,9 +129,8 @@ static Object sequential_lr(Arguments *a)
     succession.scheduler.tick = tick_succession;
     Sequence milestones = arg_items(a, "milestones");
     if (milestones.count != succession.scheduler.parts.count - 1)
-        return refuse(a, "%d schedulers need %d milestones between them, not %d",
-                      succession.scheduler.parts.count, succession.scheduler.parts.count - 1,
-                      milestones.count);
+        return refuse(a, "SequentialLR needs one milestone between each two schedulers: %d, not %d",
+                      succession.scheduler.parts.count - 1, milestones.count);
     int64_t start = 0;
     LIST_PUSH(a->arena, &succession.starts, start);
     LIST_EACH (milestone, &milestones) {
