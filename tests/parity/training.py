@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,7 +23,7 @@ import numpy as np
 import torch
 
 import modelfile
-from parity import MODELS, error, first
+from parity import MODELS, error, first, shrunk
 
 TOLERANCE = 1e-4  # relative L2 error
 ROUNDING = 1e-6  # the same, for numbers that went through no training
@@ -32,9 +34,9 @@ NETWORK = f"""
 x = float32[batch, 6]
 
 [model]
-hidden = Linear(6, 16)
-unused = Parameter(torch.ones(3))
-head = Linear(16, {CLASSES})
+hidden = Linear(6, 16, bias)
+unused = Parameter(torch.ones(3, 2))
+head = Linear(16, {CLASSES}, bias)
 forward(x) = head(hidden(x).tanh())
 """
 
@@ -45,6 +47,7 @@ class Recipe:
     scheduler: str | None = None
     loss: str = "CrossEntropyLoss()"
     target: str = "classes"
+    bias: bool = True  # Muon takes nothing but matrices
 
 
 RECIPES = [
@@ -57,6 +60,27 @@ RECIPES = [
     Recipe("Adam(0.01, betas=(0.5, 0.5), amsgrad=True)"),
     Recipe("AdamW(0.01)"),
     Recipe("AdamW(0.01, weight_decay=0.5, amsgrad=True, maximize=True)"),
+    Recipe("Adamax()"),
+    Recipe("Adamax(0.01, (0.8, 0.9), 1e-3, 0.1, maximize=True)"),
+    Recipe("NAdam(weight_decay=0.1)"),
+    Recipe("NAdam(0.01, (0.8, 0.9), 1e-3, 0.5, 0.1, decoupled_weight_decay=True)"),
+    Recipe("RAdam(0.05, weight_decay=0.1)"),
+    Recipe("RAdam(0.05, (0.8, 0.9), 1e-3, 0.5, decoupled_weight_decay=True)"),
+    Recipe("RMSprop()"),
+    Recipe("RMSprop(0.01, 0.9, 1e-3, 0.1, centered=True)"),
+    Recipe("RMSprop(1e-3, momentum=0.5, centered=True)"),
+    Recipe("Adagrad()"),
+    Recipe("Adagrad(0.1, 0.2, 0.1, initial_accumulator_value=0.5, eps=1e-2)"),
+    Recipe("Adadelta()"),
+    Recipe("Adadelta(0.5, 0.7, 1e-3, 0.1)"),
+    Recipe("ASGD()"),
+    Recipe("ASGD(0.1, 0.3, 0.5, t0=3, weight_decay=0.1)", "ExponentialLR(0.9)"),
+    Recipe("Rprop()"),
+    Recipe("Rprop(0.02, (0.4, 1.5), (0.005, 0.05))"),
+    Recipe("Adafactor()"),
+    Recipe("Adafactor(0.4, -0.5, (0.01, 0.2), d=1.1, weight_decay=0.1)"),
+    Recipe("Muon(0.02)", bias=False),
+    Recipe("Muon(0.02, 0, 0.8, False, (2, -1.5, 0.5), 1e-3, 3, 'match_rms_adamw')", bias=False),
     Recipe(scheduler="StepLR(4, gamma=0.5)"),
     Recipe(scheduler="MultiStepLR([2, 7])"),
     Recipe("Adam(0.01)", "ExponentialLR(0.9)"),
@@ -64,6 +88,27 @@ RECIPES = [
     Recipe("SGD()", "OneCycleLR(0.1, total_steps=20)"),
     Recipe("AdamW()", "OneCycleLR(0.02, total_steps=14, three_phase=True)"),
     Recipe("Adam()", "OneCycleLR(0.02, 14, anneal_strategy='linear', cycle_momentum=False)"),
+    Recipe("NAdam()", "OneCycleLR(0.02, 14)"),
+    Recipe(scheduler="LambdaLR(lambda step: min((step + 1) / 4, 2 / math.sqrt(step + 1)))"),
+    Recipe(scheduler="MultiplicativeLR(lambda step: 0.9 if step % 2 else 0.8)"),
+    Recipe(scheduler="ConstantLR()"),
+    Recipe(scheduler="LinearLR(0.1, 0.8, total_iters=7)"),
+    Recipe(scheduler="PolynomialLR(9, power=2)"),
+    Recipe(scheduler="CosineAnnealingWarmRestarts(5)"),
+    Recipe(scheduler="CosineAnnealingWarmRestarts(2, T_mult=2, eta_min=0.01)"),
+    Recipe("RMSprop()", "CyclicLR(1e-3, 1e-2, 3)"),
+    Recipe("Adam()", "CyclicLR(1e-3, 1e-2, 2, 3, mode='triangular2')"),
+    Recipe(scheduler="CyclicLR(0.01, 0.1, 2, mode='exp_range', gamma=0.9, cycle_momentum=False)"),
+    Recipe(scheduler="CyclicLR(0.01, 0.1, 2, scale_fn=lambda cycle: 1 / cycle)"),
+    Recipe(scheduler="SWALR(0.02, 5)"),
+    Recipe(scheduler="SequentialLR([LinearLR(0.1, total_iters=3), CosineAnnealingLR(9)], [3])"),
+    Recipe(scheduler="SequentialLR([ConstantLR(), OneCycleLR(0.1, 10)], milestones=[3])"),
+    Recipe(
+        scheduler="SequentialLR([ExponentialLR(0.8), MultiplicativeLR(lambda step: 0.9), "
+        "SWALR(0.01, 4, 'linear')], [2, 6])"
+    ),
+    Recipe(scheduler="ChainedScheduler([ConstantLR(0.5, 4), ExponentialLR(0.9)])"),
+    Recipe(scheduler="ChainedScheduler([LinearLR(0.1), CosineAnnealingLR(10, eta_min=0.005)])"),
     Recipe(loss="CrossEntropyLoss(torch.tensor([1.0, 2, 3, 0.5]), ignore_index=1)"),
     Recipe(loss="CrossEntropyLoss(label_smoothing=0.1, reduction='sum')"),
     Recipe(loss="CrossEntropyLoss(label_smoothing=0.1)", target="probabilities"),
@@ -100,6 +145,7 @@ def train(tch: Path, scratch: Path, model: Path, data: dict[str, torch.Tensor], 
 
 def first_weights(path: Path, tch: Path, scratch: Path) -> None:
     """A step of size 0 leaves the weights that PyTorch draws for the seed."""
+    path = shrunk(path, scratch)
     sections = modelfile.read(path)
     torch.manual_seed(7)
     model = modelfile.build(sections).eval()
@@ -115,10 +161,18 @@ def first_weights(path: Path, tch: Path, scratch: Path) -> None:
             assert distance <= ROUNDING, f"{name} is off by {distance:.1e}"
 
 
-def construct(text: str, space: object, subject: object) -> Any:
+def construct_optimizer(text: str, parameters: list[Any]) -> Any:
     """Evaluate `Class(...)` with the first argument that a config leaves out."""
     name = text.split("(")[0]
-    return modelfile.evaluate(text, {name: partial(getattr(space, name), subject)})
+    return modelfile.evaluate(text, {name: partial(getattr(torch.optim, name), parameters)})
+
+
+def construct_scheduler(text: str, optimizer: torch.optim.Optimizer) -> Any:
+    """The same for a scheduler, and for those that are its parts."""
+    classes = vars(torch.optim.lr_scheduler) | {"SWALR": torch.optim.swa_utils.SWALR}
+    scope = {name: partial(c, optimizer) for name, c in classes.items() if isinstance(c, type)}
+    scope["ChainedScheduler"] = classes["ChainedScheduler"]
+    return modelfile.evaluate(text, scope | {"math": math})
 
 
 def assert_close(got: Any, want: Any, place: str) -> None:
@@ -141,7 +195,7 @@ def assert_close(got: Any, want: Any, place: str) -> None:
 
 def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
     """Each step's loss and learning rate, the weights and the optimiser's state are PyTorch's."""
-    (scratch / "network.ini").write_text(NETWORK)
+    (scratch / "network.ini").write_text(f"[args]\nbias = {recipe.bias}\n{NETWORK}")
     torch.manual_seed(1)
     x = torch.randn(STEPS * BATCH, 6)
     target = TARGETS[recipe.target](x @ torch.randn(6, CLASSES))
@@ -157,10 +211,8 @@ def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
     torch.manual_seed(0)
     model = modelfile.build(modelfile.read(scratch / "network.ini"))
     criterion = modelfile.evaluate(recipe.loss, modelfile.builtin_scope())
-    optimizer = construct(recipe.optimizer, torch.optim, list(model.parameters()))
-    scheduler = recipe.scheduler and construct(
-        recipe.scheduler, torch.optim.lr_scheduler, optimizer
-    )
+    optimizer = construct_optimizer(recipe.optimizer, list(model.parameters()))
+    scheduler = recipe.scheduler and construct_scheduler(recipe.scheduler, optimizer)
     for step, (inputs, wanted) in enumerate(zip(x.split(BATCH), target.split(BATCH), strict=True)):
         optimizer.zero_grad()
         loss = criterion(model(inputs), wanted)
@@ -191,10 +243,13 @@ def checks() -> Iterator[tuple[str, Callable[[Path, Path], None]]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tch", type=Path)
+    parser.add_argument("--only", default="", help="a regular expression over the checks' titles")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     passed = failed = 0
     for title, check in checks():
+        if not re.search(args.only, title):
+            continue
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 check(args.tch.resolve(), Path(scratch))

@@ -1,0 +1,86 @@
+"""Hold the files in models/ against torchvision: each loads its state_dict and gives its outputs.
+
+python zoo.py build/tch [NAME]...
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+import torchvision
+
+from parity import TOLERANCE, ZOO, error
+
+# torchvision's name, and the file with its overrides.
+TWINS = {
+    "resnet18": ["resnet18.ini"],
+    "resnet34": ["resnet34.ini"],
+    "resnet50": ["resnet50.ini"],
+    "mobilenet_v2": ["mobilenet_v2.ini"],
+    "convnext_tiny": ["convnext.ini"],
+    "vit_b_16": ["vit.ini"],
+}
+# The other sizes that the files' comments promise. They are checked only when named.
+VARIANTS = {
+    "convnext_small": ["convnext.ini", "args.depths=[3, 3, 27, 3]"],
+    "convnext_base": ["convnext.ini", "args.depths=[3, 3, 27, 3]", "args.width=128"],
+    "vit_b_32": ["vit.ini", "args.patch=32"],
+    "vit_l_16": ["vit.ini", "args.width=1024", "args.num_heads=16", "args.depth=24"],
+}
+
+
+@torch.no_grad()
+def enliven(model: torch.nn.Module, images: torch.Tensor) -> None:
+    """Make every layer count: fresh ones have zero heads, tiny scales and unfitted statistics."""
+    for name, parameter in model.named_parameters():
+        if parameter.dim() == 1 or "layer_scale" in name or not parameter.any():
+            parameter.add_(torch.rand_like(parameter) * 0.4 - 0.2)
+    norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+    for norm in norms:
+        norm.momentum = 1.0
+    if norms:
+        model.train()(images)
+
+
+def distance(name: str, tch: Path, scratch: Path) -> float:
+    torch.manual_seed(0)
+    model = torchvision.models.get_model(name)
+    images = torch.randn(2, 3, 224, 224)
+    enliven(model, images)
+    torch.save(model.state_dict(), scratch / "weights.pt")
+    np.save(scratch / "in.npy", images[:1].numpy())
+    file, *overrides = (TWINS | VARIANTS)[name]
+    command = [str(tch), "infer", str(ZOO / file), "-w", "weights.pt", "in.npy", "-o", "out.npy"]
+    done = subprocess.run(command + overrides, cwd=scratch, capture_output=True, text=True)
+    assert done.returncode == 0, f"tch infer exited {done.returncode}: {done.stderr[-300:]}"
+    with torch.no_grad():
+        return error(np.load(scratch / "out.npy"), model.eval()(images[:1]))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tch", type=Path)
+    parser.add_argument("names", nargs="*", default=list(TWINS))
+    args = parser.parse_args()
+    failed = 0
+    for name in args.names:
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                worst = distance(name, args.tch.resolve(), Path(scratch))
+                ok, detail = worst <= TOLERANCE, f"error {worst:.1e}"
+            except Exception as fault:  # one failing check must not hide the others
+                ok, detail = False, " ".join(str(fault).split())[:300]
+        failed += not ok
+        print(f"{'ok  ' if ok else 'FAIL'} {name:14} {detail}", flush=True)
+    print(f"{len(args.names) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
