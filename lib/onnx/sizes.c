@@ -117,7 +117,14 @@ Wire *draft_expand(Draft *d, Wire *x, const Shape *from, const Shape *to)
 {
     Shape growth = *to;
     for (int axis = 0; axis < to->rank; axis++) {
-        if (dim_equal(from->dims[axis], to->dims[axis]))
+        bool kept = dim_equal(from->dims[axis], to->dims[axis]);
+        /* ONNX Runtime takes an Expand from 1 to 0 for one that does nothing, and removes it. */
+        bool emptied = !kept && dim_is(to->dims[axis], 0);
+        if (emptied) {
+            Wire *zero = draft_ints(d, INTS(0));
+            x = draft_apply(d, "Slice", WIRES(x, zero, zero, draft_ints(d, INTS(axis))));
+        }
+        if (kept || emptied)
             growth.dims[axis] = dim_of(1);
     }
     return draft_apply(d, "Expand", WIRES(x, draft_shape(d, &growth)));
