@@ -95,6 +95,8 @@ class Call:
             self.text = f"{words[0]}.{op.name}"
         elif op.name == "where":  # its samples put the condition second
             self.text = f"torch.where({words[1]}, {words[0]}, {words[2]})"
+        elif "embedding" in op.name and "loss" not in op.name:  # the weight comes first
+            self.text = f"torch.{op.name}({', '.join([words[1], words[0], *words[2:]])})"
         elif op.name == "polygamma":
             self.text = f"torch.polygamma({words[1]}, {words[0]})"
         elif op.name == "einsum":
@@ -113,6 +115,8 @@ class Call:
         if isinstance(x, list | tuple):
             items = "".join(f"{self.spell(item)}, " for item in x)
             return f"[{items}]" if isinstance(x, list) else f"({items})"
+        if isinstance(x, torch.nn.PairwiseDistance):
+            return f"PairwiseDistance({x.norm}, {x.eps})"
         if isinstance(x, np.generic):
             return self.spell(x.item())
         if isinstance(x, float) and not math.isfinite(x):
