@@ -229,12 +229,13 @@ enum { PLAIN, LOGARITHM, NEGATED };
 
 static Object softmax(Arguments *a)
 {
-    Value *x = arg_given(a, "dtype") ? arg_input_as_dtype(a) : arg_floats(a, "input");
+    Value *x = arg_given(a, "dtype") ? arg_tensor(a, "input") : arg_floats(a, "input");
+    if (a->row->tag == NEGATED)
+        x = graph_unary(a->g, SCALAR_NEG, x);
+    x = graph_cast(a->g, x, arg_dtype(a, "dtype", x->type.dtype));
     /* With no dim, PyTorch guesses which axis holds the channels. */
     int64_t axis =
         arg_given(a, "dim") ? arg_int(a, "dim") : value_rank(x) > 1 && value_rank(x) != 3;
-    if (a->row->tag == NEGATED)
-        x = graph_unary(a->g, SCALAR_NEG, x);
     return give(a, a->row->tag == LOGARITHM ? graph_log_softmax(a->g, x, axis)
                                             : graph_softmax(a->g, x, axis));
 }

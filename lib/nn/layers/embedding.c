@@ -1,4 +1,5 @@
 /* Vectors that stand for integers: embeddings, bags of them, and one-hot codes. */
+#include "graph/control.h"
 #include "lang/interpreter.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
@@ -178,9 +179,14 @@ static Object one_hot(Arguments *a)
 {
     Graph *g = a->g;
     Dim classes = arg_dim(a, "num_classes");
+    Value *indices = arg_indices(a, "tensor");
+    if (dim_is(classes, -1)) {
+        Value *highest = graph_reduce(g, SCALAR_MAXIMUM, indices, (Ints){0}, DROP_DIMS);
+        classes = dim_add(graph_measure(g, highest), dim_of(1));
+    }
     if (dim_at_most(classes, dim_of(0)))
-        return refuse(a, "one_hot cannot count the classes in the data; give num_classes");
-    Value *indices = checked_indices(g, arg_indices(a, "tensor"), classes);
+        return refuse(a, "num_classes must be at least 1, or -1 to count them in the data");
+    indices = checked_indices(g, indices, classes);
     Value *is_hot =
         graph_binary(g, SCALAR_EQUAL, graph_unsqueeze(g, indices, -1), graph_arange(g, classes));
     return give(a, graph_cast(g, is_hot, DTYPE_INT64));

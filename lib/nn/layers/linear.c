@@ -3,9 +3,16 @@
 
 #include <math.h>
 
+/* It must hold floats if the weight does. */
+static Value *arg_features(Arguments *a, const char *name)
+{
+    return dtype_is_float(arg_tensor(a, "weight")->type.dtype) ? arg_floats(a, name)
+                                                               : arg_tensor(a, name);
+}
+
 static Object linear(Arguments *a)
 {
-    Value *x = arg_floats(a, "input"), *weight = arg_tensor(a, "weight");
+    Value *x = arg_features(a, "input"), *weight = arg_tensor(a, "weight");
     Dim features = value_dim(x, -1);
     if (dims_differ(features, value_dim(weight, -1)))
         return refuse_size(a, value_dim(weight, -1), "input features", "%s, %s",
@@ -25,8 +32,8 @@ static Object new_linear(Arguments *a)
 static Object bilinear(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x1 = arg_floats(a, "input1"), *x2 = arg_floats(a, "input2");
-    Value *weight = arg_floats(a, "weight"), *bias = arg_optional_tensor(a, "bias");
+    Value *x1 = arg_features(a, "input1"), *x2 = arg_features(a, "input2");
+    Value *weight = arg_tensor(a, "weight"), *bias = arg_optional_tensor(a, "bias");
     if (value_rank(weight) != 3 || value_rank(x1) != value_rank(x2) ||
         dims_differ(value_dim(x1, -1), value_dim(weight, 1)) ||
         dims_differ(value_dim(x2, -1), value_dim(weight, 2)))
@@ -38,7 +45,7 @@ static Object bilinear(Arguments *a)
     Value *half = graph_unflatten(g, graph_linear(g, x2, graph_flatten(g, weight, 0, 1), NULL), -1,
                                   SHAPE(value_dim(weight, 0), value_dim(weight, 1)));
     Value *y = graph_sum(g, graph_mul(g, half, graph_unsqueeze(g, x1, -2)), INTS(-1), DROP_DIMS);
-    return give(a, bias ? graph_add(g, y, bias) : y);
+    return give(a, graph_cast(g, bias ? graph_add(g, y, bias) : y, half->type.dtype));
 }
 
 static Object new_bilinear(Arguments *a)

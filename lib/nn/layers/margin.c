@@ -25,8 +25,8 @@ static Object ranking(Arguments *a)
     if (value_rank(x) != value_rank(y) || value_rank(x) != value_rank(target))
         return refuse(a, "%s expects three tensors of one shape but gets %s, %s and %s", a->name,
                       value_shape_text(g, x), value_shape_text(g, y), value_shape_text(g, target));
-    Value *lead = graph_mul(g, target, graph_sub(g, x, y));
-    return give_loss(a, shortfall(g, lead, arg_real(a, "margin")), NULL);
+    Value *lag = graph_mul(g, graph_unary(g, SCALAR_NEG, target), graph_sub(g, x, y));
+    return give_loss(a, shortfall(g, graph_scale(g, lag, -1), arg_real(a, "margin")), NULL);
 }
 
 static Object hinge_embedding(Arguments *a)

@@ -93,6 +93,8 @@ static Object batch_norm(Arguments *a)
 {
     Value *x = arg_floats(a, "input");
     int rank = value_rank(x), spatial_rank = a->row->tag;
+    if (dim_is(shape_count(&x->type.shape), 0))
+        return arg(a, "input");
     if (rank < 2)
         return refuse(a, "%s expects [batch, channels, ...] but gets %s", a->name,
                       value_shape_text(a->g, x));
@@ -208,11 +210,14 @@ static Object rms_norm(Arguments *a)
     Graph *g = a->g;
     Value *x = arg_floats(a, "input"), *weight = arg_optional_tensor(a, "weight");
     Ints axes = last_axes(arg_normalized_axes(a, x));
-    double tiny = x->type.dtype == DTYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
+    /* Squares would overflow 16-bit floats. */
+    DType dtype = x->type.dtype;
+    x = graph_cast(g, x, dtype == DTYPE_FLOAT64 ? dtype : DTYPE_FLOAT32);
+    double tiny = dtype == DTYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
     Value *mean_square = graph_shift(g, graph_mean(g, graph_mul(g, x, x), axes, KEEP_DIMS),
                                      arg_given(a, "eps") ? arg_real(a, "eps") : tiny);
     Value *y = graph_mul(g, x, graph_unary(g, SCALAR_RSQRT, mean_square));
-    return give(a, weight ? graph_mul(g, y, weight) : y);
+    return give(a, graph_cast(g, weight ? graph_mul(g, y, weight) : y, dtype));
 }
 
 static Object new_layer_norm(Arguments *a)
@@ -278,7 +283,7 @@ static Object instance_norm(Arguments *a)
 static Object local_response_norm(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_tensor(a, "input");
     int64_t size = arg_extents(a, "size", 1, 1).items[0];
     if (value_rank(x) < 3)
         return refuse(a, "%s expects [batch, channels, length, ...] but gets %s", a->name,
@@ -288,7 +293,9 @@ static Object local_response_norm(Arguments *a)
     Value *squares = graph_transpose(g, graph_flatten(g, graph_mul(g, x, x), 2, -1), 1, 2);
     squares = graph_pad(g, squares, 2, dim_of(size / 2), dim_of((size - 1) / 2), 0);
     PoolAttributes pool = {{INTS(size), INTS(1), INTS(1), INTS(0), INTS(0)}};
+    squares = graph_cast(g, squares, dtype_is_float(x->type.dtype) ? x->type.dtype : DTYPE_FLOAT64);
     Value *mean = graph_transpose(g, graph_apply(g, &op_avg_pool, &pool, VALUES(squares)), 1, 2);
+    mean = graph_cast(g, mean, x->type.dtype);
     Value *base = graph_shift(g, graph_scale(g, mean, arg_real(a, "alpha")), arg_real(a, "k"));
     Value *divisor = graph_binary(g, SCALAR_POW, base, graph_scalar(g, arg_real(a, "beta")));
     return give(a, graph_div(g, x, graph_reshape(g, divisor, x->type.shape)));
