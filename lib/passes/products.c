@@ -112,7 +112,11 @@ static void lower_node(Rewrite *rewrite, const Node *node)
         const ConvAttributes *conv = fusion->product->attributes;
         product.window = conv->window;
         product.groups = conv->groups;
-        *weight = pack_filters(g, *weight, conv->groups, fusion->op == &op_lowered_conv);
+        product.depthwise = conv->groups > 1 && dim_is(value_dim(*weight, 0), conv->groups) &&
+                            dim_is(value_dim(*weight, 1), 1);
+        *weight = product.depthwise
+                      ? pack_filters(g, *weight, 1, true)
+                      : pack_filters(g, *weight, conv->groups, fusion->op == &op_lowered_conv);
     } else if (lowering->steady && lowering->steady[fusion->inputs[PRODUCT_WEIGHT]->id] &&
                value_rank(*weight) == 2) {
         Value *columns = graph_unsqueeze(g, graph_transpose(g, *weight, 0, 1), 0);

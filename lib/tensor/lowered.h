@@ -54,6 +54,8 @@ typedef struct {
     bool relu;
     Window window;
     int64_t groups;
+    /* Each channel is a group. The weight is then packed from [1, channels, size..., 1]. */
+    bool depthwise;
 } ProductAttributes;
 
 extern const Op op_lowered_matmul;

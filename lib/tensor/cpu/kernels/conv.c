@@ -97,13 +97,15 @@ static void measure_taps(const Geometry *geometry, int64_t each, int64_t steps[R
 /* A product of the call's input with its packed weight, less the rows and the depth. */
 static Product start_product(const Call *call, const Real *input)
 {
-    int64_t groups = ((const ProductAttributes *)call->attributes)->groups;
+    const ProductAttributes *attributes = call->attributes;
+    int64_t groups = attributes->depthwise ? 1 : attributes->groups;
     const Tensor *weight = &call->inputs[PRODUCT_WEIGHT];
     Product p = {input,
                  weight->data,
                  call->outputs->data,
                  .columns = call->outputs->sizes[1] / groups,
                  .panel_stride = weight->strides[1],
+                 .diagonal = attributes->depthwise,
                  .finish = finish_of(call)};
     nest_add(&p.batch, groups,
              (Offsets){call->inputs->sizes[1] / groups, weight->strides[0], p.columns});
@@ -245,7 +247,11 @@ static Product describe_weight_gradient(const Call *call, Image *x)
                  .c = call->outputs->data,
                  .columns = dy.channels / conv->groups,
                  .column_step = 1};
-    nest_add(&p.batch, conv->groups, (Offsets){channels, p.columns, p.columns});
+    p.diagonal = channels == 1 && p.columns == 1;
+    if (p.diagonal)
+        p.columns = conv->groups;
+    else
+        nest_add(&p.batch, conv->groups, (Offsets){channels, p.columns, p.columns});
     nest_add(&p.depth, x->batch, (Offsets){x->sample_step, dy.sample_step});
     for (int i = 0; i < RANK; i++) {
         const Axis *axis = &geometry.axes[i];

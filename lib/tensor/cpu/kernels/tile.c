@@ -14,13 +14,13 @@
 #define AT(base) ((base) + offsets[r] + (ptrdiff_t)v * WIDTH)
 #define ROOM (v < vectors - 1 ? WIDTH : last_room)
 
-INLINE void multiply(const Tile *tile, int rows, int vectors, int last_room)
+INLINE void multiply(const Tile *tile, int rows, int vectors, int last_room, bool diagonal)
 {
     const Real *a[TILE_ROWS];
     int64_t offsets[TILE_ROWS];
     UNROLL
     for (int r = 0; r < rows; r++) {
-        a[r] = tile->a + tile->rows[r].a;
+        a[r] = tile->a + tile->rows[r].a + (diagonal ? tile->column : 0);
         offsets[r] = tile->rows[r].c + tile->column;
     }
     Vector sums[TILE_ROWS][TILE_VECTORS];
@@ -40,7 +40,9 @@ INLINE void multiply(const Tile *tile, int rows, int vectors, int last_room)
             for (int v = 0; v < vectors; v++)
                 lanes[v] =
                     load(b + v * WIDTH / PANEL_WIDTH * panel_stride + v * WIDTH % PANEL_WIDTH);
-            EACH_SUM sums[r][v] = multiply_add(splat(a[r][at]), lanes[v], sums[r][v]);
+            EACH_SUM sums[r][v] = multiply_add(
+                diagonal ? load_part(a[r] + at + (ptrdiff_t)v * WIDTH, ROOM) : splat(a[r][at]),
+                lanes[v], sums[r][v]);
             at += a_step;
             b += b_step;
         } while (--k);
@@ -70,7 +72,10 @@ INLINE void multiply(const Tile *tile, int rows, int vectors, int last_room)
 #define X(rows, vectors)                                                        \
     static void multiply_##rows##_by_##vectors(const Tile *tile, int last_room) \
     {                                                                           \
-        multiply(tile, rows, vectors, last_room);                               \
+        if (tile->diagonal)                                                     \
+            multiply(tile, rows, vectors, last_room, true);                     \
+        else                                                                    \
+            multiply(tile, rows, vectors, last_room, false);                    \
     }
 ALL_TILE_SHAPES(X)
 #undef X

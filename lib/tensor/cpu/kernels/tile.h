@@ -31,6 +31,7 @@ typedef struct {
     int run_count;
     int64_t a_step, b_step, panel_stride;
     int64_t column; /* the tile's first */
+    bool diagonal;  /* each column has an a of its own: a[row][... + column] */
     bool resume;    /* the sums go on from what c holds */
     Finish finish;
 } Tile;
