@@ -165,6 +165,8 @@ static const Case cases[] = {
     {"conv(x[2,4,9,11], w[6,4,2,3], stride=[3,2], dilation=[2,3], pad_before=[0,2], pad_after=[3,1])"},
     {"conv(x[2,6,7,7], w[9,2,3,3], w[9], groups=3, pad=1)"},
     {"conv(x[2,19,6,6], w[19,1,3,3], w[19], groups=19, stride=2, pad=1)"},
+    {"relu(add(conv(x[1,83,4,5], w[83,1,3,2], w[83], groups=83, dilation=[1,2]), x[1,83,2,3]))"},
+    {"conv(x[2,70,50,50], w[70,1,3,3], groups=70, pad=1)", .large = true},
     {"conv(x[1,34,5,5], w[36,17,3,3], w[36], groups=2)"},
     {"conv(x[2,3,5,6,4], w[4,3,2,3,2], w[4], stride=[1,2,1], pad=1)"},
     {"conv(x[1,2,2,2], w[3,2,1,1], pad=3)"},
