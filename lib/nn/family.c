@@ -108,7 +108,7 @@ Value *arg_input_as_dtype(Arguments *a)
 Value *arg_batched_input(Arguments *a, int spatial_rank)
 {
     static const char *const axes[] = {"length", "height, width", "depth, height, width"};
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_tensor(a, "input");
     if (value_rank(x) == spatial_rank + 1)
         return graph_unsqueeze(a->g, x, 0);
     if (value_rank(x) != spatial_rank + 2)

@@ -51,11 +51,28 @@ static Ints kernel_size(Arguments *a, const Value *weight)
     return size;
 }
 
+/* The weight or the bias, which must have the input's dtype. */
+static Value *arg_factor(Arguments *a, const char *name)
+{
+    Value *factor = arg_tensor(a, name);
+    DType dtype = arg_tensor(a, "input")->type.dtype;
+    if (factor->type.dtype != dtype)
+        refuse(a, "%s has a %s of %s but gets an input of %s; convert it with .to(torch.%s)",
+               a->name, name, dtype_names[factor->type.dtype], dtype_names[dtype],
+               dtype_names[factor->type.dtype]);
+    return as_floats(a->g, factor);
+}
+
+static Value *arg_bias(Arguments *a)
+{
+    return arg_given(a, "bias") ? arg_factor(a, "bias") : NULL;
+}
+
 static Object convolve(Arguments *a)
 {
     Graph *g = a->g;
     int rank = a->row->tag;
-    Value *x = arg_batched_input(a, rank), *weight = arg_tensor(a, "weight");
+    Value *x = as_floats(g, arg_batched_input(a, rank)), *weight = arg_factor(a, "weight");
     Window window = arg_window(a, kernel_size(a, weight));
     int64_t groups = arg_int_from(a, "groups", 1);
     Dim channels = dim_mul(value_dim(weight, 1), dim_of(groups));
@@ -69,8 +86,7 @@ static Object convolve(Arguments *a)
                            dim_of(window.pad_after.items[i]), mode);
         window.pad_before.items[i] = window.pad_after.items[i] = 0;
     }
-    return give_unbatched(a,
-                          graph_conv(g, x, weight, arg_optional_tensor(a, "bias"), window, groups));
+    return give_like_input(a, graph_conv(g, x, weight, arg_bias(a), window, groups));
 }
 
 /* ---- Transposed: the gradient of the convolution that would take the result to the input ---- */
@@ -120,7 +136,7 @@ static Object convolve_transposed(Arguments *a)
 {
     Graph *g = a->g;
     int rank = a->row->tag;
-    Value *x = arg_batched_input(a, rank), *weight = arg_tensor(a, "weight");
+    Value *x = as_floats(g, arg_batched_input(a, rank)), *weight = arg_factor(a, "weight");
     refuse_named_padding(a);
     ConvAttributes conv = {arg_window(a, kernel_size(a, weight)), arg_int_from(a, "groups", 1)};
     Dim outputs = dim_mul(value_dim(weight, 1), dim_of(conv.groups));
@@ -132,13 +148,11 @@ static Object convolve_transposed(Arguments *a)
     conv.input = with_sizes(x, 2, sizes);
     conv.input.dims[1] = outputs;
     Value *y = graph_apply(g, &op_conv_input_gradient, &conv, VALUES(x, weight));
-    Value *bias = arg_optional_tensor(a, "bias");
-    if (bias && (value_rank(bias) != 1 || dims_differ(value_dim(bias, 0), outputs) ||
-                 bias->type.dtype != y->type.dtype))
-        return refuse(a, "%s expects a bias of %s but gets %s", a->name,
-                      type_text(a->arena, &(Type){y->type.dtype, SHAPE(outputs)}),
-                      type_text(a->arena, &bias->type));
-    return give_unbatched(a, bias ? graph_add(g, y, graph_along_channels(g, bias, rank + 2)) : y);
+    Value *bias = arg_bias(a);
+    if (bias && (value_rank(bias) != 1 || dims_differ(value_dim(bias, 0), outputs)))
+        return refuse(a, "%s expects a bias of [%s] but gets %s", a->name, dim_text(a, outputs),
+                      value_shape_text(g, bias));
+    return give_like_input(a, bias ? graph_add(g, y, graph_along_channels(g, bias, rank + 2)) : y);
 }
 
 /* ---- Layers ---- */

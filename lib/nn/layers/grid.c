@@ -7,8 +7,6 @@
 typedef enum { BILINEAR, NEAREST, BICUBIC } Mode;
 typedef enum { ZEROS, BORDER, REFLECTION } Outside;
 
-enum { MAX_TAPS = 4 };
-
 typedef struct {
     Mode mode;
     Outside outside;

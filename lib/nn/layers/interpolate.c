@@ -3,6 +3,8 @@
 #include "nn/formulas.h"
 #include "nn/layers/spatial.h"
 
+#include <math.h>
+
 typedef enum { NEAREST, NEAREST_EXACT, AREA, LINEAR, BILINEAR, TRILINEAR, BICUBIC } Mode;
 
 static const char *const modes[] = {"nearest",  "nearest-exact", "area",    "linear",
@@ -50,43 +52,31 @@ static Value *points(Graph *g, Dim count, Value *step, double offset)
     return graph_mul(g, graph_shift(g, results, offset), step);
 }
 
-/* Shapes weights so that they broadcast over the axes after spatial dimension i. */
-static Value *along(Graph *g, const Resize *r, int i, Value *weights)
-{
-    for (; i < r->to.rank; i++)
-        weights = graph_unsqueeze(g, weights, -1);
-    return weights;
-}
+/* ---- What each result is made of, along spatial dimension i ---- */
 
-/* ---- The methods. Each resizes spatial dimension i of x [n, spatial..., c]. ---- */
+typedef struct {
+    Value *positions, *weights; /* [results, taps] */
+} Mixture;
 
-static Value *pick_nearest(Graph *g, const Resize *r, int i, Value *x)
-{
-    Value *step = spacing(g, r, i, DTYPE_FLOAT32);
-    Value *point = points(g, r->to.dims[i], step, r->mode == NEAREST_EXACT ? 0.5 : 0);
-    return graph_index_select(g, x, 1 + i, clamp_positions(g, point, r->from.dims[i]));
-}
-
-static Value *mix_neighbours(Graph *g, const Resize *r, int i, Value *x)
+static Mixture neighbours(Graph *g, const Resize *r, int i, DType dtype)
 {
     Filter filter = r->mode == BICUBIC ? CUBIC_FILTER : LINEAR_FILTER;
     double centre = r->align_corners ? 0 : 0.5;
-    Value *step = spacing(g, r, i, x->type.dtype), *y = NULL;
+    Value *step = spacing(g, r, i, dtype), *positions[MAX_TAPS], *weights[MAX_TAPS];
     Value *point = graph_shift(g, points(g, r->to.dims[i], step, centre), -centre);
     if (r->mode != BICUBIC)
         point = graph_unary(g, SCALAR_RELU, point);
     for (int number = 0; number < filter.taps; number++) {
         Tap tap = filter_tap(g, filter, point, number);
-        Value *weight = along(g, r, i, tap.weight);
-        Value *picked =
-            graph_index_select(g, x, 1 + i, clamp_positions(g, tap.position, r->from.dims[i]));
-        y = y ? graph_multiply_add(g, picked, weight, y) : graph_mul(g, picked, weight);
+        positions[number] = tap.position;
+        weights[number] = tap.weight;
     }
-    return y;
+    return (Mixture){clamp_positions(g, graph_stack(g, 1, filter.taps, positions), r->from.dims[i]),
+                     graph_stack(g, 1, filter.taps, weights)};
 }
 
 /* As Pillow does it: the filter widens as the image shrinks, and is cut off at the edges. */
-static Value *mix_antialiased(Graph *g, const Resize *r, int i, Value *x)
+static Mixture antialiased(Graph *g, const Resize *r, int i, DType dtype)
 {
     Filter filter = r->mode == BICUBIC ? (Filter){4, -0.5} : LINEAR_FILTER;
     Dim from = r->from.dims[i], to = r->to.dims[i], one = dim_of(1);
@@ -95,7 +85,7 @@ static Value *mix_antialiased(Graph *g, const Resize *r, int i, Value *x)
     Dim taps = dim_min(dim_add(dim_mul(widest, dim_of(filter.taps)), one), from);
     double reach = filter.taps / 2.0;
 
-    Value *step = spacing(g, r, i, x->type.dtype);
+    Value *step = spacing(g, r, i, dtype);
     Value *width = clamp(g, step, graph_scalar(g, 1), NULL);
     Value *centre = graph_unsqueeze(g, points(g, to, step, 0.5), 1);
     Value *edge = graph_shift(g, graph_sub(g, centre, graph_scale(g, width, reach)), 0.5);
@@ -110,9 +100,74 @@ static Value *mix_antialiased(Graph *g, const Resize *r, int i, Value *x)
     weight = graph_div(g, weight, fill_where(g, total, compare(g, total, SCALAR_EQUAL, 0), 1));
 
     /* A tap that does not count stays within the window, so that no NaN spreads from outside. */
-    position = clamp_positions(g, graph_where(g, counts, position, first), from);
-    Value *picked = graph_index_select(g, x, 1 + i, position);
-    return graph_sum(g, graph_mul(g, picked, along(g, r, i, weight)), INTS(2 + i), DROP_DIMS);
+    return (Mixture){clamp_positions(g, graph_where(g, counts, position, first), from), weight};
+}
+
+/* Gives the first of the taps that share a position, as they do at an edge, the weight of all. */
+static Value *merge_taps(Graph *g, Mixture m)
+{
+    Value *same = graph_binary(g, SCALAR_EQUAL, graph_unsqueeze(g, m.positions, 2),
+                               graph_unsqueeze(g, m.positions, 1));
+    Value *shares = graph_mul(g, same, graph_unsqueeze(g, m.weights, 1));
+    Value *earlier = graph_less(g, positions_along(g, same, 2), positions_along(g, same, 1));
+    Value *repeated = graph_reduce(g, SCALAR_MAXIMUM, graph_binary(g, SCALAR_AND, same, earlier),
+                                   INTS(2), DROP_DIMS);
+    return fill_where(g, graph_sum(g, shares, INTS(2), DROP_DIMS), repeated, 0);
+}
+
+/* PyTorch mixes bytes in fixed point, with as many binary places as int16 weights have room for. */
+static Value *quantize_weights(Graph *g, Value *weights)
+{
+    enum { MAX_PLACES = 22 };
+    Value *largest = graph_reduce(g, SCALAR_MAXIMUM, weights, (Ints){0}, DROP_DIMS);
+    Value *room = graph_div(g, graph_scalar(g, INT16_MAX + 0.5), largest);
+    Value *bits = graph_scale(g, graph_unary(g, SCALAR_LOG, room), M_LOG2E);
+    Value *places = clamp(g, graph_unary(g, SCALAR_FLOOR, bits), NULL, graph_scalar(g, MAX_PLACES));
+    Value *unit = graph_binary(g, SCALAR_POW, graph_scalar(g, 2), places);
+    Value *half = graph_scale(g, graph_unary(g, SCALAR_SIGN, weights), 0.5);
+    return graph_div(g, graph_cast(g, graph_multiply_add(g, weights, unit, half), DTYPE_INT64),
+                     unit);
+}
+
+/* ---- The methods. Each resizes spatial dimension i of x [n, spatial..., c]. ---- */
+
+static Value *pick_nearest(Graph *g, const Resize *r, int i, Value *x)
+{
+    Value *step = spacing(g, r, i, DTYPE_FLOAT32);
+    Value *point = points(g, r->to.dims[i], step, r->mode == NEAREST_EXACT ? 0.5 : 0);
+    return graph_index_select(g, x, 1 + i, clamp_positions(g, point, r->from.dims[i]));
+}
+
+static Value *weighted_sum(Graph *g, Mixture m, int axis, Value *x)
+{
+    Dim taps = value_dim(m.positions, 1);
+    for (int later = axis + 1; later < value_rank(x); later++)
+        m.weights = graph_unsqueeze(g, m.weights, -1);
+    if (!dim_is_known(taps) || taps.constant > MAX_TAPS) {
+        Value *picked = graph_index_select(g, x, axis, m.positions);
+        return graph_sum(g, graph_mul(g, picked, m.weights), INTS(axis + 1), DROP_DIMS);
+    }
+    /* A few terms fuse into one pass. */
+    Value *y = NULL;
+    for (int tap = 0; tap < taps.constant; tap++) {
+        Value *picked =
+            graph_index_select(g, x, axis, graph_select(g, m.positions, 1, dim_of(tap)));
+        Value *weight = graph_select(g, m.weights, 1, dim_of(tap));
+        y = y ? graph_multiply_add(g, picked, weight, y) : graph_mul(g, picked, weight);
+    }
+    return y;
+}
+
+static Value *mix(Graph *g, const Resize *r, int i, Value *x)
+{
+    bool of_bytes = x->type.dtype == DTYPE_UINT8;
+    Mixture m = (r->antialias ? antialiased : neighbours)(g, r, i,
+                                                          of_bytes ? DTYPE_FLOAT64 : x->type.dtype);
+    if (!of_bytes)
+        return weighted_sum(g, m, 1 + i, x);
+    m.weights = quantize_weights(g, r->antialias ? m.weights : merge_taps(g, m));
+    Value *y = graph_shift(g, weighted_sum(g, m, 1 + i, x), 0.5);
+    return graph_cast(g, clamp(g, y, graph_scalar(g, 0), graph_scalar(g, UINT8_MAX)), DTYPE_UINT8);
 }
 
 /* How many times the nearest modes repeat each position, or 0 if it is not that simple. */
@@ -152,13 +207,11 @@ static Value *resize(Graph *g, const Resize *r, Value *x)
     Value *repeated = nearest ? repeat_pixels(g, r, x) : NULL;
     if (repeated)
         return graph_move_axis(g, repeated, -1, 1);
-    if (!nearest)
+    if (!nearest && dtype != DTYPE_UINT8)
         x = graph_cast(g, x, dtype_promote(dtype, DTYPE_FLOAT32));
     for (int i = r->to.rank - 1; i >= 0; i--)
         if (repeats(r, i) != 1)
-            x = (nearest        ? pick_nearest
-                 : r->antialias ? mix_antialiased
-                                : mix_neighbours)(g, r, i, x);
+            x = (nearest ? pick_nearest : mix)(g, r, i, x);
     return graph_move_axis(g, graph_cast(g, x, dtype), -1, 1);
 }
 
@@ -190,7 +243,9 @@ static void read_sizes(Arguments *a, Resize *r)
 
 static Object give_resized(Arguments *a, Mode mode, bool align_corners)
 {
-    Value *x = mode < AREA ? arg_tensor(a, "input") : arg_floats(a, "input");
+    Value *x = arg_tensor(a, "input");
+    if (mode >= AREA && (mode_ranks[mode] != 2 || x->type.dtype != DTYPE_UINT8))
+        x = arg_floats(a, "input");
     int rank = value_rank(x) - 2;
     if (rank < 1 || rank > MAX_SPATIAL_RANK)
         return refuse(a, "%s expects [batch, channels] and 1 to 3 more dimensions but gets %s",

@@ -25,15 +25,15 @@ static Value *slide(Arguments *a, const Op *op, PoolAttributes pool, Value *x)
     for (int i = 0; i < pool.window.size.count; i++)
         if (pool.window.pad_before.items[i] > pool.window.size.items[i] / 2)
             refuse(a, "%s's padding must be at most half of its kernel_size", a->name);
-    return graph_apply(a->g, op, &pool, VALUES(x));
+    return graph_apply(a->g, op, &pool, VALUES(as_floats(a->g, x)));
 }
 
 /* Each has a batch axis, which the call's input may lack. */
 static Object give_maxima(Arguments *a, Value *values, Value *indices)
 {
     if (!arg_bool(a, "return_indices"))
-        return give_unbatched(a, values);
-    return object_tuple(a->in, OBJECTS(give_unbatched(a, values), give_unbatched(a, indices)));
+        return give_like_input(a, values);
+    return object_tuple(a->in, OBJECTS(give_like_input(a, values), give_unbatched(a, indices)));
 }
 
 static Object give_sliding_maxima(Arguments *a, PoolAttributes pool, Value *x)
@@ -65,13 +65,15 @@ static Object avg_pool(Arguments *a)
     PoolAttributes pool = arg_pool(a);
     Value *x = arg_batched_input(a, a->row->tag);
     if (!arg_given(a, "divisor_override"))
-        return give_unbatched(a, slide(a, &op_avg_pool, pool, x));
+        return give_like_input(a, slide(a, &op_avg_pool, pool, x));
     int64_t divisor = arg_int(a, "divisor_override");
     if (!divisor)
         return refuse(a, "%s's divisor_override must not be 0", a->name);
     pool.count_include_pad = true;
     Value *sums = undo_division(a->g, slide(a, &op_avg_pool, pool, x), x, &pool.window);
-    return give_unbatched(a, graph_div(a->g, sums, graph_integer(a->g, divisor)));
+    if (!dtype_is_float(x->type.dtype))
+        sums = graph_unary(a->g, SCALAR_ROUND, sums);
+    return give_like_input(a, graph_div(a->g, sums, graph_integer(a->g, divisor)));
 }
 
 static Object lp_pool(Arguments *a)
@@ -131,6 +133,7 @@ static Shape arg_adaptive_sizes(Arguments *a, const Value *x)
 
 static Object adaptive_avg_pool(Arguments *a)
 {
+    arg_floats(a, "input");
     Value *x = arg_batched_input(a, a->row->tag);
     Shape sizes = arg_adaptive_sizes(a, x);
     return refused(a) ? NONE : give_unbatched(a, graph_adaptive_avg_pool(a->g, x, sizes));

@@ -34,21 +34,16 @@ static Patches arg_patches(Arguments *a, Shape sizes)
     return (Patches){window, padded, join_positions(g, along, padded)};
 }
 
-/* The "input" with a batch axis, which `*batched` says whether it came with. */
-static Value *arg_batch(Arguments *a, int rank, const char *axes, bool *batched)
+/* Drops the batch axis if the input, which has `rank` dimensions with one, came without. */
+static Object give_as_batched(Arguments *a, int rank, Value *y)
 {
-    Value *x = arg_tensor(a, "input");
-    *batched = value_rank(x) == rank;
-    if (!*batched && value_rank(x) != rank - 1)
-        refuse(a, "%s expects [batch, %s] but gets %s", a->name, axes, value_shape_text(a->g, x));
-    return *batched ? x : graph_unsqueeze(a->g, x, 0);
+    return give(a, value_rank(arg_tensor(a, "input")) == rank ? y : graph_squeeze(a->g, y, 0));
 }
 
 static Object unfold(Arguments *a)
 {
     Graph *g = a->g;
-    bool batched;
-    Value *x = arg_batch(a, 4, "channels, height, width", &batched);
+    Value *x = arg_batched_input(a, 2);
     Patches patches = arg_patches(a, SHAPE(value_dim(x, 2), value_dim(x, 3)));
     x = graph_move_axis(g, x, 1, -1);
     for (int i = 0; i < 2; i++) {
@@ -56,15 +51,13 @@ static Object unfold(Arguments *a)
         x = graph_pad(g, x, 1 + i, margin, margin, 0);
     }
     Value *picked = graph_index_select(g, graph_flatten(g, x, 1, 2), 1, patches.positions);
-    Value *y = graph_flatten(g, graph_transpose(g, picked, 1, 3), 1, 2);
-    return give(a, batched ? y : graph_squeeze(g, y, 0));
+    return give_as_batched(a, 4, graph_flatten(g, graph_transpose(g, picked, 1, 3), 1, 2));
 }
 
 static Object fold(Arguments *a)
 {
     Graph *g = a->g;
-    bool batched;
-    Value *x = arg_batch(a, 3, "channels * kernel's area, patches", &batched);
+    Value *x = arg_batched_input(a, 1);
     Shape sizes = arg_spatial_sizes(a, "output_size", 2, NULL);
     Patches patches = arg_patches(a, sizes);
     Dim count = value_dim(patches.positions, 0), area = value_dim(patches.positions, 1);
@@ -80,8 +73,7 @@ static Object fold(Arguments *a)
     y = graph_unflatten(g, y, 1, patches.padded);
     for (int i = 0; i < 2; i++)
         y = graph_narrow(g, y, 1 + i, dim_of(patches.window.pad_before.items[i]), sizes.dims[i]);
-    y = graph_move_axis(g, y, -1, 1);
-    return give(a, batched ? y : graph_squeeze(g, y, 0));
+    return give_as_batched(a, 3, graph_move_axis(g, y, -1, 1));
 }
 
 /* ---- Shuffles ---- */

@@ -56,6 +56,17 @@ Shape arg_trailing_sizes(Arguments *a, int rank)
     return sizes;
 }
 
+Value *as_floats(Graph *g, Value *x)
+{
+    bool is_integer = !dtype_is_float(x->type.dtype) && x->type.dtype != DTYPE_BOOL;
+    return is_integer ? graph_cast(g, x, DTYPE_FLOAT64) : x;
+}
+
+Object give_like_input(Arguments *a, Value *y)
+{
+    return give_unbatched(a, graph_cast(a->g, y, arg_tensor(a, "input")->type.dtype));
+}
+
 /* ---- Sizes and positions ---- */
 
 Dim scaled_size(Graph *g, Dim size, double factor)

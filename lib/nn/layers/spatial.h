@@ -11,10 +11,18 @@ void arg_spatial_factors(Arguments *a, const char *name, int rank, double *facto
 /* An "output_size" that may begin with the batch and the channels, as a tensor's shape does. */
 Shape arg_trailing_sizes(Arguments *a, int rank);
 
+/* The kernels take only floats, so integers go through them as float64, which is exact below 2^53.
+ * The first passes floats on as they are; the second gives a result the dtype of the call's
+ * "input", and drops the batch axis if that has none. */
+Value *as_floats(Graph *g, Value *x);
+Object give_like_input(Arguments *a, Value *y);
+
 /* Python's int(size * factor). */
 Dim scaled_size(Graph *g, Dim size, double factor);
 /* Positions, brought into the range from 0 to size - 1. */
 Value *clamp_positions(Graph *g, Value *positions, Dim size);
+
+enum { MAX_TAPS = 4 };
 
 /* A curve that weighs a sample by its distance from the point wanted. */
 typedef struct {
