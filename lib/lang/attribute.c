@@ -55,6 +55,14 @@ bool attribute_find(Interpreter *in, Object owner, const char *name, Object *fou
     return method || (owner.kind == OBJECT_TENSOR && find_in_place_method(in, owner, name, found));
 }
 
+/* How a message names the owner. */
+static const char *title_of(Interpreter *in, Object owner)
+{
+    if (owner.kind == OBJECT_NAMESPACE)
+        return owner.space;
+    return is_class(owner) ? owner.function->name : object_describe(in, owner);
+}
+
 Object attribute_get(Interpreter *in, Object owner, const char *name)
 {
     Object found;
@@ -68,10 +76,9 @@ Object attribute_get(Interpreter *in, Object owner, const char *name)
     for (int i = 0; fields_of(owner) && i < owner.sequence->count; i++)
         suggestion_offer(&nearest, fields_of(owner)[i]);
     bool is_torch = space_of(owner) && text_starts_with(space_of(owner), "torch");
-    return interpreter_fail(
-        in, "%s has no '%s'%s",
-        owner.kind == OBJECT_NAMESPACE ? owner.space : object_describe(in, owner), name,
-        nearest.best || !is_torch ? suggestion_hint(&nearest) : "; tch-nn(7) lists what there is");
+    return interpreter_fail(in, "%s has no '%s'%s", title_of(in, owner), name,
+                            nearest.best || !is_torch ? suggestion_hint(&nearest)
+                                                      : "; tch-nn(7) lists what there is");
 }
 
 static void set_data(Interpreter *in, Object tensor, Object data)

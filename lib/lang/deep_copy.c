@@ -71,9 +71,18 @@ static Module *copy_module(Copier *c, const Module *module)
     copy->made_with = module->made_with;
     copy->methods = module->methods;
     copy->section = module->section;
+    copy->lazy = module->lazy;
     note_copy(c, module, copy);
     LIST_EACH (attribute, &module->attributes)
         module_set(c->in, copy, attribute->name, copy_object(c, attribute->value));
+    LIST_EACH (derived, &module->derived) {
+        Derived own = {derived->name, derived->call};
+        own.call.self = copy;
+        own.call.values = NEW_ARRAY(c->in->arena, Object, own.call.count);
+        for (int i = 0; i < own.call.count; i++)
+            own.call.values[i] = copy_object(c, derived->call.values[i]);
+        LIST_PUSH(c->in->arena, &copy->derived, own);
+    }
     return copy;
 }
 

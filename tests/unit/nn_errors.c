@@ -42,6 +42,7 @@ static void a_layer_of_the_wrong_size_names_the_right_one(void **state)
         {"m = GroupNorm(1, 4); m(x)", "write GroupNorm(1, 3)"},
         {"m = LSTM(4, 5); m(x)", "write LSTM(3, 5, ...)"},
         {"m = LSTM(3, 5); m(x, (x, x))", "expects states of shape [1, 5]"},
+        {"m = LSTM(3, 2, proj_size=1); m(x[:0])", "not empty"},
         {"m = GRUCell(3, 5); m(x, x)", "expects states of shape [2, 5]"},
         {"m = MultiheadAttention(4, 2); m(x, x, x)", "expects 4 features in its query"},
         {"m = MultiheadAttention(3, 1); m(x, x, x, attn_mask=x)", "its attn_mask to be [2, 2]"},

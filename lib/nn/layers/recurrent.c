@@ -101,9 +101,11 @@ static Object new_stack(Arguments *a, Stack stack)
 
 /* ---- Inputs and states ---- */
 
-/* The "input", which has this rank when it is batched. */
-static Value *arg_features(Arguments *a, const Stack *stack, int rank, const char *axes)
+static Value *arg_features(Arguments *a, const Stack *stack)
 {
+    bool batch_first = arg_bool(a, "batch_first");
+    int rank = stack->is_cell ? 2 : 3; /* when it is batched */
+    const char *axes = stack->is_cell ? "batch" : batch_first ? "batch, time" : "time, batch";
     Value *x = arg_floats(a, "input");
     if (value_rank(x) != rank && value_rank(x) != rank - 1)
         refuse(a, "%s expects [%s, features] but gets %s", a->name, axes,
@@ -111,6 +113,8 @@ static Value *arg_features(Arguments *a, const Stack *stack, int rank, const cha
     if (dims_differ(value_dim(x, -1), stack->inputs))
         refuse_size(a, stack->inputs, "input features", "%s, %s, ...",
                     dim_text(a, value_dim(x, -1)), dim_text(a, stack->hidden));
+    if (!stack->is_cell && dim_is(value_dim(x, value_rank(x) == rank && batch_first), 0))
+        refuse(a, "%s needs a sequence that is not empty", a->name);
     return x;
 }
 
@@ -160,7 +164,7 @@ static CellState take_step(Graph *g, const Pass *pass, Value *gates, Value *cons
 static Object run_cell(Arguments *a)
 {
     Stack stack = arg_stack(a, true);
-    Value *x = arg_features(a, &stack, 2, "batch"), *states[MAX_STATES] = {0};
+    Value *x = arg_features(a, &stack), *states[MAX_STATES] = {0};
     if (refused(a))
         return NONE;
     read_first_states(a, &stack, x->type, states);
@@ -249,7 +253,7 @@ static Object run_layers(Arguments *a)
     Graph *g = a->g;
     Stack stack = arg_stack(a, false);
     bool batch_first = arg_bool(a, "batch_first");
-    Value *x = arg_features(a, &stack, 3, batch_first ? "batch, time" : "time, batch");
+    Value *x = arg_features(a, &stack);
     if (refused(a))
         return NONE;
     bool batched = value_rank(x) == 3;
