@@ -120,3 +120,19 @@ Value **transforms_apply(const Transforms *transforms, Graph *g, Values raw)
     g->place = place;
     return inputs;
 }
+
+/* A transform's nodes have its place, and take the sample as their first input. */
+static bool is_made_by(const Transform *transform, const Value *value)
+{
+    const Place *made = value->node ? &value->node->place : NULL, *own = &transform->place;
+    return made && value->node->input_count && made->file == own->file && made->line == own->line &&
+           made->column == own->column;
+}
+
+Value *transforms_undo(const Transforms *transforms, Value *value)
+{
+    for (int i = transforms->count - 1; i >= 0; i--)
+        while (is_made_by(transforms->items[i], value))
+            value = value->node->inputs[0];
+    return value;
+}

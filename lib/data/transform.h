@@ -13,3 +13,5 @@ Transforms object_as_transforms(Interpreter *in, Arena *arena, Object object, co
 
 /* The inputs as the model sees them: the first that holds floats is transformed. */
 Value **transforms_apply(const Transforms *transforms, Graph *g, Values raw);
+/* What a result of transforms_apply was made from. Any other value is given back. */
+Value *transforms_undo(const Transforms *transforms, Value *value);

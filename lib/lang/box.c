@@ -29,6 +29,7 @@ static void attach_slot(Interpreter *in, Box *box, Slot *slot)
 Object object_slot(Interpreter *in, Slot *slot)
 {
     Object tensor = box_new(in, NULL, CONSTRUCTING, slot->kind);
+    tensor.box->is_state = slot->kind != SLOT_CONSTANT;
     attach_slot(in, tensor.box, slot);
     return tensor;
 }

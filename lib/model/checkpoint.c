@@ -47,6 +47,7 @@ bool checkpoint_of_document(Arena *arena, const Document *document, const char *
         return fail(error, "%s is damaged: it lacks its config, properties or step", name);
 
     checkpoint->step = step->integer;
+    checkpoint->loaded = document_get(document, "loaded", DOCUMENT_LIST);
     LIST_EACH (entry, &properties->entries)
         if (entry->key->kind == DOCUMENT_STRING && entry->value->kind == DOCUMENT_STRING)
             LIST_PUSH(arena, &checkpoint->properties,

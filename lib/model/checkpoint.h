@@ -12,6 +12,7 @@ typedef struct {
     NamedTensors weights; /* their moving average, if it has one */
     int64_t step;
     Properties properties;
+    const Document *loaded; /* what load_describe gave */
 } Checkpoint;
 
 /* A dict of the format, the config's text, the bundle's properties, views of its weights, and the

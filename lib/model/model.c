@@ -4,61 +4,81 @@
 #include "graph/rewrite.h"
 #include "io/format.h"
 #include "model/checkpoint.h"
+#include "model/load.h"
 #include "model/properties.h"
 #include "model/runs.h"
 #include "model/state.h"
 
-static Model *model_new(Job *job, const char *name, const Config *config)
+Model *model_new(Job *job, const Model *host)
 {
     Model *model = NEW(job->arena, Model);
-    *model = (Model){job, name, store_new(job->arena), .config = config};
-    model->in = language_new(job, config, model->store);
-    data_settings(model->in, job->arena, config, &model->data, job->error);
+    *model = (Model){job, .store = host ? host->store : store_new(job->arena),
+                     .depth = host ? host->depth + 1 : 0};
     return model;
+}
+
+static void start_language(Model *model, const char *name, const Config *config)
+{
+    Job *job = model->job;
+    model->name = name;
+    model->config = config;
+    model->in = language_new(job, config, model->store);
+    load_register(model->in, model);
+    data_settings(model->in, job->arena, config, &model->data, job->error);
+    model->has_transforms = model->data.transforms.count > 0;
+}
+
+bool model_build(Model *model, const Config *config)
+{
+    start_language(model, config->name, config);
+    interpreter_seed(model->in, (uint64_t)model->data.batching.seed);
+    model->root = interpreter_build(model->in);
+    if (!interpreter_inputs(model->in, &model->inputs) || !model->root)
+        return false;
+    load_settle(model);
+    model->state = module_state_dict(model->in, model->root);
+    model->classes = model->data.classes;
+    model->classifies = model->classes.count > 0;
+    return !failed(model->job->error);
 }
 
 Model *model_of_config(Job *job, const Config *config)
 {
-    Model *model = model_new(job, config->name, config);
-    interpreter_seed(model->in, (uint64_t)model->data.batching.seed);
-    model->root = interpreter_build(model->in);
-    if (!interpreter_inputs(model->in, &model->inputs) || !model->root)
-        return NULL;
-    model->state = module_state_dict(model->in, model->root);
-    model->classes = model->data.classes;
-    model->classifies = model->classes.count > 0;
-    return failed(job->error) ? NULL : model;
+    Model *model = model_new(job, NULL);
+    return model_build(model, config) ? model : NULL;
 }
 
 /* ---- One opener for each kind of file ---- */
 
-static Model *open_model_file(Job *job, const File *file, Overrides *overrides)
+static bool open_model_file(Model *model, const File *file, Overrides *overrides)
 {
+    Job *job = model->job;
     Config *config = config_of_file(job->arena, file, job->error);
-    return config && overrides_apply(overrides, config, job->error) ? model_of_config(job, config)
-                                                                    : NULL;
+    return config && overrides_apply(overrides, config, job->error) && model_build(model, config);
 }
 
-static Model *open_checkpoint(Job *job, const File *file, Overrides *overrides)
+static bool open_checkpoint(Model *model, const File *file, Overrides *overrides)
 {
+    Job *job = model->job;
     Checkpoint checkpoint;
     if (!checkpoint_read(job->arena, file, &checkpoint, job->error) ||
         !overrides_apply(overrides, checkpoint.config, job->error))
-        return NULL;
-    Model *model = model_of_config(job, checkpoint.config);
-    if (!model || !state_load(model, &checkpoint.weights, file->name))
-        return NULL;
+        return false;
+    model->copies = checkpoint.loaded;
     model->step = checkpoint.step;
-    return properties_read(model, &checkpoint.properties) ? model : NULL;
+    return model_build(model, checkpoint.config) &&
+           state_load(model, &checkpoint.weights, file->name) &&
+           properties_read(model, &checkpoint.properties);
 }
 
-static Model *open_bytecode(Job *job, const File *file, Overrides *overrides)
+static bool open_bytecode(Model *model, const File *file, Overrides *overrides)
 {
-    Model *model = model_new(job, file->name, NULL);
+    Job *job = model->job;
+    start_language(model, file->name, NULL);
     Bundle bundle;
     if (!overrides_apply(overrides, NULL, job->error) ||
         !bytecode_read(job->arena, file, model->store, VERIFY_WEIGHTS, &bundle, job->error))
-        return NULL;
+        return false;
     model->graph = bundle.graph;
     model->state = bundle.state;
     model->has_weights = true;
@@ -66,10 +86,10 @@ static Model *open_bytecode(Job *job, const File *file, Overrides *overrides)
         LIST_PUSH(job->arena, &model->inputs, (Input){(*input)->name, (*input)->type});
     if (bundle.graph->inputs.count == 0 || bundle.graph->outputs.count == 0)
         fail(job->error, "%s: a model needs an input and an output", file->name);
-    return properties_read(model, &bundle.properties) ? model : NULL;
+    return properties_read(model, &bundle.properties);
 }
 
-typedef Model *Opener(Job *job, const File *file, Overrides *overrides);
+typedef bool Opener(Model *model, const File *file, Overrides *overrides);
 
 static Opener *const openers[FORMAT_COUNT] = {
     [FORMAT_TEXT] = open_model_file,
@@ -77,19 +97,24 @@ static Opener *const openers[FORMAT_COUNT] = {
     [FORMAT_BYTECODE] = open_bytecode,
 };
 
-Model *model_of_file(Job *job, const File *file, const char *weights, Overrides *overrides)
+bool model_read(Model *model, const File *file, const char *weights, Overrides *overrides)
 {
     FileFormat format = format_of(file);
     if (!openers[format]) {
         bool is_weights = format == FORMAT_SAFETENSORS || format == FORMAT_SAFETENSORS_INDEX;
-        fail(job->error, "%s is %s, which tch cannot run; give %s", file->name,
-             format_title(format),
-             is_weights ? "its model file, and these weights with -w"
-                        : "a model file in UTF-8, a checkpoint, a run folder or bytecode");
-        return NULL;
+        return fail(model->job->error, "%s is %s, which tch cannot run; give %s", file->name,
+                    format_title(format),
+                    is_weights ? "its model file, and these weights with -w"
+                               : "a model file in UTF-8, a checkpoint, a run folder or bytecode");
     }
-    Model *model = openers[format](job, file, overrides);
-    return model && (!weights || state_load_file(model, weights, NULL)) ? model : NULL;
+    return openers[format](model, file, overrides) &&
+           (!weights || state_load_file(model, weights, NULL));
+}
+
+Model *model_of_file(Job *job, const File *file, const char *weights, Overrides *overrides)
+{
+    Model *model = model_new(job, NULL);
+    return model_read(model, file, weights, overrides) ? model : NULL;
 }
 
 Model *model_open(Job *job, const char *path, const char *weights, Overrides *overrides)
@@ -103,7 +128,7 @@ Model *model_open(Job *job, const char *path, const char *weights, Overrides *ov
 
 void model_mention_weights(const Model *model)
 {
-    if (!model->has_weights && model->state.count)
+    if (!model->has_weights && !load_brings_weights(model) && model->state.count)
         job_tell(model->job, MESSAGE_NOTICE,
                  "%s has only its untrained weights; give others with -w", model->name);
     if (model->trained_with && model->config && model->data.transforms.count == 0)

@@ -4,7 +4,10 @@
 
 #include "data/settings.h"
 #include "io/bytecode.h"
+#include "io/document.h"
 #include "model/language.h"
+
+typedef struct Part Part;
 
 typedef struct {
     Job *job;
@@ -14,6 +17,8 @@ typedef struct {
     StateDict state;
     bool classifies; /* its first output holds a score for each class */
     Words classes;   /* may be empty even then */
+
+    bool has_transforms; /* in its config, or built into its bytecode */
 
     bool has_weights;         /* from a file, not from its initialisers */
     int64_t step;             /* of a checkpoint; else 0 */
@@ -25,7 +30,11 @@ typedef struct {
     Module *root;
     const Graph *graph; /* which has this instead */
 
-    ModuleHook *hook; /* see model_watch */
+    /* For load.h. */
+    LIST(Part *) parts;
+    const Document *copies; /* of the parts, in the checkpoint that it came from; or NULL */
+    int depth;              /* how many models it is inside */
+    ModuleHook *hook;       /* see model_watch */
     void *hook_context;
 } Model;
 
@@ -35,6 +44,13 @@ Model *model_open(Job *job, const char *path, const char *weights, Overrides *ov
 Model *model_of_file(Job *job, const File *file, const char *weights, Overrides *overrides);
 /* The model of a config, with no weights yet. */
 Model *model_of_config(Job *job, const Config *config);
+
+/* The steps of those. A blank model shares the store of `host`, which may be NULL; one of the other
+ * two then fills it. */
+Model *model_new(Job *job, const Model *host);
+bool model_read(Model *model, const File *file, const char *weights, Overrides *overrides);
+bool model_build(Model *model, const Config *config);
+
 /* Gives notice of weights that would run without error and give nonsense: the initial ones, or
  * those that were trained behind a transform which the model lacks. */
 void model_mention_weights(const Model *model);

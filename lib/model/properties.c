@@ -42,6 +42,8 @@ bool properties_write(const Model *model, Bundle *bundle)
             json_array_append_new(names, report_text(*name));
         LIST_PUSH(arena, &bundle->properties, (Property){"classes", report_finish(arena, names)});
     }
+    if (model->has_transforms)
+        LIST_PUSH(arena, &bundle->properties, (Property){"inputs", "raw"});
     return true;
 }
 
@@ -57,6 +59,7 @@ bool properties_read(Model *model, const Properties *properties)
     const char *classes = NULL;
     LIST_EACH (property, properties) {
         classes = text_equal(property->key, "classes") ? property->value : classes;
+        model->has_transforms |= model->graph && text_equal(property->key, "inputs");
         model->classifies |=
             text_equal(property->key, "task") && text_equal(property->value, "classify");
     }

@@ -2,7 +2,8 @@
  *
  *     task      "classify", for a model whose first output is [batch, classes]; or is one
  *               logit a sample, for the second of two classes
- *     classes   their names, as a JSON array of strings */
+ *     classes   their names, as a JSON array of strings
+ *     inputs    "raw", for a model whose graph begins with transforms */
 #pragma once
 
 #include "model/model.h"

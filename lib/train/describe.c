@@ -2,6 +2,7 @@
 #include "train/run.h"
 
 #include "model/checkpoint.h"
+#include "model/load.h"
 #include "model/state.h"
 
 /* One entry for a trainer; NULL when it has none. */
@@ -53,6 +54,9 @@ const Document *run_describe(const Training *run)
     int64_t position = min_i64(steps * run->recipe.accumulate, run->batches);
     bool has_score = run->evaluator && run->best_step;
     Document *checkpoint = checkpoint_new(arena, run->config, &run->bundle, run->step);
+    Document *loaded = load_describe(arena, run->model);
+    if (loaded)
+        document_put(arena, checkpoint, "loaded", loaded);
     if (run->average) {
         average_swap(run->average);
         NamedTensors weights = state_tensors(arena, &run->model->state);

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "io/format.h"
+#include "model/load.h"
 
 #include <math.h>
 
@@ -52,7 +53,10 @@ static Interpreter *consult(Model *model, const Config *config, DataSettings *se
 {
     Job *job = model->job;
     Interpreter *in = language_new(job, config, model->store);
+    Model *host = model_new(job, model); /* of the teacher, which sees this config's transforms */
+    load_register(in, host);
     data_settings(in, job->arena, config, settings, job->error);
+    host->data = *settings;
     Loss basis = {in, .transforms = &settings->transforms};
     if (criteria->losses.items[0].callee.kind == OBJECT_NONE) {
         criteria->losses = criteria_read_losses(in, job->arena, config, &settings->transforms);

@@ -1,0 +1,137 @@
+/* Opens the models that load() names: from their files, or from a checkpoint's copy. */
+#include "model/load.h"
+
+#include "model/mirror.h"
+#include "model/runs.h"
+
+enum { MAX_NESTING = 8 };
+
+struct Part {
+    const char *path; /* as it was typed */
+    const Model *model;
+    Module *mirror;
+    bool is_in_tree; /* else a checkpoint lacks its weights, and it needs its file */
+    File bytecode;   /* if it is that */
+};
+
+/* The checkpoint's copy of the next part, unless an override has changed what that is. */
+static const Document *find_copy(const Model *host, const char *path)
+{
+    const Document *copy = document_at(host->copies, host->parts.count, DOCUMENT_DICT);
+    const Document *copied = document_get(copy, "path", DOCUMENT_STRING);
+    return !host->root && copied && text_equal(copied->string, path) ? copy : NULL;
+}
+
+/* Its weights come later, with the host's. */
+static bool open_copy(Model *model, const Document *copy, Part *part)
+{
+    Job *job = model->job;
+    const Document *text = document_get(copy, "config", DOCUMENT_STRING);
+    const Document *bytes = document_get(copy, "bytecode", DOCUMENT_TENSOR);
+    if (text) {
+        model->copies = document_get(copy, "loaded", DOCUMENT_LIST);
+        const Config *config = config_parse(job->arena, part->path, text->string, job->error);
+        return config && model_build(model, config);
+    }
+    if (!bytes || bytes->tensor->dtype != DTYPE_UINT8 || bytes->tensor->rank != 1)
+        return fail(job->error, "the checkpoint's copy of %s is damaged", part->path);
+    Tensor aligned;
+    if (!tensor_clone(job->arena, bytes->tensor, DTYPE_UINT8, &aligned, job->error))
+        return false;
+    part->bytecode = (File){part->path, aligned.data, tensor_bytes(&aligned)};
+    return model_read(model, &part->bytecode, NULL, &(Overrides){0});
+}
+
+static bool open_file(Model *model, const char *path, const char *weights, Part *part)
+{
+    Job *job = model->job;
+    File file;
+    path = runs_resolve(job->arena, path, job->error);
+    if (!path || !file_read(job->arena, path, &file, job->error) ||
+        !model_read(model, &file, weights, &(Overrides){0}))
+        return false;
+    if (model->graph)
+        part->bytecode = file;
+    return language_initialize(job, model->in);
+}
+
+static Object load(Arguments *a)
+{
+    Model *host = a->context;
+    Part part = {arg_string(a, "model")};
+    const char *path = arg_path(a, "model");
+    const char *weights = arg_given(a, "weights") ? arg_path(a, "weights") : NULL;
+    const char *output = arg_given(a, "output") ? arg_string(a, "output") : NULL;
+    if (!a->generator)
+        return refuse(a, "this loads the model at every call; make it an attribute of the module");
+    if (host->depth == MAX_NESTING)
+        return refuse(a, "models load one another over %d deep; does %s load itself?", MAX_NESTING,
+                      part.path);
+    if (refused(a))
+        return NONE;
+
+    Model *model = model_new(host->job, host);
+    const Document *copy = find_copy(host, part.path);
+    int first_slot = host->store->slots.count;
+    if (!(copy ? open_copy(model, copy, &part) : open_file(model, path, weights, &part))) {
+        Place place = a->g->place;
+        if (host->depth == 0)
+            error_prefix(host->job->error, "%s:%d", place.file, place.line);
+        return NONE;
+    }
+    mirror_rename_constants(host->store, first_slot);
+    Module *mirror = mirror_new(a, host, model, output);
+    part.model = model;
+    part.mirror = mirror;
+    if (!host->root)
+        LIST_PUSH(a->arena, &host->parts, arena_copy(a->arena, &part, sizeof part));
+    return object_module(mirror);
+}
+
+void load_register(Interpreter *in, Model *host)
+{
+    static const Native rows[] = {{"load(model, weights=None, output=None)", load}, {0}};
+    interpreter_register(in, "builtins", rows, host);
+}
+
+void load_settle(Model *host)
+{
+    LIST_EACH (part, &host->parts)
+        (*part)->is_in_tree = (*part)->mirror->path != NULL;
+}
+
+bool load_brings_weights(const Model *host)
+{
+    LIST_EACH (part, &host->parts)
+        if ((*part)->model->has_weights || load_brings_weights((*part)->model))
+            return true;
+    return false;
+}
+
+static Document *describe_part(Arena *arena, const Part *part)
+{
+    if (!part->is_in_tree)
+        return document_new(arena, DOCUMENT_NONE);
+    Document *copy = document_new(arena, DOCUMENT_DICT);
+    document_put(arena, copy, "path", document_string(arena, part->path));
+    if (part->bytecode.data) {
+        int64_t size = (int64_t)part->bytecode.size;
+        Tensor bytes = tensor_wrap(DTYPE_UINT8, 1, &size, (void *)part->bytecode.data);
+        document_put(arena, copy, "bytecode", document_tensor(arena, &bytes));
+        return copy;
+    }
+    document_put(arena, copy, "config",
+                 document_string(arena, config_text(arena, part->model->config)));
+    Document *loaded = load_describe(arena, part->model);
+    if (loaded)
+        document_put(arena, copy, "loaded", loaded);
+    return copy;
+}
+
+Document *load_describe(Arena *arena, const Model *host)
+{
+    Document *copies = host->parts.count ? document_new(arena, DOCUMENT_LIST) : NULL;
+    LIST_EACH (part, &host->parts)
+        document_append(arena, copies, describe_part(arena, *part));
+    return copies;
+}
