@@ -87,6 +87,8 @@ Value *vector_norm(Graph *g, Value *x, double p, Ints axes, KeepDims keep)
         return graph_sum(g, size, axes, keep);
     if (isinf(p))
         return graph_reduce(g, p > 0 ? SCALAR_MAXIMUM : SCALAR_MINIMUM, size, axes, keep);
+    if (p < 1) /* The slope at 0 is infinite, and PyTorch takes it as 0. */
+        size = fill_where(g, size, compare(g, size, SCALAR_EQUAL, 0), 0);
     Value *powers = graph_binary(g, SCALAR_POW, size, graph_scalar(g, p));
     return root(g, graph_sum(g, powers, axes, keep), p);
 }
