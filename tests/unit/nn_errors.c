@@ -114,6 +114,36 @@ static void wrong_tensors_are_described(void **state)
     assert_refused(mistakes, COUNT_OF(mistakes));
 }
 
+static void wrong_sorts_and_contractions_are_explained(void **state)
+{
+    static const Mistake mistakes[] = {
+        {"x.topk(4)", "k must be from 0 to 3, not 4"},
+        {"x.kthvalue(0)", "k must be from 1 to 3, not 0"},
+        {"x.cumsum(None)", "dim must be an int"},
+        {"x[:, :0].median(1)", "finds nothing in the empty [2, 0]"},
+        {"x.quantile(1.5)", "q must be from 0 to 1"},
+        {"x.quantile(x[0, 1])", "out of range"},
+        {"x.log().histc()", "out of range"},
+        {"x.histogram(3, range=(1, 0))", "a finite, ascending range"},
+        {"(i[0] - 1).bincount()", "out of range"},
+        {"torch.searchsorted(x, x.T)", "only their last dimensions may differ"},
+        {"torch.searchsorted(x, x, side='left', right=True)", "contradicts right=True"},
+        {"torch.gradient(x, edge_order=2)", "more than 2 samples along dimension 0"},
+        {"torch.trapezoid(x, x[:, 0])", "a vector of 3 coordinates"},
+        {"torch.einsum('ij,jk', x, x)", "expects size 3 in dimension 0 of [2, 3]"},
+        {"torch.einsum('ij,jk', x)", "does not describe the 1 operands"},
+        {"torch.einsum('i', x)", "do not fit operand 0"},
+        {"torch.einsum('ij->ik', x)", "must list subscripts of its inputs"},
+        {"torch.einsum('i1', x)", "cannot read '1'"},
+        {"torch.tensordot(x, x, ([0, 0], [0, 1]))", "dimension 0 of [2, 3] twice"},
+        {"x[None].bmm(x.T.expand(2, 3, 2))", "batches of one size"},
+        {"x[:, :2].cross(x[:, :2])", "vectors of size 3"},
+        {"x.matrix_exp()", "expects square matrices"},
+        {"x[:, :2].matrix_power(-1)", "at least 0"},
+    };
+    assert_refused(mistakes, COUNT_OF(mistakes));
+}
+
 static void an_index_beyond_its_own_axis_stops_the_run(void **state)
 {
     static const Mistake mistakes[] = {
@@ -205,6 +235,7 @@ int main(void)
         UNIT_TEST(a_layer_of_the_wrong_size_names_the_right_one),
         UNIT_TEST(wrong_options_are_named),
         UNIT_TEST(wrong_tensors_are_described),
+        UNIT_TEST(wrong_sorts_and_contractions_are_explained),
         UNIT_TEST(an_index_beyond_its_own_axis_stops_the_run),
         UNIT_TEST(no_arguments_crash_a_row),
     };

@@ -92,8 +92,10 @@ static inline Along arg_along(Arguments *a, Value *x)
 /* Undoes arg_along for a result that still has the axis. */
 static inline Object give_along(Arguments *a, Value *y)
 {
+    if (!arg_given(a, "dim"))
+        return refuse(a, "dim must be an int, not None");
     bool was_scalar = !value_rank(arg_tensor(a, "input"));
-    return give(a, was_scalar && dim_is(value_dim(y, 0), 1) ? graph_squeeze(a->g, y, 0) : y);
+    return give(a, was_scalar ? graph_reshape(a->g, y, (Shape){0}) : y);
 }
 
 /* The shape that reducing the "input" along "dim" leaves, by "keepdim". */

@@ -48,9 +48,15 @@ static Span span_of_data(Arguments *a, Value *x)
 {
     if (dim_is(value_dim(x, 0), 0))
         return span_of_numbers(a, 0, 1);
-    Value *low = graph_reduce(a->g, SCALAR_MINIMUM, x, INTS(0), DROP_DIMS);
-    Value *high = graph_reduce(a->g, SCALAR_MAXIMUM, x, INTS(0), DROP_DIMS);
-    return (Span){graph_cast(a->g, low, DTYPE_FLOAT64), graph_cast(a->g, high, DTYPE_FLOAT64)};
+    Graph *g = a->g;
+    Value *low =
+        graph_cast(g, graph_reduce(g, SCALAR_MINIMUM, x, INTS(0), DROP_DIMS), DTYPE_FLOAT64);
+    Value *high =
+        graph_cast(g, graph_reduce(g, SCALAR_MAXIMUM, x, INTS(0), DROP_DIMS), DTYPE_FLOAT64);
+    /* Data that is not finite has no span, so it stops the run at an index out of range. */
+    Value *finite = compare(g, graph_sub(g, high, low), SCALAR_LESS, INFINITY);
+    Value *index = graph_cast(g, graph_unary(g, SCALAR_NOT, finite), DTYPE_INT64);
+    return (Span){graph_index_select(g, graph_unsqueeze(g, low, 0), 0, index), high};
 }
 
 /* The span in this dtype, and wider by a margin on each side if it is only a point. */
@@ -120,7 +126,7 @@ static Value *edges_for(Arguments *a, Value *x, Object bins, int coordinate, int
     int64_t count = object_as_int(a->in, bins, "bins");
     if (count < 1)
         return graph_fail(a->g, "bins must be at least 1, not %" PRId64, count);
-    Span span = span_of_data(a, x);
+    Span span;
     if (arg_given(a, "range")) {
         Sequence range = arg_items(a, "range");
         if (range.count != 2 * coordinates)
@@ -128,6 +134,8 @@ static Value *edges_for(Arguments *a, Value *x, Object bins, int coordinate, int
         const Object *ends = range.items + 2 * (ptrdiff_t)coordinate;
         double low = object_as_real(a->in, ends[0], "range");
         span = span_of_numbers(a, low, object_as_real(a->in, ends[1], "range"));
+    } else {
+        span = span_of_data(a, x);
     }
     return even_edges(a->g, usable_span(a->g, span, 0.5, widened(a->g, x)->type.dtype), count);
 }

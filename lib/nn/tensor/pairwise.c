@@ -105,7 +105,8 @@ static Value *covariances(Arguments *a, double correction)
 /* For one variable, a scalar. */
 static Object give_matrix(Arguments *a, Value *y)
 {
-    y = graph_cast(a->g, y, floated(a->g, arg_tensor(a, "input"))->type.dtype);
+    Value *x = floated(a->g, arg_tensor(a, "input")), *weights = arg_optional_tensor(a, "aweights");
+    y = graph_cast(a->g, y, graph_result_dtype(VALUES(x, weights ? weights : x)));
     return give(a, dim_is(value_dim(y, 0), 1) ? graph_reshape(a->g, y, (Shape){0}) : y);
 }
 

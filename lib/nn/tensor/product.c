@@ -120,6 +120,36 @@ static Object cross(Arguments *a)
     return give(a, graph_sub(g, ahead, back));
 }
 
+static Value *arg_square_matrices(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input");
+    if (value_rank(x) < 2 || dims_differ(value_dim(x, -1), value_dim(x, -2)))
+        refuse(a, "%s expects square matrices but gets %s", a->name, value_shape_text(a->g, x));
+    return x;
+}
+
+/* As bools, shaped to broadcast against the matrices. */
+static Value *identity_for(Graph *g, const Value *x)
+{
+    int last = value_rank(x) - 1;
+    return graph_binary(g, SCALAR_EQUAL, positions_along(g, x, last - 1),
+                        positions_along(g, x, last));
+}
+
+static Object matrix_power(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_square_matrices(a), *y = NULL;
+    for (int64_t n = arg_int_from(a, "n", 0); n > 0; n /= 2) {
+        if (n % 2)
+            y = y ? graph_matmul(g, y, x) : x;
+        x = graph_matmul(g, x, x);
+    }
+    if (!y)
+        y = graph_expand(g, graph_cast(g, identity_for(g, x), x->type.dtype), x->type.shape);
+    return give(a, y);
+}
+
 /* (matrices, round) -> the matrices, squared where the context asks for more rounds than that */
 static Values square_again(Graph *g, Value *const *arguments, void *rounds)
 {
@@ -132,18 +162,15 @@ static Object matrix_exp(Arguments *a)
 {
     enum { TAYLOR_DEGREE = 18 }; /* 1 / 19! is below float64's precision. */
     Graph *g = a->g;
-    Value *input = arg_floats(a, "input"), *x = graph_cast(g, input, DTYPE_FLOAT64);
-    if (value_rank(x) < 2 || dims_differ(value_dim(x, -1), value_dim(x, -2)))
-        return refuse(a, "matrix_exp expects square matrices but gets %s", value_shape_text(g, x));
+    DType dtype = arg_floats(a, "input")->type.dtype;
+    Value *x = graph_cast(g, arg_square_matrices(a), DTYPE_FLOAT64);
     Value *size = vector_norm(g, graph_detach(g, x), 2, INTS(-2, -1), KEEP_DIMS);
     Value *bits = graph_shift(g, graph_scale(g, graph_unary(g, SCALAR_LOG, size), M_LOG2E), 1);
     bits = fill_unless(g, bits, compare(g, bits, SCALAR_LESS, INFINITY), 0);
     Value *rounds = graph_unary(g, SCALAR_FLOOR, graph_unary(g, SCALAR_RELU, bits));
     x = graph_div(g, x, graph_binary(g, SCALAR_POW, graph_scalar(g, 2), rounds));
 
-    int last = value_rank(x) - 1;
-    Value *identity =
-        graph_binary(g, SCALAR_EQUAL, positions_along(g, x, last - 1), positions_along(g, x, last));
+    Value *identity = identity_for(g, x);
     Value *y = graph_add(g, identity, graph_scale(g, x, 1.0 / TAYLOR_DEGREE));
     for (int k = TAYLOR_DEGREE - 1; k > 0; k--)
         y = graph_add(g, identity, graph_scale(g, graph_matmul(g, x, y), 1.0 / k));
@@ -152,7 +179,7 @@ static Object matrix_exp(Arguments *a)
     Dim most = graph_measure(g, graph_reduce(g, SCALAR_MAXIMUM, all_rounds, INTS(0), DROP_DIMS));
     Scan scan = {most, value_list(g, VALUES(y)), value_list(g, VALUES(graph_arange(g, most)))};
     y = graph_scan(g, scan, square_again, rounds).items[0];
-    return give(a, graph_cast(g, y, input->type.dtype));
+    return give(a, graph_cast(g, y, dtype));
 }
 
 #define PRODUCT(function, x, x_rank, y, y_rank) \
@@ -187,6 +214,7 @@ static const Native functions[] = {
      PRODUCT(outer_product, "vec1", 1, "vec2", 1)},
     {"kron(input, other)", kron},
     {"cross(input, other, dim=None)", cross},
+    {"matrix_power(input, n)", matrix_power},
     {"matrix_exp(input)", matrix_exp},
     {0},
 };
