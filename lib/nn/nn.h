@@ -18,6 +18,7 @@ typedef enum {
     LOSS_CLASS_LOGITS,      /* CrossEntropyLoss; the classes lie along axis 1 */
     LOSS_LOG_PROBABILITIES, /* NLLLoss; likewise */
     LOSS_BINARY_LOGITS,     /* BCEWithLogitsLoss; the target has the output's shape */
+    LOSS_PROBABILITIES,     /* BCELoss; likewise */
     LOSS_VALUES,            /* MSELoss, L1Loss; likewise */
 } LossKind;
 

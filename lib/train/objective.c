@@ -145,17 +145,21 @@ static bool check_batch_first(const Model *model)
     return true;
 }
 
-/* The first output, if it is one logit a sample. A body is known for such by the class names. */
-static Value *find_binary_logits(const Model *model, const Loss *loss, const Graph *g,
+/* The first output as logits, if it is one logit or probability a sample. A body is known for such
+ * by the class names. */
+static Value *find_binary_logits(const Model *model, const Loss *loss, Graph *g,
                                  const Value *target)
 {
     Value *first = g->outputs.items[0].value;
+    if (scores_width(first) != 1 ||
+        !dim_equal(shape_count(&target->type.shape), value_dim(first, 0)))
+        return NULL;
+    LossKind kind = loss_kind(loss->callee);
+    if (kind == LOSS_PROBABILITIES)
+        return graph_unary(g, SCALAR_LOG,
+                           graph_div(g, first, graph_sub(g, graph_scalar(g, 1), first)));
     bool is_named = loss->is_body && (model->classes.count == 1 || model->classes.count == 2);
-    bool is_binary = loss_kind(loss->callee) == LOSS_BINARY_LOGITS || is_named;
-    return is_binary && scores_width(first) == 1 &&
-                   dim_equal(shape_count(&target->type.shape), value_dim(first, 0))
-               ? first
-               : NULL;
+    return kind == LOSS_BINARY_LOGITS || is_named ? first : NULL;
 }
 
 typedef struct {

@@ -15,7 +15,7 @@ static bool wants_labels(const Loss *loss)
 static bool wants_values(const Loss *loss)
 {
     LossKind kind = loss_kind(loss->callee);
-    return kind == LOSS_VALUES || kind == LOSS_BINARY_LOGITS;
+    return kind == LOSS_VALUES || kind == LOSS_BINARY_LOGITS || kind == LOSS_PROBABILITIES;
 }
 
 /* Whether the shapes agree, past the batch, once `axis` is taken out of the output's. */
@@ -125,7 +125,7 @@ bool target_check_labels(const Graph *g, const Loss *loss, const Dataset *datase
         return true;
     const CrossEntropyAttributes *entropy = find_cross_entropy(g, target->value);
     int64_t ignored = entropy ? entropy->ignore_index : USUAL_IGNORE_INDEX;
-    if (wants_labels(loss))
+    if (wants_labels(loss) && module_get(loss->callee.module, "ignore_index").kind != OBJECT_NONE)
         ignored = object_as_int(loss->in, module_get(loss->callee.module, "ignore_index"),
                                 "ignore_index");
     target->ignored = ignored;

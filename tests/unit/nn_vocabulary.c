@@ -190,6 +190,8 @@ static void losses_tell_what_they_compare(void **state)
         {"CrossEntropyLoss()", LOSS_CLASS_LOGITS},
         {"NLLLoss()", LOSS_LOG_PROBABILITIES},
         {"BCEWithLogitsLoss()", LOSS_BINARY_LOGITS},
+        {"BCELoss()", LOSS_PROBABILITIES},
+        {"MultiMarginLoss()", LOSS_CLASS_LOGITS},
         {"nn.L1Loss()", LOSS_VALUES},
         {"ReLU()", LOSS_UNKNOWN},
         {"F.mse_loss", LOSS_UNKNOWN},
