@@ -14,14 +14,17 @@ static const char *space_of(Object owner)
     return owner.kind == OBJECT_NAMESPACE ? owner.space : spaces[owner.kind];
 }
 
-/* `name_`, made from the method `name`. Those that give views change a shape, and cannot be. */
+/* `name_`, made from the method `name`. Of those that give views, PyTorch has only a few. */
 static bool find_in_place_method(Interpreter *in, Object tensor, const char *name, Object *found)
 {
+    static const char *const reshaping[] = {"squeeze_",   "swapaxes_",  "swapdims_", "t_",
+                                            "transpose_", "unsqueeze_", NULL};
     if (!text_ends_with(name, "_"))
         return false;
     const Function *plain =
         native_find(in, TENSOR_SPACE, text_slice(in->arena, name, strlen(name) - 1));
-    if (!plain || !text_ends_with(plain->row->signature, ")"))
+    if (!plain ||
+        (!text_ends_with(plain->row->signature, ")") && text_position(name, reshaping) < 0))
         return false;
     Function method = *plain;
     method.name = name;

@@ -155,7 +155,7 @@ Value *box_read(Interpreter *in, Box *box)
     if (view->trace != in->stage.trace || box->changes != box->memory->changes) {
         if (!descend(in))
             return stand_in(in);
-        box->value = view_remake(in, view, box_read(in, view->base));
+        box->value = view_remake(in, view, box_read(in, view_base(view)));
         box->changes = box->memory->changes;
         view->trace = in->stage.trace;
         ascend(in);
@@ -206,7 +206,7 @@ Object tensor_assign(Interpreter *in, Object tensor, Value *value)
     if (failed(in->error))
         return tensor;
     Box *box = tensor.box;
-    for (; box->view && !failed(in->error); box = box->view->base)
+    for (; box->view && !failed(in->error); box = view_base(box->view))
         value = view_write_back(in, box->view, value);
     write_root(in, box, value);
     return tensor;

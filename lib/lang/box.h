@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     Box *base;
+    int base_reshapes; /* the base's count when the view was made */
     Arguments call;
     int item;  /* which of the call's results it is; -1 for the only one */
     int trace; /* the one that the box's value belongs to */
@@ -29,7 +30,9 @@ struct Box {
     Memory *memory;
     int changes; /* the memory's count when `value` was right */
     View *view;
-    Box *root; /* the end of the chain of bases; itself if it is no view */
+    Box *root;    /* the end of the chain of bases; itself if it is no view */
+    int reshapes; /* how often a method such as unsqueeze_ has changed its shape */
+    Box *former;  /* what it was before the last of those */
 
     /* For a root made while constructing. */
     SlotKind kind;
@@ -59,6 +62,10 @@ Object box_overwrite(Interpreter *in, Object tensor, Object result);
 void views_adopt(Interpreter *in, const Arguments *call, Sharing sharing, int first_node,
                  Object result);
 void box_join_twins(Box *twin, const Box *other);
+/* `x.unsqueeze_(0)` and its kin: the tensor becomes this view of what it was. */
+Object box_become_view(Interpreter *in, Object tensor, Object view);
+/* The view's base, in the shape that it had when the view was made. */
+Box *view_base(const View *view);
 /* What the view is when its base holds `base`. */
 Value *view_remake(Interpreter *in, const View *view, Value *base);
 /* What the base holds once the view is overwritten with `value`. */

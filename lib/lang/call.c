@@ -88,7 +88,9 @@ static Object call_native(Interpreter *in, const Function *function, Passed pass
     Object result = call_again(in, &a);
     if (signature->sharing)
         views_adopt(in, &a, signature->sharing, first_node, result);
-    return function->writes_receiver ? box_overwrite(in, receiver, result) : result;
+    if (!function->writes_receiver)
+        return result;
+    return (signature->sharing ? box_become_view : box_overwrite)(in, receiver, result);
 }
 
 Object call_object(Interpreter *in, Object callee, Passed passed)

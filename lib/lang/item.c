@@ -153,41 +153,10 @@ Object item_get(Interpreter *in, Object container, Object index)
 
 /* ---- Setting ---- */
 
-/* `tensor[mask] = number`, where the mask covers the leading dimensions. */
-static void set_masked(Interpreter *in, Object tensor, Value *mask, Value *number)
-{
-    Graph *g = in->stage.g;
-    Value *old = box_read(in, tensor.box);
-    if (value_rank(number))
-        interpreter_fail(in, "only one number can be assigned through a mask; use torch.where");
-    for (int axis = value_rank(mask); axis < value_rank(old); axis++)
-        mask = graph_unsqueeze(g, mask, axis);
-    tensor_assign(in, tensor, graph_where(g, mask, graph_cast(g, number, old->type.dtype), old));
-}
-
-static void set_tensor_item(Interpreter *in, Object tensor, Object index, Object item)
-{
-    Value *value = object_as_operand(in, item, "what is assigned");
-    if (index.kind == OBJECT_TENSOR && box_read(in, index.box)->type.dtype == DTYPE_BOOL) {
-        set_masked(in, tensor, box_read(in, index.box), value);
-        return;
-    }
-    Object part = item_get(in, tensor, index);
-    if (part.kind != OBJECT_TENSOR || part.box->root != tensor.box->root) {
-        interpreter_fail(in,
-                         "only numbers, slices or a mask can index an assignment; use torch.where");
-        return;
-    }
-    while (value_rank(value) > value_rank(box_read(in, part.box)) &&
-           dim_is(value_dim(value, 0), 1) && !failed(in->error))
-        value = graph_squeeze(in->stage.g, value, 0);
-    tensor_assign(in, part, value);
-}
-
 void item_set(Interpreter *in, Object container, Object index, Object value)
 {
     if (container.kind == OBJECT_TENSOR) {
-        set_tensor_item(in, container, index, value);
+        call_row(in, TENSOR_SPACE, "__setitem__", OBJECTS(container, index, value));
     } else if (container.kind == OBJECT_MODULE) {
         call_special(in, container, "__setitem__", OBJECTS(index, value));
     } else if (container.kind == OBJECT_DICT) {
@@ -200,4 +169,35 @@ void item_set(Interpreter *in, Object container, Object index, Object value)
     } else {
         interpreter_fail(in, "the items of %s cannot change", object_describe(in, container));
     }
+}
+
+bool item_is_masked(Interpreter *in, Object container, Object index)
+{
+    Sequence items = index.kind == OBJECT_TUPLE ? *index.sequence : (Sequence){&index, 1};
+    for (int i = 0; container.kind == OBJECT_TENSOR && i < items.count && spend(in, 1); i++)
+        if (items.items[i].kind == OBJECT_TENSOR &&
+            box_read(in, items.items[i].box)->type.dtype == DTYPE_BOOL)
+            return true;
+    return false;
+}
+
+/* With one number on the right it is a `where`, so that no shape depends on the data. */
+void item_update_masked(Interpreter *in, Object tensor, Object index, Operator operation,
+                        Object right)
+{
+    if (value_rank(object_as_operand(in, right, "an operand"))) {
+        Object left = item_get(in, tensor, index);
+        item_set(in, tensor, index, apply_augmented(in, operation, left, right));
+        return;
+    }
+    Graph *g = in->stage.g;
+    Value *old = box_read(in, tensor.box);
+    Object marks = object_tensor(in, graph_full(g, old->type.shape, DTYPE_BOOL, 0));
+    item_set(in, marks, index, object_bool(true));
+    Value *mask = box_read(in, marks.box);
+    /* Ones stand in for the other elements, which could give a gradient of NaN. */
+    Value *chosen = graph_where(g, mask, old, graph_full(g, (Shape){0}, old->type.dtype, 1));
+    Object changed = apply_augmented(in, operation, object_tensor(in, chosen), right);
+    tensor_assign(in, tensor,
+                  graph_where(g, mask, object_as_tensor(in, changed, "the result"), old));
 }

@@ -70,7 +70,7 @@ struct Interpreter {
 };
 
 /* What a native's result has to do with the memory of its first argument. */
-typedef enum { SHARES_NOTHING, SHARES_AS_VIEW, SHARES_PERHAPS } Sharing;
+typedef enum { SHARES_NOTHING, SHARES_AS_VIEW, SHARES_PERHAPS, SHARES_BY_INDEX } Sharing;
 
 typedef struct {
     int count;
@@ -223,6 +223,11 @@ Object attribute_get(Interpreter *in, Object owner, const char *name);
 void attribute_set(Interpreter *in, Object owner, const char *name, Object value);
 Object item_get(Interpreter *in, Object container, Object index);
 void item_set(Interpreter *in, Object container, Object index, Object value);
+/* Whether the container is a tensor, and the index is or holds a bool tensor. */
+bool item_is_masked(Interpreter *in, Object container, Object index);
+/* `tensor[index] += right` and its kin, for such an index. */
+void item_update_masked(Interpreter *in, Object tensor, Object index, Operator operation,
+                        Object right);
 /* A list's own items, which may grow as a loop runs; for anything else, a snapshot. */
 const Sequence *items_of(Interpreter *in, Object iterable);
 Object length_of(Interpreter *in, Object object);

@@ -14,8 +14,9 @@
  *
  * A signature ends in " -> view" when the result, or each of its items, shares memory with the
  * first argument in PyTorch (unless the call made a node that is no view, as indexing by a tensor
- * does); or in " -> view or copy" when that depends on strides, as for reshape. A function that
- * returns its very argument, as Identity does, returns that Object.
+ * does); or in " -> view or copy" when that depends on strides, as for reshape; or in
+ * " -> view by index" for a view that is spelt with index_select. A function that returns its very
+ * argument, as Identity does, returns that Object.
  *
  * Operators on tensors call these rows of torch.Tensor. Either operand may be a number, as there
  * are no reflected forms:
@@ -24,8 +25,9 @@
  *     __xor__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ (input, other)
  *     __neg__ __invert__ __abs__ (input)
  *     __getitem__(input, index) -> view
+ *     __setitem__(input, index, value)
  *
- * The language derives the rest: `x += y`, `x[i] = y`, `len(x)`, iteration, and `x.name_(...)` from
+ * The language derives the rest: `x += y`, `len(x)`, iteration, and `x.name_(...)` from
  * the row `name` when there is no row `name_`. It also provides Python's built-ins, `math`, the
  * dtypes (torch.float32, torch.long, ...), Tensor.data, requires_grad and requires_grad_, Module's
  * methods, Parameter, Buffer, Sequential, ModuleList, ModuleDict and ParameterList. */

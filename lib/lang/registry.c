@@ -13,7 +13,9 @@ static const struct {
 static const struct {
     const char *suffix;
     Sharing sharing;
-} sharings[] = {{" -> view", SHARES_AS_VIEW}, {" -> view or copy", SHARES_PERHAPS}};
+} sharings[] = {{" -> view", SHARES_AS_VIEW},
+                {" -> view or copy", SHARES_PERHAPS},
+                {" -> view by index", SHARES_BY_INDEX}};
 
 void interpreter_register(Interpreter *in, const char *spaces, const Native *rows, void *context)
 {

@@ -99,10 +99,14 @@ static Flow run_augment(Frame *frame, const Syntax *statement)
 {
     Interpreter *in = frame->in;
     Target target = locate(in, frame->scope, statement->items[0]);
-    Object left = fetch(in, frame->scope, target);
+    bool is_masked = item_is_masked(in, target.owner, target.index);
+    Object left = is_masked ? NONE : fetch(in, frame->scope, target);
     Object right = evaluate_syntax(in, frame->scope, statement->items[1]);
     set_place(in, statement->place);
-    store(in, frame->scope, target, apply_augmented(in, statement->operation, left, right));
+    if (is_masked)
+        item_update_masked(in, target.owner, target.index, statement->operation, right);
+    else
+        store(in, frame->scope, target, apply_augmented(in, statement->operation, left, right));
     return FLOW_ON;
 }
 

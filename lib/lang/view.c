@@ -1,7 +1,7 @@
 /* Keeps views and their bases in step. */
 #include "lang/box.h"
 
-#include "graph/ops.h"
+#include "graph/view.h"
 
 void box_join_twins(Box *twin, const Box *other)
 {
@@ -18,6 +18,8 @@ static bool is_view_op(const Op *op)
 static Sharing observed_sharing(const Interpreter *in, const Box *base, Sharing declared,
                                 int first_node)
 {
+    if (declared == SHARES_BY_INDEX)
+        return SHARES_AS_VIEW;
     const Graph *g = in->stage.g;
     bool detaches = false;
     for (int i = first_node; i < g->nodes.count; i++) {
@@ -49,7 +51,8 @@ void views_adopt(Interpreter *in, const Arguments *call, Sharing sharing, int fi
         if (sharing == SHARES_AS_VIEW) {
             item.box->root = base->root;
             item.box->view = NEW(in->arena, View);
-            *item.box->view = (View){base, *call, is_many ? i : -1, in->stage.trace};
+            *item.box->view =
+                (View){base, base->reshapes, *call, is_many ? i : -1, in->stage.trace};
         }
     }
 }
@@ -65,75 +68,40 @@ Value *view_remake(Interpreter *in, const View *view, Value *base)
     return object_as_tensor(in, result, "a view");
 }
 
-/* ---- Undoing one view op: its input, once its output is overwritten with `part` ---- */
-
-static Value *replace_run(Graph *g, Value *whole, Value *part, const SliceAttributes *slice)
+Box *view_base(const View *view)
 {
-    Dim end = dim_add(slice->start, slice->length);
-    Dim after = dim_sub(value_dim(whole, (int)slice->axis), end);
-    Value *parts[3];
-    int count = 0;
-    if (!dim_is(slice->start, 0))
-        parts[count++] = graph_narrow(g, whole, slice->axis, dim_of(0), slice->start);
-    parts[count++] = part;
-    if (!dim_is(after, 0))
-        parts[count++] = graph_narrow(g, whole, slice->axis, end, after);
-    return graph_concat(g, slice->axis, count, parts);
-}
-
-/* Position p takes part[(p - start) / step] where that is whole and in range, and else keeps its
- * element. Both come from one gather over the two joined. */
-static Value *replace_strided(Graph *g, Value *whole, Value *part, const SliceAttributes *slice)
-{
-    Dim size = value_dim(whole, (int)slice->axis);
-    Value *position = graph_arange(g, size), *step = graph_integer(g, slice->step);
-    Value *offset = graph_sub(g, position, graph_size(g, slice->start));
-    Value *index = graph_binary(g, SCALAR_FLOOR_DIV, offset, step);
-    Value *is_whole = graph_binary(g, SCALAR_EQUAL, graph_mul(g, index, step), offset);
-    Value *in_range = graph_binary(g, SCALAR_AND, graph_less(g, graph_integer(g, -1), index),
-                                   graph_less(g, index, graph_size(g, slice->length)));
-    Value *source = graph_where(g, graph_binary(g, SCALAR_AND, is_whole, in_range),
-                                graph_add(g, index, graph_size(g, size)), position);
-    return graph_index_select(g, graph_concat(g, slice->axis, VALUES(whole, part)), slice->axis,
-                              source);
-}
-
-static Value *undo_view(Graph *g, const Node *node, Value *part)
-{
-    Value *whole = node->inputs[0];
-    if (node->op == &op_detach)
-        return graph_detach(g, part);
-    if (node->op == &op_slice) {
-        const SliceAttributes *slice = node->attributes;
-        return (slice->step == 1 ? replace_run : replace_strided)(g, whole, part, slice);
-    }
-    if (node->op == &op_permute) {
-        const Ints *order = &((const PermuteAttributes *)node->attributes)->order;
-        Ints inverse = {order->count};
-        for (int axis = 0; axis < order->count; axis++)
-            inverse.items[order->items[axis]] = axis;
-        return graph_permute(g, part, inverse);
-    }
-    if (!dim_equal(shape_count(&whole->type.shape), shape_count(&part->type.shape)) &&
-        node->op == &op_expand)
-        return graph_fail(g, "an expanded tensor cannot change in place, as its elements share "
-                             "memory; clone() it first");
-    return graph_reshape(g, part, whole->type.shape);
+    Box *base = view->base;
+    while (base->reshapes != view->base_reshapes)
+        base = base->former;
+    return base;
 }
 
 Value *view_write_back(Interpreter *in, const View *view, Value *value)
 {
     Graph *g = in->stage.g;
-    Value *base = box_read(in, view->base);
-    /* A fresh node under the view, so that the builder cannot merge the view's ops with older ones.
-     */
-    Value *bottom = graph_apply(g, &op_cast, &(CastAttributes){base->type.dtype}, VALUES(base));
-    Value *part = view_remake(in, view, bottom);
-    while (part != bottom && spend(in, STEPS_PER_NODE)) {
-        if (part->kind != VALUE_RESULT || !is_view_op(part->node->op))
-            return graph_fail(g, "this view cannot change in place; change a clone()");
-        value = undo_view(g, part->node, value);
-        part = part->node->inputs[0];
-    }
+    Value *base = graph_view_base(g, box_read(in, view_base(view)));
+    Value *part = view_remake(in, view, base);
+    int first_node = g->nodes.count;
+    value = graph_overwrite_view(g, base, part, value);
+    spend(in, (int64_t)(g->nodes.count - first_node) * STEPS_PER_NODE);
     return value;
+}
+
+Object box_become_view(Interpreter *in, Object tensor, Object view)
+{
+    Box *box = tensor.box;
+    if (failed(in->error))
+        return tensor;
+    if (box->is_state || box->slot || box->name || box->trace != in->stage.trace)
+        return interpreter_fail(in, "the shape of a module's tensor cannot change in place; call "
+                                    "the method without its underscore");
+    Box *former = arena_copy(in->arena, box, sizeof *box);
+    if (!former->view)
+        former->root = former;
+    *box = *view.box;
+    box->root = former->root;
+    box->former = former;
+    box->reshapes = former->reshapes + 1;
+    spend(in, box->reshapes);
+    return tensor;
 }

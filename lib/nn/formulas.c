@@ -114,7 +114,8 @@ Value *gather(Graph *g, Value *x, int axis, Value *indices)
     Value *offsets = graph_integer(g, 0);
     for (int i = 0; i < rank; i++) {
         Value *position = i == axis ? checked_indices(g, indices, value_dim(x, i))
-                                    : positions_along(g, indices, i);
+                                    : graph_narrow(g, positions_along(g, x, i), i, dim_of(0),
+                                                   value_dim(indices, i));
         Value *stride = graph_size(g, shape_product(&x->type.shape, i + 1, rank));
         offsets = graph_add(g, offsets, graph_mul(g, position, stride));
     }

@@ -4,6 +4,7 @@
 #include "support/unit.h"
 
 #include "autograd/autograd.h"
+#include "graph/control.h"
 
 typedef const char *const Case[2];
 
@@ -65,6 +66,30 @@ static void a_change_to_a_view_reaches_its_base_and_its_siblings(void **state)
     check_results(COUNT_OF(cases), cases);
 }
 
+static void tensors_and_lists_index_an_assignment(void **state)
+{
+    static Case cases[] = {
+        {"x[:, [0, -1]] = 0; x", "0 2 0 0 5 0"},
+        {"x[[0, 1, 1], [2, 0, 0]] += 10; x", "1 2 13 14 5 6"},
+        {"x.t()[1:, [1]] = w[:2, None]; x", "1 2 3 4 1 1"},
+        {"x[x > 3] = w * 7; x", "1 2 3 7 7 7"},
+        {"x[x % 2 == 0] *= x[1]; x", "1 8 3 20 5 36"},
+        {"row = x[0]; x.t_(); x[2] = 0; row += 1; x", "2 4 3 5 1 0"},
+    };
+    check_results(COUNT_OF(cases), cases);
+}
+
+static void a_number_goes_through_a_mask_without_measuring_it(void **state)
+{
+    Built built =
+        model_with("x[x > 5] = 0; x[x < 2] += 7; x[:, x[0] == 3] *= 2; x[x[:, 0] == 4] -= 1; x");
+    Graph *g = trace_model(built, MODE_EVALUATION);
+    assert_no_error();
+    LIST_EACH (node, &g->nodes)
+        assert_false(op_is_control((*node)->op));
+    assert_string_equal(run_model(built, g), "8 2 6 3 4 -1");
+}
+
 static void what_may_be_a_copy_can_change_while_the_other_is_unused(void **state)
 {
     static Case results[] = {
@@ -89,9 +114,10 @@ static void impossible_changes_are_refused(void **state)
         {"y = x[:, :1]; y += x",
          "the result, float32[batch, 3], does not fit in place of float32[batch, 1]"},
         {"y = x.long(); y /= 2", "does not fit in place of int64[batch, 3]"},
-        {"x[:, [0, 1]] = 0", "only numbers, slices or a mask can index an assignment"},
-        {"x[x > 1] = w", "only one number can be assigned through a mask"},
-        {"x.unsqueeze_(0)", "has no 'unsqueeze_'; did you mean 'unsqueeze'?"},
+        {"x[:, [0, 1]] = w", "cannot turn"},
+        {"x[:, w[:2] > 0] = 0", "the mask [2] does not match"},
+        {"w.unsqueeze_(0)", "the shape of a module's tensor cannot change in place"},
+        {"x.view_(-1)", "has no 'view_'"},
     };
     check_errors(COUNT_OF(cases), cases);
 }
@@ -139,6 +165,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UNIT_TEST(a_change_in_place_is_seen_under_every_name),
         UNIT_TEST(a_change_to_a_view_reaches_its_base_and_its_siblings),
+        UNIT_TEST(tensors_and_lists_index_an_assignment),
+        UNIT_TEST(a_number_goes_through_a_mask_without_measuring_it),
         UNIT_TEST(what_may_be_a_copy_can_change_while_the_other_is_unused),
         UNIT_TEST(impossible_changes_are_refused),
         UNIT_TEST(gradients_flow_through_changes_in_place),

@@ -1,13 +1,50 @@
 /* One tensor in another shape or order. */
-#include "nn/family.h"
-#include "nn/formulas.h"
+#include "nn/tensor/index.h"
+
+/* ---- Arguments ---- */
+
+Value *arg_with_rank(Arguments *a, int least)
+{
+    Value *x = arg_tensor(a, "input");
+    if (value_rank(x) < least)
+        refuse(a, "%s expects at least %d dimension%s but gets %s", a->name, least,
+               least == 1 ? "" : "s", value_shape_text(a->g, x));
+    return x;
+}
+
+Sequence arg_spread(Arguments *a, const char *name)
+{
+    Sequence given = arg_items(a, name);
+    return given.count == 1 && object_is_sequence(given.items[0]) ? *given.items[0].sequence
+                                                                  : given;
+}
+
+static Ints arg_distinct_axes(Arguments *a, const char *name, const Value *x)
+{
+    Ints axes = arg_ints(a, name, 0);
+    unsigned seen = 0;
+    for (int i = 0; i < axes.count; i++) {
+        int axis = graph_axis(a->g, axes.items[i], value_rank(x));
+        if (seen >> axis & 1)
+            refuse(a, "'%s' of %s names dimension %d twice", name, a->name, axis);
+        seen |= 1U << axis;
+        axes.items[i] = axis;
+    }
+    return axes;
+}
 
 /* ---- Reshaping ---- */
 
+/* The rows give the shape different names. */
 static Object reshape(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return give(a, graph_reshape(a->g, x, arg_shape(a, "shape")));
+    return give(a, graph_reshape(a->g, x, arg_shape(a, a->names[1])));
+}
+
+static Object ravel(Arguments *a)
+{
+    return give(a, graph_flatten(a->g, arg_tensor(a, "input"), 0, -1));
 }
 
 static Object reshape_as(Arguments *a)
@@ -39,13 +76,13 @@ static Object unsqueeze(Arguments *a)
 static Object squeeze(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    Ints axes = arg_ints(a, "dim", 0);
-    bool chosen[MAX_RANK] = {0};
+    Ints axes = arg_distinct_axes(a, "dim", x);
+    bool chosen[MAX_RANK] = {0}, is_limited = arg_given(a, "dim");
     for (int i = 0; i < axes.count; i++)
-        chosen[graph_axis(a->g, axes.items[i], (int)max_i64(value_rank(x), 1))] = true;
+        chosen[axes.items[i]] = true;
     Shape shape = {0};
     for (int axis = 0; axis < value_rank(x); axis++)
-        if (!dim_is(value_dim(x, axis), 1) || (arg_given(a, "dim") && !chosen[axis]))
+        if (!dim_is(value_dim(x, axis), 1) || (is_limited && !chosen[axis]))
             shape.dims[shape.rank++] = value_dim(x, axis);
     return give(a, graph_reshape(a->g, x, shape));
 }
@@ -53,6 +90,72 @@ static Object squeeze(Arguments *a)
 static Object identity(Arguments *a)
 {
     return arg(a, "input");
+}
+
+static Object alias(Arguments *a)
+{
+    return give(a, arg_tensor(a, "input"));
+}
+
+Value *with_rank_at_least(Graph *g, Value *x, int rank)
+{
+    /* A vector becomes a row, and a third axis comes last. */
+    for (int i = value_rank(x); i < rank; i++)
+        x = graph_unsqueeze(g, x, i == 2 ? 2 : 0);
+    return x;
+}
+
+/* The tag is the rank. */
+static Object at_least(Arguments *a)
+{
+    Sequence given = arg_spread(a, "tensors");
+    Object results = object_tuple(a->in, given.count, given.items);
+    LIST_EACH (item, results.sequence) {
+        Value *x = object_as_tensor(a->in, *item, "each argument");
+        if (value_rank(x) < a->row->tag)
+            *item = give(a, with_rank_at_least(a->g, x, a->row->tag));
+    }
+    bool is_lone = given.count == 1 && arg_items(a, "tensors").items[0].kind == OBJECT_TENSOR;
+    return is_lone && !refused(a) ? results.sequence->items[0] : results;
+}
+
+static Object sum_to_size(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input");
+    Shape shape = arg_shape(a, "size");
+    bool fits = shape.rank <= value_rank(x);
+    for (int i = 0; fits && i < shape.rank; i++)
+        fits =
+            dim_is(shape.dims[i], 1) || !dims_differ(shape.dims[i], value_dim(x, i - shape.rank));
+    if (!fits || refused(a))
+        return refuse(a, "sum_to_size needs a size that expands to %s, not %s",
+                      value_shape_text(a->g, x), shape_text(a->arena, &shape));
+    return give(a, shape_equal(&shape, &x->type.shape) ? x : graph_sum_to(a->g, x, &shape));
+}
+
+/* Tensor.unfold: windows along an axis, their elements along a new last one. */
+static Object sliding_windows(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_tensor(a, "input");
+    int axis = arg_axis(a, "dimension", x);
+    Dim length = value_dim(x, axis), size = arg_dim(a, "size");
+    Dim step = dim_of(arg_int_from(a, "step", 1));
+    if (dim_at_most(size, dim_of(-1)) || dim_at_most(dim_add(length, dim_of(1)), size))
+        return refuse(a, "unfold's size must be from 0 to %s, not %s", dim_text(a, length),
+                      dim_text(a, size));
+    if (!value_rank(x))
+        return give(a, graph_narrow(g, graph_unsqueeze(g, x, 0), 0, dim_of(0), size));
+    Dim count = dim_add(dim_floor_div(dim_sub(length, size), step), dim_of(1));
+    if (dim_equal(size, step)) {
+        x = graph_narrow(g, x, axis, dim_of(0), dim_mul(count, size));
+        x = graph_unflatten(g, x, axis, SHAPE(count, size));
+    } else {
+        Value *windows = graph_unsqueeze(g, graph_arange(g, count), 1);
+        x = graph_index_select(
+            g, x, axis, graph_multiply_add(g, windows, graph_size(g, step), graph_arange(g, size)));
+    }
+    return give(a, graph_move_axis(g, x, axis + 1, -1));
 }
 
 /* ---- Reordering ---- */
@@ -63,10 +166,11 @@ static Object permute(Arguments *a)
     return give(a, graph_permute(a->g, x, arg_ints(a, "dims", 0)));
 }
 
+/* The rows give the axes different names. */
 static Object transpose(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return give(a, graph_transpose(a->g, x, arg_int(a, "dim0"), arg_int(a, "dim1")));
+    return give(a, graph_transpose(a->g, x, arg_int(a, a->names[1]), arg_int(a, a->names[2])));
 }
 
 static Object reverse_axes(Arguments *a)
@@ -82,29 +186,67 @@ static Object transpose_matrix(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
     if (value_rank(x) > 2)
-        return refuse(a, "t expects a matrix but gets %s; use transpose(dim0, dim1)",
+        return refuse(a, "%s expects a matrix but gets %s; use transpose(dim0, dim1)", a->name,
                       value_shape_text(a->g, x));
     return reverse_axes(a);
 }
 
 static Object transpose_matrices(Arguments *a)
 {
-    return give(a, graph_transpose(a->g, arg_tensor(a, "input"), -2, -1));
+    Value *x = arg_tensor(a, "input");
+    return give(a, value_rank(x) ? graph_transpose(a->g, x, -2, -1) : x);
 }
 
-static Object move_axis(Arguments *a)
+static Object move_axes(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return give(a, graph_move_axis(a->g, x, arg_int(a, "source"), arg_int(a, "destination")));
+    Ints from = arg_distinct_axes(a, "source", x), to = arg_distinct_axes(a, "destination", x);
+    if (from.count != to.count || refused(a))
+        return refuse(a, "%s needs one destination for each source", a->name);
+    Ints order = {value_rank(x)};
+    bool moved[MAX_RANK] = {0}, taken[MAX_RANK] = {0};
+    for (int i = 0; i < from.count; i++) {
+        order.items[to.items[i]] = from.items[i];
+        moved[from.items[i]] = taken[to.items[i]] = true;
+    }
+    for (int axis = 0, next = 0; axis < order.count; axis++) {
+        if (taken[axis])
+            continue;
+        while (moved[next])
+            next++;
+        order.items[axis] = next++;
+    }
+    return give(a, graph_permute(a->g, x, order));
 }
 
 static Object flip(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    Ints axes = arg_ints(a, "dims", 0);
+    Ints axes = arg_distinct_axes(a, "dims", x);
     for (int i = 0; i < axes.count; i++)
         x = graph_flip(a->g, x, axes.items[i]);
     return give(a, x);
+}
+
+/* The tag is the axis. */
+static Object flip_one_axis(Arguments *a)
+{
+    return give(a, graph_flip(a->g, arg_with_rank(a, a->row->tag + 1), a->row->tag));
+}
+
+static Object rotate(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_with_rank(a, 2);
+    Ints axes = arg_distinct_axes(a, "dims", x);
+    if (axes.count != 2)
+        return refuse(a, "rot90 needs two dims, which span the plane that it turns");
+    int64_t turns = (arg_int(a, "k") % 4 + 4) % 4;
+    if (turns == 1 || turns == 2)
+        x = graph_flip(g, x, axes.items[1]);
+    if (turns >= 2)
+        x = graph_flip(g, x, axes.items[0]);
+    return give(a, turns % 2 ? graph_transpose(g, x, axes.items[0], axes.items[1]) : x);
 }
 
 static Value *roll_axis(Graph *g, Value *x, int axis, int64_t shift)
@@ -133,70 +275,23 @@ static Object roll(Arguments *a)
     return give(a, x);
 }
 
-/* ---- Repeating ---- */
-
-static Object expand(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input");
-    return give(a, graph_expand(a->g, x, arg_shape(a, "size")));
-}
-
-static Object expand_as(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input");
-    return give(a, graph_expand(a->g, x, arg_tensor(a, "other")->type.shape));
-}
-
-static Value *repeat_axis(Graph *g, Value *x, int axis, Dim times)
-{
-    if (dim_is(times, 1))
-        return x;
-    x = graph_unsqueeze(g, x, axis);
-    Shape shape = x->type.shape;
-    shape.dims[axis] = times;
-    return graph_flatten(g, graph_expand(g, x, shape), axis, axis + 1);
-}
-
-static Object repeat(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input");
-    Shape times = arg_shape(a, "repeats");
-    if (times.rank < value_rank(x))
-        return refuse(a, "repeat needs a count for each dimension of %s",
-                      value_shape_text(a->g, x));
-    for (int i = value_rank(x); i < times.rank; i++)
-        x = graph_unsqueeze(a->g, x, 0);
-    for (int axis = 0; axis < times.rank; axis++) {
-        if (dim_at_most(times.dims[axis], dim_of(-1)))
-            return refuse(a, "repeat's counts must be at least 0");
-        x = repeat_axis(a->g, x, axis, times.dims[axis]);
-    }
-    return give(a, x);
-}
-
-static Object repeat_each(Arguments *a)
-{
-    Value *x = arg_tensor(a, "input");
-    Dim times = arg_dim(a, "repeats");
-    if (dim_at_most(times, dim_of(-1)))
-        return refuse(a, "repeats must be at least 0");
-    if (!arg_given(a, "dim"))
-        return give(a, repeat_interleave(a->g, graph_flatten(a->g, x, 0, -1), 0, times));
-    return give(a, repeat_interleave(a->g, x, arg_axis(a, "dim", x), times));
-}
-
 static const Native functions[] = {
     {"flatten(input, start_dim=0, end_dim=-1) -> view or copy", flatten},
+    {"ravel(input) -> view or copy", ravel},
     {"unflatten(input, dim, sizes) -> view", unflatten},
     {"unsqueeze(input, dim) -> view", unsqueeze},
     {"squeeze(input, dim=None) -> view", squeeze},
     {"transpose(input, dim0, dim1) -> view", transpose},
     {"swapdims(input, dim0, dim1) -> view", transpose},
+    {"swapaxes(input, axis0, axis1) -> view", transpose},
     {"t(input) -> view", transpose_matrix},
-    {"movedim(input, source, destination) -> view", move_axis},
+    {"adjoint(input) -> view", transpose_matrices},
+    {"movedim(input, source, destination) -> view", move_axes},
+    {"moveaxis(input, source, destination) -> view", move_axes},
+    {"flipud(input)", flip_one_axis, 0},
+    {"fliplr(input)", flip_one_axis, 1},
+    {"rot90(input, k=1, dims=(0, 1))", rotate},
     {"roll(input, shifts, dims=None)", roll},
-    {"broadcast_to(input, size) -> view", expand},
-    {"repeat_interleave(input, repeats, dim=None)", repeat_each},
     {0},
 };
 
@@ -204,21 +299,33 @@ static const Native torch_functions[] = {
     {"reshape(input, shape) -> view or copy", reshape},
     {"permute(input, dims) -> view", permute},
     {"flip(input, dims)", flip},
+    {"atleast_1d(*tensors)", at_least, 1},
+    {"atleast_2d(*tensors)", at_least, 2},
+    {"atleast_3d(*tensors)", at_least, 3},
+    {"alias_copy(input)", alias},
+    {"view_copy(input, size)", reshape},
+    {"unsqueeze_copy(input, dim)", unsqueeze},
+    {"squeeze_copy(input, dim=None)", squeeze},
+    {"permute_copy(input, dims)", permute},
+    {"transpose_copy(input, dim0, dim1)", transpose},
+    {"t_copy(input)", transpose_matrix},
+    {"unfold_copy(input, dimension, size, step)", sliding_windows},
     {0},
 };
 
 static const Native methods[] = {
     {"T -> view", reverse_axes},
+    {"H -> view", transpose_matrix},
     {"mT -> view", transpose_matrices},
+    {"mH -> view", transpose_matrices},
     {"reshape(input, *shape) -> view or copy", reshape},
     {"reshape_as(input, other) -> view or copy", reshape_as},
     {"view(input, *shape) -> view", reshape},
     {"view_as(input, other) -> view", reshape_as},
     {"permute(input, *dims) -> view", permute},
     {"flip(input, *dims)", flip},
-    {"expand(input, *size) -> view", expand},
-    {"expand_as(input, other) -> view", expand_as},
-    {"repeat(input, *repeats)", repeat},
+    {"sum_to_size(input, *size)", sum_to_size},
+    {"unfold(input, dimension, size, step) -> view by index", sliding_windows},
     {0},
 };
 
