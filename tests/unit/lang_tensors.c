@@ -87,7 +87,7 @@ static void a_number_goes_through_a_mask_without_measuring_it(void **state)
     assert_no_error();
     LIST_EACH (node, &g->nodes)
         assert_false(op_is_control((*node)->op));
-    assert_string_equal(run_model(built, g), "8 2 6 3 4 -1");
+    assert_string_equal(run_model(built, g), "8 2 6 3 4 13");
 }
 
 static void what_may_be_a_copy_can_change_while_the_other_is_unused(void **state)

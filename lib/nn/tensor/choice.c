@@ -1,5 +1,6 @@
 /* Tests of each element, and the functions that choose between elements. */
 #include "nn/formulas.h"
+#include "nn/tensor/index.h"
 #include "nn/tensor/operands.h"
 
 #include <math.h>
@@ -145,24 +146,10 @@ static Value *arg_mask(Arguments *a, const char *name)
     return mask;
 }
 
-/* The coordinates of what is not zero: a vector for each axis. */
-static Object coordinates_of(Arguments *a, Value *x)
-{
-    Graph *g = a->g;
-    Value *rest = graph_nonzero(g, graph_reshape(g, x, SHAPE(shape_count(&x->type.shape))));
-    Object vectors = object_tuple(a->in, value_rank(x) ? value_rank(x) : 1, NULL);
-    for (int axis = vectors.sequence->count - 1; axis >= 0; axis--) {
-        Value *size = graph_size(g, value_dim(x, axis));
-        vectors.sequence->items[axis] = give(a, graph_binary(g, SCALAR_REMAINDER, rest, size));
-        rest = graph_binary(g, SCALAR_FLOOR_DIV, rest, size);
-    }
-    return vectors;
-}
-
 static Object where(Arguments *a)
 {
     if (!arg_given(a, "input") && !arg_given(a, "other"))
-        return coordinates_of(a, arg_tensor(a, "condition"));
+        return nonzero_as_tuple(a, arg_tensor(a, "condition"));
     Value *condition = arg_mask(a, "condition"), *x = arg_operand(a, "input");
     return give(a, graph_where(a->g, condition, x, arg_operand(a, "other")));
 }
