@@ -175,6 +175,20 @@ static Object new_embedding(Arguments *a)
     return object_module(module);
 }
 
+static Object from_pretrained(Arguments *a)
+{
+    Value *table = arg_tensor(a, "embeddings");
+    if (value_rank(table) != 2)
+        return refuse(a, "%s expects a matrix but gets %s", a->name, value_shape_text(a->g, table));
+    Object layer = interpreter_find(a->in, "torch.nn.Embedding");
+    return interpreter_call(a->in, layer,
+                            OBJECTS(object_dim(value_dim(table, 0)),
+                                    object_dim(value_dim(table, 1)), arg(a, "padding_idx"),
+                                    arg(a, "max_norm"), arg(a, "norm_type"),
+                                    arg(a, "scale_grad_by_freq"), arg(a, "sparse"),
+                                    arg(a, "embeddings"), arg(a, "freeze")));
+}
+
 static Object one_hot(Arguments *a)
 {
     Graph *g = a->g;
@@ -221,4 +235,10 @@ static const Native layers[] = {
     {0},
 };
 
-const Table embedding_tables[] = {{IN_F, functions}, {IN_NN, layers}, {0}};
+static const Native class_methods[] = {
+    {"from_pretrained(embeddings, freeze=True, " OPTIONS ")", from_pretrained},
+    {0},
+};
+
+const Table embedding_tables[] = {
+    {IN_F, functions}, {IN_NN, layers}, {IN_NN ".Embedding", class_methods}, {0}};
