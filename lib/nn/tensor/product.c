@@ -191,7 +191,11 @@ static Object matrix_exp(Arguments *a)
         }                                       \
     }
 
-static const Native operators[] = {{"__matmul__(input, other)", matmul}, {0}};
+static const Native operators[] = {
+    {"__matmul__(input, other)", matmul},
+    {"__rmatmul__(other, input)", matmul},
+    {0},
+};
 
 static const Native functions[] = {
     {"matmul(input, other)", matmul},
