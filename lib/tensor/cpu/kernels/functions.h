@@ -38,6 +38,19 @@ INLINE Vector with_sign_of(Vector magnitude, Vector x)
     return (Vector)((Mask)magnitude | ((Mask)x & (Mask)splat(-0.0f)));
 }
 
+/* From 2^23 on, every float is whole. */
+INLINE Vector round_to_even(Vector x)
+{
+    Vector size = absolute(x);
+    return choose(size < 0x1p23f, with_sign_of(size + 0x1p23f - 0x1p23f, x), x);
+}
+
+INLINE Vector round_down(Vector x)
+{
+    Vector nearest = round_to_even(x);
+    return choose(nearest > x, nearest - 1, nearest);
+}
+
 /* The coefficients come highest first. */
 #define POLYNOMIAL(x, ...) \
     horner(x, COUNT_OF(((float[]){__VA_ARGS__})), (const float[]){__VA_ARGS__})
@@ -85,6 +98,14 @@ INLINE Vector exponential(Vector x)
     return multiply_add(fraction, half, half) * power_of_two(n - (n >> 1));
 }
 
+INLINE Vector exponential_less_one(Vector x)
+{
+    Mask n;
+    Vector fraction = reduced_expm1(smaller(splat(89), larger(splat(-20), x)), &n);
+    Vector half = power_of_two(n - 1); /* which does not overflow before the result does */
+    return choose(absolute(x) < 0x1p-25f, x, 2 * multiply_add(fraction, half, half - 0.5f));
+}
+
 /* e / (e + 2), where e = exp(2 |x|) - 1 */
 INLINE Vector hyperbolic_tangent(Vector x)
 {
@@ -105,6 +126,35 @@ INLINE Vector logarithm(Vector x)
     Vector result = multiply_add(whole, splat(LN2_HIGH), multiply_add(s, splat(2), small));
     result = choose(x < INFINITY, result, x);
     return choose(x == 0, splat(-INFINITY), choose(x < 0, splat(NAN), result));
+}
+
+/* The second term makes up for the rounding of 1 + x. */
+INLINE Vector logarithm_of_one_more(Vector x)
+{
+    Vector sum = 1 + x;
+    Vector lost = choose((sum > 0) & (sum < INFINITY), (x - (sum - 1)) / sum, splat(0));
+    return choose(x == 0, x, logarithm(sum) + lost);
+}
+
+/* sin(x + quarter_turns pi / 2). Whole quarter turns are taken off x in doubles, and Taylor's
+ * series serves for the rest. */
+INLINE Vector sine(Vector x, uint32_t quarter_turns)
+{
+    typedef double Doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
+    Vector rounded = multiply_add(x, splat((float)M_2_PI), splat(ROUNDER));
+    Doubles whole = __builtin_convertvector(rounded - ROUNDER, Doubles);
+    Doubles exact = __builtin_convertvector(x, Doubles) - whole * 0x1.921fb544p0;
+    Vector r = __builtin_convertvector(exact - whole * 0x1.0b4611a626331p-34, Vector), s = r * r;
+    Vector odd = r * POLYNOMIAL(s, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1);
+    Vector even = POLYNOMIAL(s, -1.0f / 3628800, 1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1);
+    Words quadrant = (Words)rounded + quarter_turns;
+    Vector y = (Vector)((Words)choose((quadrant & 1) == 0, odd, even) ^ (quadrant >> 1 << 31));
+
+    Mask is_far = absolute(x) > 1e5f;
+    if (sum_lanes(choose(is_far, splat(1), splat(0)))[0] > 0)
+        for (int i = 0; i < WIDTH; i++)
+            y[i] = !is_far[i] ? y[i] : (float)(quarter_turns ? cos(x[i]) : sin(x[i]));
+    return y;
 }
 
 /* The normal distribution's mass beyond |x|, given bell = exp(-x^2 / 2); for |x| to 13. */

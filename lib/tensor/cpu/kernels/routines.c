@@ -27,10 +27,17 @@ INLINE Vector truth(Mask condition)
     X(NEG,           1, -a) \
     X(ABS,           1, absolute(a)) \
     X(SIGN,          1, truth(a > 0) - truth(a < 0)) \
+    X(FLOOR,         1, round_down(a)) \
+    X(ROUND,         1, round_to_even(a)) \
+    X(COPYSIGN,      2, with_sign_of(absolute(a), b)) \
     X(SQRT,          1, square_root(a)) \
     X(RSQRT,         1, 1 / square_root(a)) \
     X(EXP,           1, exponential(a)) \
+    X(EXPM1,         1, exponential_less_one(a)) \
     X(LOG,           1, logarithm(a)) \
+    X(LOG1P,         1, logarithm_of_one_more(a)) \
+    X(SIN,           1, sine(a, 0)) \
+    X(COS,           1, sine(a, 1)) \
     X(TANH,          1, hyperbolic_tangent(a)) \
     X(ERF,           1, error_function(a)) \
     X(SIGMOID,       1, sigmoid(a)) \
