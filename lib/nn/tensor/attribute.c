@@ -99,45 +99,50 @@ static Object detach(Arguments *a)
     return give(a, graph_detach(a->g, arg_tensor(a, "input")));
 }
 
-static Object converted(Arguments *a, DType target)
+static Object converted(Arguments *a, DType target, bool copies)
 {
     Value *x = arg_tensor(a, "input");
     check_storage_options(a);
-    if (x->type.dtype == target && !arg_bool(a, "copy"))
+    if (x->type.dtype == target && !copies)
         return itself(a);
     return give(a, graph_cast(a->g, x, target));
 }
 
 static Object convert(Arguments *a)
 {
-    return converted(a, (DType)a->row->tag);
+    return converted(a, (DType)a->row->tag, false);
 }
 
+/* The targets may be followed by non_blocking and copy. */
 static Object to(Arguments *a)
 {
     DType target = arg_tensor(a, "input")->type.dtype;
     Sequence targets = arg_items(a, "targets");
+    bool copies = arg_bool(a, "copy");
+    int flags = 0;
     LIST_EACH (item, &targets) {
-        if (item->kind == OBJECT_DTYPE)
+        if (item->kind == OBJECT_BOOL && flags < 2)
+            copies |= ++flags == 2 && item->boolean;
+        else if (item->kind == OBJECT_DTYPE)
             target = item->dtype;
         else if (item->kind == OBJECT_TENSOR)
             target = object_as_tensor(a->in, *item, "the target")->type.dtype;
         else if (item->kind != OBJECT_STRING && item->kind != OBJECT_NONE)
             object_refuse(a->in, *item, "the target", "a dtype, a tensor or a device");
     }
-    return converted(a, arg_dtype(a, "dtype", target));
+    return converted(a, arg_dtype(a, "dtype", target), copies);
 }
 
 static Object type_as(Arguments *a)
 {
-    return converted(a, arg_tensor(a, "other")->type.dtype);
+    return converted(a, arg_tensor(a, "other")->type.dtype, false);
 }
 
 static Object type(Arguments *a)
 {
     if (!arg_given(a, "dtype"))
         return refuse(a, "type needs a dtype to convert to; to read one, write .dtype");
-    return converted(a, arg_dtype(a, "dtype", DTYPE_FLOAT32));
+    return converted(a, arg_dtype(a, "dtype", DTYPE_FLOAT32), false);
 }
 
 static Object as_python(Arguments *a)

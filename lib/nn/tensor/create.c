@@ -168,11 +168,19 @@ static Value *count_reals(Graph *g, Dim count)
     return graph_cast(g, graph_arange(g, count), DTYPE_FLOAT64);
 }
 
-static Value *count_known_reals(Arguments *a, Object start, Object end)
+/* For an integer dtype PyTorch cuts the fractions off the start and the step. For int64 alone it
+ * does so before it counts, and to the end too. */
+static Value *count_known_reals(Arguments *a, Object start, Object end, DType dtype)
 {
     Graph *g = a->g;
     double first = object_as_real(a->in, start, "start"), step = arg_real(a, "step");
-    double count = ceil((object_as_real(a->in, end, "end") - first) / step);
+    double last = object_as_real(a->in, end, "end");
+    double count = ceil(dtype == DTYPE_INT64 ? (trunc(last) - trunc(first)) / trunc(step)
+                                             : (last - first) / step);
+    if (!dtype_is_float(dtype)) {
+        first = trunc(first);
+        step = trunc(step);
+    }
     if (!(count >= 0 && count <= (double)MAX_ELEMENTS))
         return graph_fail(g, "arange cannot reach its end from %g in steps of %g", first, step);
     return graph_shift(g, graph_scale(g, count_reals(g, dim_of((int64_t)count)), step), first);
@@ -223,7 +231,7 @@ static Object arange(Arguments *a)
         x = count_integers(g, given[START].integer, given[END].integer,
                            given[STEP].integer.constant);
     else if (are_known)
-        x = count_known_reals(a, given[START], given[END]);
+        x = count_known_reals(a, given[START], given[END], dtype);
     else
         x = count_between(g, bounds[START], bounds[END], bounds[STEP]);
     return give(a, graph_cast(g, x, dtype));
@@ -246,10 +254,9 @@ static Object linspace(Arguments *a)
     Graph *g = a->g;
     DType dtype = arg_new_dtype(a, DTYPE_FLOAT32);
     Value *ends[] = {arg_one_number(a, "start"), arg_one_number(a, "end")};
-    for (int i = 0; i < COUNT_OF(ends); i++) {
-        bool is_cut = !dtype_is_float(dtype) && !arg_given(a, "base");
-        ends[i] = graph_cast(g, is_cut ? graph_cast(g, ends[i], dtype) : ends[i], DTYPE_FLOAT64);
-    }
+    for (int i = 0; i < COUNT_OF(ends); i++)
+        ends[i] = graph_cast(g, dtype_is_float(dtype) ? ends[i] : graph_cast(g, ends[i], dtype),
+                             DTYPE_FLOAT64);
     Value *x = graph_detach(g, evenly_spaced(g, ends[0], ends[1], arg_dim(a, "steps")));
     if (arg_given(a, "base"))
         x = graph_binary(g, SCALAR_POW, graph_scalar(g, arg_real(a, "base")), x);
