@@ -144,7 +144,7 @@ def leaves(result: Any, path: str = "r") -> Iterator[tuple[str, torch.Tensor]]:
 
 def to_numpy(x: torch.Tensor) -> np.ndarray:
     x = x.detach().resolve_neg()
-    return (x.float() if x.dtype == torch.bfloat16 else x).numpy()
+    return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
 
 
 def difference(got: np.ndarray, expected: torch.Tensor, tolerance: float) -> str:
