@@ -18,9 +18,10 @@ double node_flops(const Node *node, const Bindings *bindings)
     double products = 0;
     if (node->op == &op_matmul) {
         products = count_of(result, bindings) * size_of(value_dim(in[0], -1), bindings);
-    } else if (node->op == &op_conv) {
+    } else if (node->op == &op_conv || node->op == &op_conv_input_gradient) {
         Dim filter = shape_product(&in[1]->type.shape, 1, value_rank(in[1]));
-        products = count_of(result, bindings) * size_of(filter, bindings);
+        products =
+            count_of(node->op == &op_conv ? result : in[0], bindings) * size_of(filter, bindings);
     } else if (node->op == &op_attention) {
         products = (count_of(in[0], bindings) + count_of(result, bindings)) *
                    size_of(value_dim(in[1], -2), bindings);
