@@ -117,8 +117,7 @@ static bool start_schedule(Stepper *stepper, int64_t total_steps)
     int64_t last = total_steps / phase->scheduler_period;
     Error fault = {0};
     if (!scheduler || (scheduler_start(scheduler, stepper->optimizer, &fault) &&
-                       scheduler_seek(scheduler, stepper->optimizer, last, &fault) &&
-                       scheduler_seek(scheduler, stepper->optimizer, 0, &fault)))
+                       scheduler_check(scheduler, stepper->optimizer, last, &fault)))
         return true;
     return fail_at(stepper->job->error, phase->scheduler_place, "%s", fault.message);
 }
