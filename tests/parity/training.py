@@ -109,6 +109,7 @@ RECIPES = [
     ),
     Recipe(scheduler="ChainedScheduler([ConstantLR(0.5, 4), ExponentialLR(0.9)])"),
     Recipe(scheduler="ChainedScheduler([LinearLR(0.1), CosineAnnealingLR(10, eta_min=0.005)])"),
+    Recipe("SGD(1.0)", "ReduceLROnPlateau(factor=0.5, patience=1, threshold=0.1, cooldown=1)"),
     Recipe(loss="CrossEntropyLoss(torch.tensor([1.0, 2, 3, 0.5]), ignore_index=1)"),
     Recipe(loss="CrossEntropyLoss(label_smoothing=0.1, reduction='sum')"),
     Recipe(loss="CrossEntropyLoss(label_smoothing=0.1)", target="probabilities"),
@@ -128,7 +129,14 @@ TARGETS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 
 
-def train(tch: Path, scratch: Path, model: Path, data: dict[str, torch.Tensor], lines: str) -> Any:
+def train(
+    tch: Path,
+    scratch: Path,
+    model: Path,
+    data: dict[str, torch.Tensor],
+    lines: str,
+    *overrides: str,
+) -> Any:
     """Run tch on the data, in order, and return its last checkpoint."""
     arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in data.items()}
     np.savez(scratch / "data.npz", **arrays)
@@ -137,7 +145,7 @@ def train(tch: Path, scratch: Path, model: Path, data: dict[str, torch.Tensor], 
         f'[data]\ntrain = Tensors("data.npz")\nbatch_size = {BATCH}\nshuffle = False\n'
         f"[train]\n{lines}"
     )
-    command = [str(tch), "train", "train.ini", "-o", "run"]
+    command = [str(tch), "train", "train.ini", "-o", "run", *overrides]
     done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"tch train exited {done.returncode}: {done.stderr[-300:]}"
     return torch.load(scratch / "run/last.pt", weights_only=True)
@@ -204,7 +212,10 @@ def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
     )
     if recipe.scheduler:
         lines += f"scheduler = {recipe.scheduler}\n"
-    checkpoint = train(tch, scratch, scratch / "network.ini", {"x": x, "target": target}, lines)
+    watches = "Plateau" in (recipe.scheduler or "")
+    overrides = ['data.valid=Tensors("data.npz")', "train.valid_every=1"] if watches else []
+    data = {"x": x, "target": target}
+    checkpoint = train(tch, scratch, scratch / "network.ini", data, lines, *overrides)
     log = map(json.loads, (scratch / "run/metrics.jsonl").read_text().splitlines())
     records = {record["step"]: record for record in reversed(list(log))}
 
@@ -212,7 +223,7 @@ def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
     model = modelfile.build(modelfile.read(scratch / "network.ini"))
     criterion = modelfile.evaluate(recipe.loss, modelfile.builtin_scope())
     optimizer = construct_optimizer(recipe.optimizer, list(model.parameters()))
-    scheduler = recipe.scheduler and construct_scheduler(recipe.scheduler, optimizer)
+    scheduler: Any = recipe.scheduler and construct_scheduler(recipe.scheduler, optimizer)
     for step, (inputs, wanted) in enumerate(zip(x.split(BATCH), target.split(BATCH), strict=True)):
         optimizer.zero_grad()
         loss = criterion(model(inputs), wanted)
@@ -222,7 +233,9 @@ def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
         assert_close(
             records[step + 1]["lr"], optimizer.param_groups[0]["lr"], f"step {step + 1}'s lr"
         )
-        if scheduler:
+        if watches:
+            scheduler.step(criterion(model(x), target).item())
+        elif scheduler:
             scheduler.step()
     assert_close(checkpoint["model"], model.state_dict(), "model")
     assert_close(checkpoint["optimizer"], optimizer.state_dict(), "optimizer")

@@ -28,6 +28,8 @@ TWINS = {
 }
 # The other sizes that the files' comments promise. They are checked only when named.
 VARIANTS = {
+    "resnet101": ["resnet50.ini", "args.depths=[3, 4, 23, 3]"],
+    "resnet152": ["resnet50.ini", "args.depths=[3, 8, 36, 3]"],
     "convnext_small": ["convnext.ini", "args.depths=[3, 3, 27, 3]"],
     "convnext_base": ["convnext.ini", "args.depths=[3, 3, 27, 3]", "args.width=128"],
     "vit_b_32": ["vit.ini", "args.patch=32"],
