@@ -18,6 +18,7 @@ typedef struct {
     Module *root;
     const char *output;
     LIST(Member) members;
+    LIST(Module *) modules;
     Map mirrors; /* by the address of the original */
 
     bool is_running;
@@ -54,7 +55,13 @@ static Module *other_of(const Module *module)
 
 static Module *mirror_of(Guest *guest, Module *original)
 {
-    Module *mirror = link_new(guest->in, mirror_methods, guest, original);
+    /* A container's own methods work on the mirrors of its items, so it can be indexed. */
+    static const char *const containers[] = {"Sequential", "ModuleList", "ModuleDict", NULL};
+    bool is_container =
+        original && !original->section && text_position(original->class_name, containers) >= 0;
+    Module *mirror =
+        link_new(guest->in, is_container ? original->methods : mirror_methods, guest, original);
+    LIST_PUSH(guest->host->job->arena, &guest->modules, mirror);
     if (original)
         map_put_bytes(&guest->mirrors, &original, sizeof(Module *), mirror);
     return mirror;
@@ -123,6 +130,12 @@ void mirror_rename_constants(Store *store, int first)
 /* Tells the guest what the host has done to its mirrors: frozen them, or replaced layers. */
 static void pass_on_changes(Arguments *a, Guest *guest)
 {
+    int attributes = 0;
+    LIST_EACH (module, &guest->modules)
+        attributes += (*module)->attributes.count;
+    if (attributes != guest->members.count)
+        refuse(a, "nothing can be added to %s; replace one of its layers with a Sequential",
+               guest->model->name);
     LIST_EACH (member, &guest->members) {
         Object now = module_get(member->owner, member->name), was = member->value;
         Module *owner = other_of(member->owner);

@@ -84,6 +84,10 @@ same_results() {
     expect 0 infer run image.npy --top 5
     host wrapped.ini 'net = load("base")' 'net.head = Sequential(Dropout(), net.head)'
     same_results base wrapped.ini
+    host indexed.ini 'net = load("base")' 'net.relu[1] = Identity()'
+    same_results "base --output relu.0" "indexed.ini --output net.relu"
+    host added.ini 'net = load("base")' 'net.more = Linear(3, 3)'
+    refused 2 "nothing can be added" infer added.ini image.npy
     host bytecode.ini 'net = load("base/model.bin")' 'net.head = Linear(8, 3)'
     refused 2 "'head' of" infer bytecode.ini image.npy
 }
