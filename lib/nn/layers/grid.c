@@ -110,6 +110,8 @@ static Object give_sampled(Arguments *a, Sampling s)
     if (rank != 2 && (rank != 3 || s.mode == BICUBIC))
         return refuse(a, "%s expects an input of %s dimensions but gets %s", a->name,
                       s.mode == BICUBIC ? "4" : "4 or 5", value_shape_text(g, x));
+    if (dim_is(shape_product(&x->type.shape, 2, rank + 2), 0))
+        return refuse(a, "%s cannot sample the empty %s", a->name, value_shape_text(g, x));
     if (value_rank(grid) != rank + 2 || !dim_is(value_dim(grid, -1), rank) ||
         dims_differ(value_dim(grid, 0), value_dim(x, 0)) || grid->type.dtype != dtype)
         return refuse(a, "%s expects a grid of %s[%s, %sheight, width, %d] but gets %s", a->name,

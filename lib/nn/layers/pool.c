@@ -2,6 +2,9 @@
 #include "nn/formulas.h"
 #include "nn/layers/spatial.h"
 
+#include <float.h>
+#include <math.h>
+
 /* ---- Windows that slide ---- */
 
 static PoolAttributes arg_pool(Arguments *a)
@@ -81,8 +84,8 @@ static Object lp_pool(Arguments *a)
     Graph *g = a->g;
     PoolAttributes pool = arg_pool(a);
     double p = arg_real(a, "norm_type"), area = 1;
-    if (p == 0)
-        return refuse(a, "%s's norm_type must not be 0", a->name);
+    if (p == 0 || !isfinite(p))
+        return refuse(a, "%s's norm_type must be finite and not 0", a->name);
     for (int i = 0; i < pool.window.size.count; i++)
         area *= (double)pool.window.size.items[i];
     Value *x = arg_batched_input(a, a->row->tag);
@@ -93,17 +96,29 @@ static Object lp_pool(Arguments *a)
 
 /* ---- Windows that lie anywhere ---- */
 
-/* Which of its positions holds each window's maximum: the first, or the last NaN. */
-static Value *locate_maxima(Graph *g, Value *windows, Value *positions)
+/* Which of its positions, all below `area`, holds each window's maximum: the first, or the last
+ * NaN. They are ranked in floats, which have the fast kernels. */
+static Value *locate_maxima(Graph *g, Value *windows, Value *positions, Dim area)
 {
+    bool small = dim_at_most(area, dim_of(1 << FLT_MANT_DIG));
+    Value *place =
+        graph_shift(g, graph_cast(g, positions, small ? DTYPE_FLOAT32 : DTYPE_FLOAT64), 1);
     Value *largest = graph_reduce(g, SCALAR_MAXIMUM, windows, INTS(-1), KEEP_DIMS);
-    Value *none = graph_integer(g, -1), *beyond = graph_integer(g, INT32_MAX);
-    Value *wins =
-        graph_where(g, graph_binary(g, SCALAR_EQUAL, windows, largest), positions, beyond);
-    Value *nans = graph_where(g, graph_binary(g, SCALAR_EQUAL, windows, windows), none, positions);
-    Value *first = graph_reduce(g, SCALAR_MINIMUM, wins, INTS(-1), DROP_DIMS);
-    Value *last_nan = graph_reduce(g, SCALAR_MAXIMUM, nans, INTS(-1), DROP_DIMS);
-    return graph_where(g, graph_less(g, none, last_nan), last_nan, first);
+    Value *claim = fill_unless(g, graph_unary(g, SCALAR_NEG, place),
+                               graph_binary(g, SCALAR_EQUAL, windows, largest), -INFINITY);
+    claim = graph_where(g, graph_binary(g, SCALAR_EQUAL, windows, windows), claim, place);
+    Value *winner = graph_reduce(g, SCALAR_MAXIMUM, claim, INTS(-1), DROP_DIMS);
+    return graph_cast(g, graph_shift(g, graph_unary(g, SCALAR_ABS, winner), -1), DTYPE_INT64);
+}
+
+/* [n, c, windows, size] from planes [n, c, area]. */
+static Value *pick_windows(Graph *g, Value *planes, Value *positions)
+{
+    if (value_rank(positions) > 2)
+        return graph_reshape(g, gather(g, planes, 2, graph_flatten(g, positions, 2, 3)),
+                             positions->type.shape);
+    Value *pixels = graph_move_axis(g, planes, 1, -1);
+    return graph_move_axis(g, graph_index_select(g, pixels, 1, positions), -1, 1);
 }
 
 /* Pools x to `sizes`, given the positions [windows, size] along each spatial dimension. They may
@@ -113,11 +128,8 @@ static Object give_maxima_at(Arguments *a, Value *x, Value *const *along, Shape 
     Graph *g = a->g;
     Value *positions = join_positions(g, along, sizes_from(x, 2));
     Value *planes = graph_flatten(g, x, 2, -1);
-    Value *windows = value_rank(positions) == 2
-                         ? graph_index_select(g, planes, 2, positions)
-                         : graph_reshape(g, gather(g, planes, 2, graph_flatten(g, positions, 2, 3)),
-                                         positions->type.shape);
-    Value *indices = locate_maxima(g, windows, positions);
+    Value *indices =
+        locate_maxima(g, pick_windows(g, planes, positions), positions, value_dim(planes, 2));
     return give_maxima(a, graph_unflatten(g, gather(g, planes, 2, indices), 2, sizes),
                        graph_unflatten(g, indices, 2, sizes));
 }
