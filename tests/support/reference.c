@@ -64,11 +64,12 @@ static double erf_root(double y)
     return fabs(y) < 1 ? low : fabs(y) == 1 ? y * INFINITY : NAN;
 }
 
-/* The defining series, whose tail is taken as an integral. */
+/* The defining series, whose tail is taken as an integral and its first correction. */
 static double polygamma_sum(double order, double x)
 {
-    enum { TERMS = 20000 };
+    enum { TERMS = 2000 };
     double far = x + TERMS - 0.5, sum = order > 0 ? pow(far, -order) / order : -log(far);
+    sum -= (order + 1) * pow(far, -order - 2) / 24;
     for (int k = TERMS - 1; k >= 0; k--)
         sum += pow(x + k, -order - 1);
     return pow(-1, order + 1) * tgamma(order + 1) * sum;

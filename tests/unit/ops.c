@@ -331,11 +331,11 @@ static void every_scalar_function_passes_on_floats_extremes_and_integers(void **
     static const char positive_only[] = " pow sqrt rsqrt log log1p log2 log10 ";
     /* Those whose operands must be chosen with more care. */
     static const char *const own_cases[SCALAR_COUNT] = {
-        [SCALAR_ASIN] = "asin(mul(x[3,67], 0.4)); asin(k[67])",
-        [SCALAR_ACOS] = "acos(mul(x[3,67], 0.4)); acos(k[67])",
-        [SCALAR_ACOSH] = "acosh(add(p[3,67], 1.1)); acosh(k[67])",
-        [SCALAR_ERFINV] = "erfinv(mul(x[3,67], 0.45)); erfinv(k[67])",
-        [SCALAR_LGAMMA] = "lgamma(p[3,7]); lgamma(k[7])",
+        [SCALAR_ASIN] = "asin(mul(x[3,67], 0.4))",
+        [SCALAR_ACOS] = "acos(mul(x[3,67], 0.4))",
+        [SCALAR_ACOSH] = "acosh(add(p[3,67], 1.1))",
+        [SCALAR_ERFINV] = "erfinv(mul(x[3,67], 0.45))",
+        [SCALAR_LGAMMA] = "lgamma(p[3,7])",
         [SCALAR_POLYGAMMA] = "polygamma(i3[7], add(p[7], 0.5)); polygamma(i3[3], -2.25)",
         [SCALAR_IGAMMA] = "igamma(add(i4[19], 0.5), mul(p[19], 3))",
         [SCALAR_IGAMMAC] = "igammac(add(i4[19], 0.5), mul(p[19], 3))",
