@@ -43,13 +43,12 @@ DType graph_result_dtype(int count, Value *const *operands)
 }
 
 /* PyTorch's arithmetic on 16-bit floats takes a lone number as a float32, without rounding it to
- * 16 bits first. Its comparisons and remainders do round it. */
+ * 16 bits first. Its comparisons, powers and remainders do round it. */
 static bool needs_float32(Scalar function, const Value *operand, DType dtype)
 {
     bool is_arithmetic = function == SCALAR_ADD || function == SCALAR_SUB ||
                          function == SCALAR_MUL || function == SCALAR_DIV ||
-                         function == SCALAR_FLOOR_DIV || function == SCALAR_POW ||
-                         function == SCALAR_MULTIPLY_ADD;
+                         function == SCALAR_FLOOR_DIV || function == SCALAR_MULTIPLY_ADD;
     if (!is_arithmetic || (dtype != DTYPE_FLOAT16 && dtype != DTYPE_BFLOAT16) ||
         operand->type.dtype == dtype || value_rank(operand))
         return false;

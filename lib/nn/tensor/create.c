@@ -69,6 +69,15 @@ static Object full(Arguments *a)
     return give(a, graph_expand(g, graph_detach(g, graph_cast(g, number, type.dtype)), type.shape));
 }
 
+/* Unlike full_like, it passes on gradients: that of the value, and zeros for the input. */
+static Object filled(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_tensor(a, "input");
+    Value *value = graph_cast(g, arg_one_number(a, "value"), x->type.dtype);
+    return give(a, graph_where(g, graph_full(g, (Shape){0}, DTYPE_BOOL, 1), value, x));
+}
+
 static Object scalar_tensor(Arguments *a)
 {
     return give(a, graph_cast(a->g, arg_one_number(a, "s"), arg_new_dtype(a, DTYPE_FLOAT32)));
@@ -280,6 +289,7 @@ static const Native functions[] = {
     {"zeros_like(input, *, " FACTORY_LIKE, constant, 0},
     {"ones_like(input, *, " FACTORY_LIKE, constant, 1},
     {"full_like(input, fill_value, *, " FACTORY_LIKE, full},
+    {"fill(input, value)", filled},
     {"eye(n, m=None, *, " FACTORY, eye},
     {"tril_indices(row, col, offset=0, *, " FACTORY, triangle_indices, 0},
     {"triu_indices(row, col, offset=0, *, " FACTORY, triangle_indices, 1},

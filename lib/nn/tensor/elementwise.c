@@ -137,6 +137,23 @@ static Object of_order(Arguments *a)
     return give(a, graph_binary(a->g, (Scalar)a->row->tag, order, arg_tensor(a, "input")));
 }
 
+/* Below 0 PyTorch finds the first order as (pi / sin(pi x)) ** 2 less its value at 1 - x. As pi is
+ * rounded, that is vast but finite at the poles. */
+static Object polygamma(Arguments *a)
+{
+    Graph *g = a->g;
+    if (arg_int(a, "n") != 1)
+        return of_order(a);
+    Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    Value *is_negative = compare(g, o.x, SCALAR_LESS, 0), *one = graph_integer(g, 1);
+    Value *mirrored = graph_where(g, is_negative, graph_sub(g, one, o.x), o.x);
+    Value *y = graph_binary(g, SCALAR_POLYGAMMA, one, mirrored);
+    Value *angle = graph_scale(g, fill_unless(g, o.x, is_negative, 0.5), M_PI);
+    Value *ratio = graph_div(g, graph_scalar(g, M_PI), graph_unary(g, SCALAR_SIN, angle));
+    Value *reflected = graph_sub(g, graph_mul(g, ratio, ratio), y);
+    return give_as(a, o.dtype, graph_where(g, is_negative, reflected, y));
+}
+
 /* The sum of lgamma(x - j / 2) for j below p, and p (p - 1) / 4 log pi. */
 static Object multivariate_log_gamma(Arguments *a)
 {
@@ -204,8 +221,8 @@ static const Native functions[] = {
     {0},
 };
 
-static const Native torch_functions[] = {{"polygamma(n, input)", of_order, SCALAR_POLYGAMMA}, {0}};
-static const Native methods[] = {{"polygamma(input, n)", of_order, SCALAR_POLYGAMMA}, {0}};
+static const Native torch_functions[] = {{"polygamma(n, input)", polygamma, SCALAR_POLYGAMMA}, {0}};
+static const Native methods[] = {{"polygamma(input, n)", polygamma, SCALAR_POLYGAMMA}, {0}};
 
 const Table elementwise_tables[] = {
     {IN_TORCH_AND_TENSOR, functions}, {IN_TORCH, torch_functions}, {IN_TENSOR, methods}, {0}};

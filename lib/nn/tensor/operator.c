@@ -73,8 +73,9 @@ static Object divide(Arguments *a)
     return give_as(a, dtype, graph_binary(g, SCALAR_FLOOR_DIV, multiple, y));
 }
 
-/* Like PyTorch, it spares the commonest exponents the general function. */
-static Value *raised(Graph *g, Value *x, double exponent)
+/* Like PyTorch, it spares the commonest exponents the general function, and rounds the others to
+ * the result's dtype. */
+static Value *raised(Graph *g, Value *x, double exponent, DType dtype)
 {
     if (fabs(exponent) == 0.5)
         return graph_unary(g, exponent > 0 ? SCALAR_SQRT : SCALAR_RSQRT, x);
@@ -82,7 +83,7 @@ static Value *raised(Graph *g, Value *x, double exponent)
         return graph_mul(g, exponent == 2 ? x : graph_mul(g, x, x), x);
     if (exponent == -1)
         return graph_div(g, graph_scalar(g, 1), x);
-    return graph_binary(g, SCALAR_POW, x, graph_scalar(g, exponent));
+    return graph_binary(g, SCALAR_POW, x, graph_full(g, (Shape){0}, dtype, exponent));
 }
 
 static Object power(Arguments *a)
@@ -92,7 +93,7 @@ static Object power(Arguments *a)
         return apply_scalar(a);
     Operands o = arg_operands(a, 2, DOMAIN_NUMBER);
     if (dtype_is_float(o.dtype))
-        return give_as(a, o.dtype, raised(a->g, o.x, exponent));
+        return give_as(a, o.dtype, raised(a->g, o.x, exponent, o.dtype));
     if (exponent < 0)
         return refuse(a, "integers have no negative powers; convert them with .float()");
     return apply_scalar(a);
@@ -104,7 +105,7 @@ static Object float_power(Arguments *a)
     Value *x = graph_cast(g, arg_operand(a, "input"), DTYPE_FLOAT64);
     double exponent = arg_plain_number(a, "exponent");
     return give(a, isnan(exponent) ? graph_binary(g, SCALAR_POW, x, arg_operand(a, "exponent"))
-                                   : raised(g, x, exponent));
+                                   : raised(g, x, exponent, DTYPE_FLOAT64));
 }
 
 static const Native operators[] = {
