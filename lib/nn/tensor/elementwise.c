@@ -137,21 +137,20 @@ static Object of_order(Arguments *a)
     return give(a, graph_binary(a->g, (Scalar)a->row->tag, order, arg_tensor(a, "input")));
 }
 
-/* Below 0 PyTorch finds the first order as (pi / sin(pi x)) ** 2 less its value at 1 - x. As pi is
- * rounded, that is vast but finite at the poles. */
+/* At the first order's negative poles PyTorch gives (pi / sin(pi x)) ** 2. As pi is rounded, that
+ * is vast but finite. */
 static Object polygamma(Arguments *a)
 {
     Graph *g = a->g;
     if (arg_int(a, "n") != 1)
         return of_order(a);
     Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
-    Value *is_negative = compare(g, o.x, SCALAR_LESS, 0), *one = graph_integer(g, 1);
-    Value *mirrored = graph_where(g, is_negative, graph_sub(g, one, o.x), o.x);
-    Value *y = graph_binary(g, SCALAR_POLYGAMMA, one, mirrored);
-    Value *angle = graph_scale(g, fill_unless(g, o.x, is_negative, 0.5), M_PI);
-    Value *ratio = graph_div(g, graph_scalar(g, M_PI), graph_unary(g, SCALAR_SIN, angle));
-    Value *reflected = graph_sub(g, graph_mul(g, ratio, ratio), y);
-    return give_as(a, o.dtype, graph_where(g, is_negative, reflected, y));
+    Value *y = graph_binary(g, SCALAR_POLYGAMMA, graph_integer(g, 1), o.x);
+    Value *is_pole =
+        test_both(g, compare(g, o.x, SCALAR_LESS, 0), compare(g, y, SCALAR_EQUAL, INFINITY));
+    Value *sine = graph_unary(g, SCALAR_SIN, graph_scale(g, graph_detach(g, o.x), M_PI));
+    Value *ratio = graph_div(g, graph_scalar(g, M_PI), sine);
+    return give_as(a, o.dtype, graph_where(g, is_pole, graph_mul(g, ratio, ratio), y));
 }
 
 /* The sum of lgamma(x - j / 2) for j below p, and p (p - 1) / 4 log pi. */

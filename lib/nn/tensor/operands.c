@@ -26,7 +26,7 @@ Operands arg_operands(Arguments *a, int count, Domain domain)
 {
     Value *x[MAX_ARITY] = {0};
     for (int i = 0; i < count; i++)
-        x[i] = count == 1 ? arg_tensor(a, a->names[i]) : arg_operand(a, a->names[i]);
+        x[i] = count == 1 ? arg_tensor(a, "input") : arg_operand(a, a->names[i]);
     DType dtype = graph_result_dtype(count, x);
     if (domain == DOMAIN_INTEGER && dtype_is_float(dtype))
         refuse(a, "%s takes integers, not %s; convert with .long() or .bool()",

@@ -10,7 +10,8 @@ typedef struct {
     DType dtype; /* of the result */
 } Operands;
 
-/* One to three of them. DOMAIN_FLOAT converts integers; DOMAIN_INTEGER refuses floats. */
+/* Up to three; one alone is the "input". DOMAIN_FLOAT converts integers, and DOMAIN_INTEGER refuses
+ * floats. */
 Operands arg_operands(Arguments *a, int count, Domain domain);
 Object give_as(Arguments *a, DType dtype, Value *result);
 
