@@ -9,24 +9,25 @@ void box_join_twins(Box *twin, const Box *other)
     twin->changes = other->memory->changes;
 }
 
-static bool is_view_op(const Op *op)
+/* An index of no dimensions selects as a number does. */
+static bool makes_view(const Node *node)
 {
-    return op->is_view || op == &op_detach;
+    return node->op->is_view || node->op == &op_detach ||
+           (node->op == &op_index_select && !value_rank(node->inputs[1]));
 }
 
-/* What the nodes that a call made say about its result. */
-static Sharing observed_sharing(const Interpreter *in, const Box *base, Sharing declared,
+/* What the nodes that a call made say about one of its results. */
+static Sharing observed_sharing(const Box *base, const Value *result, Sharing declared,
                                 int first_node)
 {
     if (declared == SHARES_BY_INDEX)
         return SHARES_AS_VIEW;
-    const Graph *g = in->stage.g;
     bool detaches = false;
-    for (int i = first_node; i < g->nodes.count; i++) {
-        const Op *op = g->nodes.items[i]->op;
-        if (!is_view_op(op))
+    for (; result && result->kind == VALUE_RESULT && result->node->id >= first_node;
+         result = result->node->inputs[0]) {
+        if (!makes_view(result->node))
             return SHARES_NOTHING;
-        detaches |= op == &op_detach;
+        detaches |= result->node->op == &op_detach;
     }
     /* A change behind autograd's back to a value that has a gradient has no exact equivalent. */
     if (detaches && base->root->trace != CONSTRUCTING)
@@ -35,24 +36,51 @@ static Sharing observed_sharing(const Interpreter *in, const Box *base, Sharing 
     return base->kind == SLOT_CONSTANT ? declared : SHARES_AS_VIEW;
 }
 
-void views_adopt(Interpreter *in, const Arguments *call, Sharing sharing, int first_node,
+static Object frozen_position(Interpreter *in, Object object)
+{
+    Value *value = object.kind == OBJECT_TENSOR ? box_read(in, object.box) : NULL;
+    return value && !value_rank(value) ? object_tensor(in, value) : object;
+}
+
+/* The call with its tensors of no dimensions as they are now, since a view keeps its position when
+ * the index that chose it changes. */
+static Arguments frozen_call(Interpreter *in, const Arguments *call)
+{
+    Arguments frozen = *call;
+    frozen.values = arena_copy(in->arena, call->values, sizeof(Object) * (size_t)call->count);
+    for (int i = 1; i < call->count; i++) {
+        Object *value = &frozen.values[i];
+        *value = frozen_position(in, *value);
+        if (value->kind != OBJECT_TUPLE)
+            continue;
+        *value = object_tuple(in, value->sequence->count, value->sequence->items);
+        LIST_EACH (item, value->sequence)
+            *item = frozen_position(in, *item);
+    }
+    return frozen;
+}
+
+void views_adopt(Interpreter *in, const Arguments *call, Sharing declared, int first_node,
                  Object result)
 {
     if (failed(in->error) || call->values[0].kind != OBJECT_TENSOR)
         return;
     Box *base = call->values[0].box;
-    sharing = observed_sharing(in, base, sharing, first_node);
+    Arguments frozen = frozen_call(in, call);
     bool is_many = object_is_sequence(result);
     for (int i = 0; i < (is_many ? result.sequence->count : 1); i++) {
         Object item = is_many ? result.sequence->items[i] : result;
-        if (item.kind != OBJECT_TENSOR || item.box == base || sharing == SHARES_NOTHING)
+        if (item.kind != OBJECT_TENSOR || item.box == base)
+            continue;
+        Sharing sharing = observed_sharing(base, item.box->value, declared, first_node);
+        if (sharing == SHARES_NOTHING)
             continue;
         box_join_twins(item.box, base);
         if (sharing == SHARES_AS_VIEW) {
             item.box->root = base->root;
             item.box->view = NEW(in->arena, View);
             *item.box->view =
-                (View){base, base->reshapes, *call, is_many ? i : -1, in->stage.trace};
+                (View){base, base->reshapes, frozen, is_many ? i : -1, in->stage.trace};
         }
     }
 }

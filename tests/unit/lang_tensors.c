@@ -74,6 +74,7 @@ static void tensors_and_lists_index_an_assignment(void **state)
         {"x.t()[1:, [1]] = w[:2, None]; x", "1 2 3 4 1 1"},
         {"x[x > 3] = w * 7; x", "1 2 3 7 7 7"},
         {"x[x % 2 == 0] *= x[1]; x", "1 8 3 20 5 36"},
+        {"n = w.long().sum() - 2; row = x[n]; n -= 1; row[n + 2] = 0; x", "1 2 3 4 5 0"},
         {"row = x[0]; x.t_(); x[2] = 0; row += 1; x", "2 4 3 5 1 0"},
     };
     check_results(COUNT_OF(cases), cases);

@@ -130,6 +130,8 @@ static Object sum_to_size(Arguments *a)
     if (!fits || refused(a))
         return refuse(a, "sum_to_size needs a size that expands to %s, not %s",
                       value_shape_text(a->g, x), shape_text(a->arena, &shape));
+    if (!shape.rank)
+        return give(a, graph_sum(a->g, x, (Ints){0}, DROP_DIMS));
     return give(a, shape_equal(&shape, &x->type.shape) ? x : graph_sum_to(a->g, x, &shape));
 }
 
