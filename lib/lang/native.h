@@ -13,7 +13,7 @@
  * the tensor as "input". A tensor's method gets it as its first parameter.
  *
  * A signature ends in " -> view" when the result, or each of its items, shares memory with the
- * first argument in PyTorch (unless the call made a node that is no view, as indexing by a tensor
+ * first argument in PyTorch (unless the call made a node that is no view, as indexing by a vector
  * does); or in " -> view or copy" when that depends on strides, as for reshape; or in
  * " -> view by index" for a view that is spelt with index_select. A function that returns its very
  * argument, as Identity does, returns that Object.

@@ -10,6 +10,9 @@
 Value *arg_with_rank(Arguments *a, int least);
 /* The items of a `*name`, given either as f(x, y) or as f([x, y]). */
 Sequence arg_spread(Arguments *a, const char *name);
+/* The name of the parameter that holds a row's list of ints. That is its last one, unless the row
+ * is `name(input, *items, keyword=None)` and the keyword is not given. */
+const char *list_parameter(Arguments *a);
 /* torch.atleast_1d, atleast_2d and atleast_3d */
 Value *with_rank_at_least(Graph *g, Value *x, int rank);
 

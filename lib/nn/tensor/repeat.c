@@ -7,7 +7,7 @@
 static Object expand(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return give(a, graph_expand(a->g, x, arg_shape(a, "size")));
+    return give(a, graph_expand(a->g, x, arg_shape(a, list_parameter(a))));
 }
 
 static Object expand_as(Arguments *a)
@@ -86,7 +86,7 @@ static Value *repeat_axis(Graph *g, Value *x, int axis, Dim times)
 static Object tile(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    Shape times = arg_shape(a, a->names[1]);
+    Shape times = arg_shape(a, list_parameter(a));
     for (int i = value_rank(x); i < times.rank; i++)
         x = graph_unsqueeze(a->g, x, 0);
     for (int i = 0; i < times.rank && !refused(a); i++) {
@@ -100,7 +100,7 @@ static Object tile(Arguments *a)
 static Object repeat(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    if (arg_shape(a, "repeats").rank < value_rank(x))
+    if (arg_shape(a, list_parameter(a)).rank < value_rank(x))
         return refuse(a, "repeat needs a count for each dimension of %s",
                       value_shape_text(a->g, x));
     return tile(a);
@@ -259,10 +259,10 @@ static const Native torch_functions[] = {
 };
 
 static const Native methods[] = {
-    {"expand(input, *size) -> view", expand},
+    {"expand(input, *sizes, size=None) -> view", expand},
     {"expand_as(input, other) -> view", expand_as},
-    {"repeat(input, *repeats)", repeat},
-    {"tile(input, *dims)", tile},
+    {"repeat(input, *counts, repeats=None)", repeat},
+    {"tile(input, *counts, dims=None)", tile},
     {0},
 };
 

@@ -19,6 +19,16 @@ Sequence arg_spread(Arguments *a, const char *name)
                                                                   : given;
 }
 
+const char *list_parameter(Arguments *a)
+{
+    const char *last = a->names[a->count - 1];
+    if (a->count == 2 || !arg_given(a, last))
+        return a->names[1];
+    if (arg_items(a, a->names[1]).count)
+        refuse(a, "%s gets '%s' twice", a->name, last);
+    return last;
+}
+
 static Ints arg_distinct_axes(Arguments *a, const char *name, const Value *x)
 {
     Ints axes = arg_ints(a, name, 0);
@@ -35,11 +45,10 @@ static Ints arg_distinct_axes(Arguments *a, const char *name, const Value *x)
 
 /* ---- Reshaping ---- */
 
-/* The rows give the shape different names. */
 static Object reshape(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return give(a, graph_reshape(a->g, x, arg_shape(a, a->names[1])));
+    return give(a, graph_reshape(a->g, x, arg_shape(a, list_parameter(a))));
 }
 
 static Object ravel(Arguments *a)
@@ -76,8 +85,9 @@ static Object unsqueeze(Arguments *a)
 static Object squeeze(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    Ints axes = arg_distinct_axes(a, "dim", x);
-    bool chosen[MAX_RANK] = {0}, is_limited = arg_given(a, "dim");
+    Ints axes = arg_distinct_axes(a, list_parameter(a), x);
+    bool chosen[MAX_RANK] = {0},
+         is_limited = arg_given(a, "dim") || (arg_given(a, "axes") && arg_items(a, "axes").count);
     for (int i = 0; i < axes.count; i++)
         chosen[axes.items[i]] = true;
     Shape shape = {0};
@@ -122,7 +132,7 @@ static Object at_least(Arguments *a)
 static Object sum_to_size(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    Shape shape = arg_shape(a, "size");
+    Shape shape = arg_shape(a, list_parameter(a));
     bool fits = shape.rank <= value_rank(x);
     for (int i = 0; fits && i < shape.rank; i++)
         fits =
@@ -165,7 +175,7 @@ static Object sliding_windows(Arguments *a)
 static Object permute(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return give(a, graph_permute(a->g, x, arg_ints(a, "dims", 0)));
+    return give(a, graph_permute(a->g, x, arg_ints(a, list_parameter(a), 0)));
 }
 
 /* The rows give the axes different names. */
@@ -224,7 +234,7 @@ static Object move_axes(Arguments *a)
 static Object flip(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    Ints axes = arg_distinct_axes(a, "dims", x);
+    Ints axes = arg_distinct_axes(a, list_parameter(a), x);
     for (int i = 0; i < axes.count; i++)
         x = graph_flip(a->g, x, axes.items[i]);
     return give(a, x);
@@ -282,7 +292,6 @@ static const Native functions[] = {
     {"ravel(input) -> view or copy", ravel},
     {"unflatten(input, dim, sizes) -> view", unflatten},
     {"unsqueeze(input, dim) -> view", unsqueeze},
-    {"squeeze(input, dim=None) -> view", squeeze},
     {"transpose(input, dim0, dim1) -> view", transpose},
     {"swapdims(input, dim0, dim1) -> view", transpose},
     {"swapaxes(input, axis0, axis1) -> view", transpose},
@@ -300,6 +309,7 @@ static const Native functions[] = {
 static const Native torch_functions[] = {
     {"reshape(input, shape) -> view or copy", reshape},
     {"permute(input, dims) -> view", permute},
+    {"squeeze(input, dim=None) -> view", squeeze},
     {"flip(input, dims)", flip},
     {"atleast_1d(*tensors)", at_least, 1},
     {"atleast_2d(*tensors)", at_least, 2},
@@ -320,13 +330,14 @@ static const Native methods[] = {
     {"H -> view", transpose_matrix},
     {"mT -> view", transpose_matrices},
     {"mH -> view", transpose_matrices},
-    {"reshape(input, *shape) -> view or copy", reshape},
+    {"reshape(input, *sizes, shape=None) -> view or copy", reshape},
     {"reshape_as(input, other) -> view or copy", reshape_as},
-    {"view(input, *shape) -> view", reshape},
+    {"view(input, *sizes, size=None) -> view", reshape},
     {"view_as(input, other) -> view", reshape_as},
-    {"permute(input, *dims) -> view", permute},
-    {"flip(input, *dims)", flip},
-    {"sum_to_size(input, *size)", sum_to_size},
+    {"permute(input, *axes, dims=None) -> view", permute},
+    {"squeeze(input, *axes, dim=None) -> view", squeeze},
+    {"flip(input, *axes, dims=None)", flip},
+    {"sum_to_size(input, *sizes, size=None)", sum_to_size},
     {"unfold(input, dimension, size, step) -> view by index", sliding_windows},
     {0},
 };
