@@ -62,6 +62,40 @@ LEFT_OUT = {
 }
 
 
+def stable_sort(x: Any, dim: int = -1, descending: bool = False, stable: Any = None) -> Any:
+    return torch.sort(x, dim=dim, descending=descending, stable=True)
+
+
+def stable_topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    if not x.dim():
+        return torch.topk(x, k, dim, largest, sorted)
+    return [part.narrow(dim, 0, k) for part in stable_sort(x, dim, largest)]
+
+
+def stable_kthvalue(x: Any, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    values, indices = torch.kthvalue(x, k, dim, keepdim)
+    first = stable_sort(x, dim)[1].narrow(dim, k - 1, 1) if x.dim() else indices
+    return values, first.reshape(indices.shape)
+
+
+def last_mode(x: Any, dim: int = -1, keepdim: bool = False) -> Any:
+    values, indices = torch.mode(x, dim, keepdim)
+    if x.dim():
+        found = (x == torch.mode(x, dim, True)[0]).int().flip(dim)
+        indices = x.shape[dim] - 1 - found.argmax(dim, keepdim)
+    return values, indices
+
+
+# PyTorch leaves open which of equal elements these point to. Here it is asked for tch's choice.
+TIES_SETTLED: dict[str, Any] = {
+    "sort": stable_sort,
+    "argsort": lambda *args, **options: stable_sort(*args, **options)[1],
+    "topk": stable_topk,
+    "kthvalue": stable_kthvalue,
+    "mode": last_mode,
+}
+
+
 class UnspeakableError(Exception):
     """The sample holds something that no expression can say, such as a Python function."""
 
@@ -238,7 +272,7 @@ def try_op(tch: str, everything: bool, index: int) -> tuple[int, list[tuple[str,
                 continue
             try:
                 call = Call(op, sample)
-                result = op(sample.input, *sample.args, **sample.kwargs)
+                result = TIES_SETTLED.get(op.name, op)(sample.input, *sample.args, **sample.kwargs)
             except (UnspeakableError, RuntimeError, NotImplementedError):
                 continue
             if any(y.is_complex() or y.dim() > 8 for _, y in leaves(result)):

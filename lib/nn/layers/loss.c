@@ -1,5 +1,6 @@
 /* Losses between values, between distributions, and over classes. */
 #include "nn/layers/loss.h"
+#include "nn/layers/shapes.h"
 
 #include <math.h>
 
@@ -30,14 +31,6 @@ Object give_loss(Arguments *a, Value *losses, Value *shares)
     /* When every target is ignored the loss is 0, where PyTorch's is NaN. */
     Value *total = graph_sum(g, shares, all, DROP_DIMS);
     return give(a, graph_div(g, sum, fill_where(g, total, compare(g, total, SCALAR_EQUAL, 0), 1)));
-}
-
-static bool shapes_differ(const Shape *a, const Shape *b)
-{
-    bool differ = a->rank != b->rank;
-    for (int i = 0; !differ && i < a->rank; i++)
-        differ = dims_differ(a->dims[i], b->dims[i]);
-    return differ;
 }
 
 Value *check_loss_operand(Arguments *a, const char *name, Value *x, const Shape *shape)
