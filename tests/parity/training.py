@@ -159,7 +159,7 @@ def first_weights(path: Path, tch: Path, scratch: Path) -> None:
     model = modelfile.build(sections).eval()
     data = modelfile.random_inputs(sections, BATCH)
     with torch.no_grad():
-        data["target"] = first(model(*data.values()))
+        data["target"] = first(model.train()(*data.values()))  # it moves a spectral norm's vectors
     lines = "loss = MSELoss()\noptimizer = SGD(lr=0)\nsteps = 1\nseed = 7\n"
     state = train(tch, scratch, path.resolve(), data, lines)["model"]
     assert list(state) == list(model.state_dict()), "the state_dict's names or their order differ"

@@ -54,24 +54,6 @@ static Object fill_bernoulli(Arguments *a)
     return assign(a, graph_less(a->g, u, arg_operand(a, "p")));
 }
 
-/* Winitzki's approximation, which is good to three digits, and then Newton's method. */
-static Value *inverse_erf(Graph *g, Value *y)
-{
-    const double shape = 0.147;
-    Value *log_rest = graph_unary(g, SCALAR_LOG1P, graph_scale(g, graph_mul(g, y, y), -1));
-    Value *t = graph_shift(g, graph_scale(g, log_rest, 0.5), 2 / (M_PI * shape));
-    Value *inner = graph_sub(g, graph_mul(g, t, t), graph_scale(g, log_rest, 1 / shape));
-    Value *square = graph_unary(g, SCALAR_ABS, graph_sub(g, graph_unary(g, SCALAR_SQRT, inner), t));
-    Value *x = graph_mul(g, graph_unary(g, SCALAR_SIGN, y), graph_unary(g, SCALAR_SQRT, square));
-    for (int i = 0; i < 3; i++) {
-        Value *excess = graph_sub(g, graph_unary(g, SCALAR_ERF, x), y);
-        Value *run = graph_scale(g, graph_unary(g, SCALAR_EXP, graph_mul(g, x, x)), sqrt(M_PI) / 2);
-        x = graph_sub(g, x, graph_mul(g, excess, run));
-    }
-    Value *is_inside = compare(g, graph_unary(g, SCALAR_ABS, y), SCALAR_LESS, 1);
-    return graph_where(g, is_inside, x, graph_scale(g, y, INFINITY));
-}
-
 /* By the inverse of the distribution function, as PyTorch 2.10 does it. */
 static Object fill_truncated_normal(Arguments *a)
 {
@@ -82,7 +64,7 @@ static Object fill_truncated_normal(Arguments *a)
         return refuse(a, "trunc_normal_ needs a std greater than 0, and a at most b");
     Value *u = draw_like(a, DISTRIBUTION_UNIFORM, erf((least - mean) / spread),
                          erf((most - mean) / spread));
-    Value *x = graph_cast(g, inverse_erf(g, graph_cast(g, u, DTYPE_FLOAT64)), u->type.dtype);
+    Value *x = graph_unary(g, SCALAR_ERFINV, u);
     x = graph_shift(g, graph_scale(g, x, spread), mean);
     return assign(a, clamp(g, x, graph_scalar(g, least), graph_scalar(g, most)));
 }
@@ -255,7 +237,6 @@ static const Native functions[] = {
 };
 
 static const Native methods[] = {
-    {"zero_(tensor)", fill_constant, 0},
     {"fill_(tensor, value)", fill_from, .data = "value"},
     {"copy_(tensor, src, non_blocking=False)", fill_from, .data = "src"},
     {"uniform_(tensor, a=0.0, b=1.0)", fill_uniform},
@@ -264,4 +245,7 @@ static const Native methods[] = {
     {0},
 };
 
-const Table init_tables[] = {{IN_NN ".init", functions}, {IN_TENSOR, methods}, {0}};
+static const Native both[] = {{"zero_(tensor)", fill_constant, 0}, {0}};
+
+const Table init_tables[] = {
+    {IN_TORCH_AND_TENSOR, both}, {IN_NN ".init", functions}, {IN_TENSOR, methods}, {0}};
