@@ -147,6 +147,14 @@ bool dims_differ(Dim a, Dim b)
     return dim_is_known(difference) && difference.constant != 0;
 }
 
+bool shapes_differ(const Shape *a, const Shape *b)
+{
+    bool differ = a->rank != b->rank;
+    for (int axis = 0; !differ && axis < a->rank; axis++)
+        differ = dims_differ(a->dims[axis], b->dims[axis]);
+    return differ;
+}
+
 const char *dim_text(Arguments *a, Dim dim)
 {
     Text text = {.arena = a->arena};

@@ -77,6 +77,7 @@ Object give_unbatched(Arguments *a, Value *result);
 
 /* Whether they are provably unequal. */
 bool dims_differ(Dim a, Dim b);
+bool shapes_differ(const Shape *a, const Shape *b);
 const char *dim_text(Arguments *a, Dim dim);
 /* "Linear expects 512 input features but gets [batch, 2048]; write Linear(2048, 10)". The cure,
  * given as the constructor's arguments, is left out for a function. */

@@ -1,6 +1,5 @@
 /* Losses between values, between distributions, and over classes. */
 #include "nn/layers/loss.h"
-#include "nn/layers/shapes.h"
 
 #include <math.h>
 

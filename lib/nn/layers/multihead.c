@@ -1,8 +1,8 @@
 /* Multi-head attention. Operands are worked on as [batch, heads, length, head width]. */
 #include "lang/interpreter.h"
+#include "nn/family.h"
 #include "nn/formulas.h"
 #include "nn/layers/attention.h"
-#include "nn/layers/shapes.h"
 
 #include <math.h>
 

@@ -161,9 +161,10 @@ static Object new_batch_norm(Arguments *a)
 static int arg_normalized_axes(Arguments *a, const Value *x)
 {
     Shape wanted = arg_shape(a, "normalized_shape");
-    bool fits = wanted.rank >= 1 && wanted.rank <= value_rank(x);
-    for (int i = 0; i < wanted.rank; i++)
-        fits &= !dims_differ(value_dim(x, i - wanted.rank), wanted.dims[i]);
+    Shape last = {0};
+    for (int axis = value_rank(x) - wanted.rank; axis >= 0 && axis < value_rank(x); axis++)
+        last.dims[last.rank++] = value_dim(x, axis);
+    bool fits = wanted.rank >= 1 && !shapes_differ(&last, &wanted);
     if (!fits && wanted.rank == 1)
         refuse_size(a, wanted.dims[0], "features", "%s", dim_text(a, value_dim(x, -1)));
     else if (!fits)

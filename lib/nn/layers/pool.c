@@ -246,10 +246,7 @@ static Object max_unpool(Arguments *a)
     Graph *g = a->g;
     Value *x = arg_batched_input(a, a->row->tag), *indices = arg_indices(a, "indices");
     Shape sizes = arg_unpooled_sizes(a, x), shape = with_sizes(x, 2, sizes);
-    bool alike = value_rank(indices) == value_rank(arg_tensor(a, "input"));
-    for (int axis = -value_rank(indices); axis < 0; axis++)
-        alike = alike && !dims_differ(value_dim(indices, axis), value_dim(x, axis));
-    if (!alike)
+    if (shapes_differ(&indices->type.shape, &arg_tensor(a, "input")->type.shape))
         return refuse(a, "%s expects indices of its input's shape but gets %s", a->name,
                       value_shape_text(g, indices));
     Value *rows = graph_flatten(g, graph_flatten(g, x, 2, -1), 0, 1);

@@ -4,7 +4,6 @@
 #include "graph/recurrence.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
-#include "nn/layers/shapes.h"
 
 #include <math.h>
 

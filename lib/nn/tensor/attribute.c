@@ -55,9 +55,7 @@ static Object is_tensor(Arguments *a)
 static Object is_same_size(Arguments *a)
 {
     const Value *x = arg_tensor(a, "input"), *y = arg_tensor(a, "other");
-    bool differ = value_rank(x) != value_rank(y);
-    for (int axis = 0; axis < value_rank(x); axis++)
-        differ |= dims_differ(value_dim(x, axis), value_dim(y, axis));
+    bool differ = shapes_differ(&x->type.shape, &y->type.shape);
     if (!differ && !shape_equal(&x->type.shape, &y->type.shape))
         return refuse(a, "whether %s and %s are the same size is not known until the model runs",
                       value_shape_text(a->g, x), value_shape_text(a->g, y));

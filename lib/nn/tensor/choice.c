@@ -68,10 +68,7 @@ static Object all_equal(Arguments *a)
 {
     Graph *g = a->g;
     Value *x = arg_tensor(a, "input"), *y = arg_tensor(a, "other");
-    bool differ = value_rank(x) != value_rank(y);
-    for (int axis = 0; axis < value_rank(x); axis++)
-        differ |= dims_differ(value_dim(x, axis), value_dim(y, axis));
-    if (differ)
+    if (shapes_differ(&x->type.shape, &y->type.shape))
         return give(a, graph_full(g, (Shape){0}, DTYPE_BOOL, 0));
     Value *same = holds_everywhere(g, graph_binary(g, SCALAR_EQUAL, x, y));
     for (int axis = 0; axis < value_rank(x); axis++) {

@@ -82,10 +82,7 @@ Value *arg_like_input(Arguments *a, const char *name)
 
 void expect_shape_of(Arguments *a, const char *name, const Value *given, const Value *expected)
 {
-    bool fits = value_rank(given) == value_rank(expected);
-    for (int axis = 0; fits && axis < value_rank(given); axis++)
-        fits = !dims_differ(value_dim(given, axis), value_dim(expected, axis));
-    if (!fits)
+    if (shapes_differ(&given->type.shape, &expected->type.shape))
         refuse(a, "%s expects a %s of shape %s but gets %s", a->name, name,
                value_shape_text(a->g, expected), value_shape_text(a->g, given));
 }
