@@ -168,7 +168,7 @@ Value **autograd_pull_back(Graph *g, Values outputs, Value *const *cotangents, V
         first = (int)min_i64(first, (*source)->node ? (*source)->node->id + 1 : 0);
     }
     mark_range(&sweep, first, end);
-    for (int i = 0; i < outputs.count; i++)
+    for (int i = 0; cotangents && i < outputs.count; i++)
         accumulate(&sweep, outputs.items[i], cotangents[i]);
     sweep_back(&sweep, first, end);
     Value **gradients = NEW_ARRAY(g->arena, Value *, sources.count);
@@ -196,9 +196,9 @@ Value *autograd_alias(Graph *g, Value *x)
 /* Pulling back is linear in the cotangents, so pulling back through it transposes it. */
 Value **autograd_push_forward(Graph *g, Values sources, Value *const *tangents, Values outputs)
 {
-    Values probes = {NEW_ARRAY(g->arena, Value *, outputs.count), outputs.count};
-    for (int i = 0; i < outputs.count; i++)
-        probes.items[i] = autograd_alias(g, graph_full_like(g, outputs.items[i], 0));
+    Values probes = {0};
+    LIST_EACH (output, &outputs)
+        LIST_PUSH(g->arena, &probes, autograd_alias(g, graph_full_like(g, *output, 0)));
     Value **pulled = autograd_pull_back(g, outputs, probes.items, sources);
     Values reached = {0};
     Value **weights = NEW_ARRAY(g->arena, Value *, sources.count);

@@ -213,6 +213,19 @@ static Values map_by_loop(Mapping *m, const Node *node)
     return graph_scan(m->g, scan, apply_to_items, &(Looped){m, node});
 }
 
+static bool draws_inside(const Node *node)
+{
+    for (const Field *field = node->op->fields; field && field->name; field++) {
+        if (field->kind != FIELD_GRAPH)
+            continue;
+        const Graph *body = *(const Graph *const *)((const char *)node->attributes + field->offset);
+        LIST_EACH (inner, &body->nodes)
+            if ((*inner)->op == &op_random || draws_inside(*inner))
+                return true;
+    }
+    return false;
+}
+
 static void map_nodes(Mapping *m, int first, Values results);
 
 static void map_node(Mapping *m, const Node *node)
@@ -242,16 +255,21 @@ static void map_nodes(Mapping *m, int first, Values results)
     Graph *g = m->g;
     int end = g->nodes.count;
     Graph part = graph_part(g, g->arena, (Nodes){g->nodes.items + first, end - first}, results);
-    const int *uses = graph_count_uses(g->arena, &part);
+    Arena *scratch = arena_new();
+    const int *uses = graph_count_uses(scratch, &part);
     for (int n = first; n < end && !failed(g->error); n++) {
         const Node *node = g->nodes.items[n];
         bool differs = m->draws_apart && node->op == &op_random;
         for (int i = 0; i < node->input_count; i++)
             differs = differs || is_batched(m, node->inputs[i]);
         g->place = node->place;
+        if (m->draws_apart && draws_inside(node))
+            graph_fail(g,
+                       "vmap cannot draw different numbers inside a branch; draw them before it");
         if (differs && node_is_live(node, uses))
             map_node(m, node);
     }
+    arena_free(scratch);
 }
 
 Values graph_vmap(Graph *g, Dim size, Values batches, bool draws_apart, Body *body, void *context)

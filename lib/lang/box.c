@@ -8,7 +8,7 @@ static Object box_new(Interpreter *in, Value *value, int trace, SlotKind kind)
 {
     spend(in, STEPS_PER_CALL);
     Box *box = NEW(in->arena, Box);
-    *box = (Box){value, trace, NEW(in->arena, Memory), .root = box, .kind = kind};
+    *box = (Box){value, trace, in->seal, NEW(in->arena, Memory), .root = box, .kind = kind};
     box->requires_grad = kind == SLOT_PARAMETER;
     box->memory->lasting = trace == CONSTRUCTING;
     return (Object){OBJECT_TENSOR, .box = box};
@@ -184,7 +184,10 @@ static void write_root(Interpreter *in, Box *box, Value *value)
     Value *old = box_read(in, box);
     if (failed(in->error))
         return;
-    if (box->trace != in->stage.trace) {
+    if (box->seal < in->seal) {
+        interpreter_fail(in, "a branch or a mapped function cannot change in place a tensor from "
+                             "outside it; return the new value");
+    } else if (box->trace != in->stage.trace) {
         graph_update(g, box->slot, box->requires_grad ? keep_gradient(g, old, value) : value);
     } else if (is_tracing(in) && box->memory->lasting) {
         interpreter_fail(in,

@@ -27,6 +27,7 @@ typedef struct {
 struct Box {
     Value *value; /* NULL when it came as a slot and has not been changed */
     int trace;    /* the one in which it was made */
+    int seal;     /* the interpreter's when it was made */
     Memory *memory;
     int changes; /* the memory's count when `value` was right */
     View *view;

@@ -170,6 +170,15 @@ static void refuse_parameter(Interpreter *in, const Function *function, const ch
                      nearest.best ? suggestion_hint(&nearest) : text_string(&all));
 }
 
+Object interpreter_call_sealed(Interpreter *in, Object callee, int count, const Object *arguments)
+{
+    int outer = in->seal;
+    in->seal = ++in->seal_count;
+    Object result = interpreter_call(in, callee, count, arguments);
+    in->seal = outer;
+    return result;
+}
+
 Object interpreter_call_by_name(Interpreter *in, Object function, int count, const Keyword *offers)
 {
     const Signature *signature = signature_of(in, function);

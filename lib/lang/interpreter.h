@@ -58,6 +58,8 @@ typedef struct {
 Object interpreter_call(Interpreter *in, Object callee, int count, const Object *arguments);
 Object interpreter_call_with(Interpreter *in, Object callee, int count, const Object *arguments,
                              int keyword_count, const Keyword *keywords);
+/* The same, but it is an error if the call changes in place a tensor that exists already. */
+Object interpreter_call_sealed(Interpreter *in, Object callee, int count, const Object *arguments);
 /* Gives each of a function's parameters the offer of its name. It is an error if a parameter has
  * neither an offer nor a default. */
 Object interpreter_call_by_name(Interpreter *in, Object function, int count, const Keyword *offers);

@@ -57,6 +57,7 @@ struct Interpreter {
     Error *construction_error;
     Value *generator;
     int trace_count;
+    int seal, seal_count; /* the number of the innermost sealed call, or 0 */
     int64_t steps_left;
     int depth, module_depth;
     LIST(Table) tables;

@@ -115,6 +115,8 @@ Wire *draft_reshape(Draft *d, Wire *x, const Shape *from, const Shape *to)
 
 Wire *draft_expand(Draft *d, Wire *x, const Shape *from, const Shape *to)
 {
+    if (shape_equal(from, to))
+        return x;
     Shape growth = *to;
     for (int axis = 0; axis < to->rank; axis++) {
         bool kept = dim_equal(from->dims[axis], to->dims[axis]);

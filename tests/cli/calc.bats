@@ -37,6 +37,13 @@ gives() {
     gives 'tensor(-3.)' 'torch.func.grad(lambda v: torch.cond(v > 0, lambda: v.sqrt(), lambda: v * -3))(torch.tensor(-1.))'
 }
 
+@test "a branch cannot change what is outside it, or the form of the result" {
+    refused 2 "return the new value" calc '(lambda y: torch.cond(x.sum() > 0, lambda: y.add_(1), lambda: y * 2))(x + 0)' x=x.npy
+    refused 2 "of one form" calc 'torch.cond(x.sum() > 0, lambda: {"a": x, "b": x}, lambda: {"b": x, "a": x})' x=x.npy
+    refused 2 "of one form" calc 'torch.cond(x.sum() > 0, lambda: (x, 1), lambda: (x, 2))' x=x.npy
+    refused 2 "draw them before" calc 'torch.vmap(lambda v: torch.cond(v > 0, lambda: torch.rand(()), lambda: v), randomness="different")(torch.ones(2))'
+}
+
 @test "vmap draws random numbers only when told how" {
     refused 2 "randomness='different'" calc 'torch.vmap(lambda v: v + torch.rand(()))(torch.zeros(4))'
     gives 'tensor(False)' 'torch.vmap(lambda v: v + torch.rand(()), randomness="same")(torch.zeros(4)).std() > 0'

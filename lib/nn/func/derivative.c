@@ -91,7 +91,8 @@ enum { WITH_VALUE = 1 };
 static Object gradient_at(Arguments *a)
 {
     Traced t = trace(a, arg_items(a, "args"));
-    if (refused(a) || t.result.kind != OBJECT_TENSOR || value_rank(t.outputs.items[0]))
+    if (refused(a) || t.result.kind != OBJECT_TENSOR || t.outputs.count != 1 ||
+        value_rank(t.outputs.items[0]))
         return refuse(a,
                       "grad needs a function that gives one number, not %s; sum it, or use jacrev",
                       object_describe(a->in, t.result));
@@ -221,6 +222,8 @@ static Object autograd_grad(Arguments *a)
 {
     Graph *g = a->g;
     arg_unsupported(a, "is_grads_batched");
+    if (!arg_bool(a, "only_inputs"))
+        return refuse(a, "grad needs only_inputs=True");
     Values outputs = tree_leaves(a, arg(a, "outputs")), sources = tree_leaves(a, arg(a, "inputs")),
            ones = {0};
     LIST_EACH (output, &outputs) {

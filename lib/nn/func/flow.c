@@ -1,9 +1,7 @@
-/* The functions that call a function in a special way: cond, vmap and functional_call. */
+/* cond and vmap, which trace a function as a body of the graph. */
 #include "autograd/vmap.h"
 #include "lang/interpreter.h"
 #include "nn/func/tree.h"
-
-#include <string.h>
 
 /* A call that a Body makes. */
 typedef struct {
@@ -14,7 +12,7 @@ typedef struct {
 static Values invoke(Invocation *call, Object arguments)
 {
     Sequence items = object_as_items(call->a->in, arguments, "the operands");
-    call->result = interpreter_call(call->a->in, call->function, items.count, items.items);
+    call->result = interpreter_call_sealed(call->a->in, call->function, items.count, items.items);
     return tree_leaves(call->a, call->result);
 }
 
@@ -23,9 +21,7 @@ static Values invoke(Invocation *call, Object arguments)
 static Values take_branch(Graph *g, Value *const *none, void *context)
 {
     Invocation *call = context;
-    /* New boxes keep a change in place from leaking out of the branch. */
-    Values operands = tree_leaves(call->a, call->arguments);
-    return invoke(call, tree_with_values(call->a, call->arguments, operands.items));
+    return invoke(call, call->arguments);
 }
 
 static Object cond(Arguments *a)
@@ -44,6 +40,10 @@ static Object cond(Arguments *a)
                       "element by element",
                       value_shape_text(a->g, pred));
     Values results = graph_cond(a->g, pred, take_branch, &yes, &no);
+    const char *first = tree_outline(a, yes.result), *second = tree_outline(a, no.result);
+    if (!text_equal(first, second))
+        return refuse(a, "the branches of cond must give results of one form, not %s and %s", first,
+                      second);
     if (!refused(a) && !results.count)
         return refuse(a, "the branches of cond must give tensors");
     return tree_with_values(a, yes.result, results.items);
@@ -155,65 +155,6 @@ static Object vmap(Arguments *a)
     return give_closure(a, &row);
 }
 
-/* ---- functional_call ---- */
-
-/* The tensor at a dotted name under a module; or NULL. */
-static const Box *find_tensor(Arguments *a, Module *module, const char *name)
-{
-    size_t length = strcspn(name, ".");
-    Object found = module_get(module, text_slice(a->arena, name, length));
-    if (name[length])
-        return found.kind == OBJECT_MODULE ? find_tensor(a, found.module, name + length + 1) : NULL;
-    return found.kind == OBJECT_TENSOR ? found.box : NULL;
-}
-
-typedef struct {
-    Object *place, original;
-} Swap;
-
-typedef LIST(Swap) Swaps;
-
-/* Every attribute that holds the named tensor gets the new one, so ties hold. */
-static void swap_in(Arguments *a, Module *module, Object replacements, Swaps *swaps)
-{
-    if (replacements.kind != OBJECT_DICT) {
-        object_refuse(a->in, replacements, "'parameter_and_buffer_dicts'", "a dict of tensors");
-        return;
-    }
-    NamedModules modules = module_descendants(a->in, module);
-    for (int i = 0; i < replacements.dict->keys.count && !refused(a); i++) {
-        const char *name = object_as_string(a->in, replacements.dict->keys.items[i], "a key");
-        const Box *old = find_tensor(a, module, name);
-        if (!old)
-            refuse(a, "functional_call finds no tensor called '%s' in the module", name);
-        LIST_EACH (owner, &modules) {
-            LIST_EACH (attribute, &owner->module->attributes) {
-                if (attribute->value.kind == OBJECT_TENSOR && attribute->value.box == old) {
-                    LIST_PUSH(a->arena, swaps, (Swap){&attribute->value, attribute->value});
-                    attribute->value = replacements.dict->values.items[i];
-                }
-            }
-        }
-    }
-}
-
-static Object functional_call(Arguments *a)
-{
-    arg_unsupported(a, "kwargs");
-    Module *module = object_as_module(a->in, arg(a, "module"), "'module' of functional_call");
-    Object dicts = arg(a, "parameter_and_buffer_dicts"), given = arg(a, "args");
-    Sequence all = object_is_sequence(dicts) ? *dicts.sequence : (Sequence){&dicts, 1};
-    Sequence arguments = given.kind == OBJECT_TUPLE ? *given.sequence
-                                                    : (Sequence){&given, given.kind != OBJECT_NONE};
-    Swaps swaps = {0};
-    for (int i = 0; module && i < all.count; i++)
-        swap_in(a, module, all.items[i], &swaps);
-    Object result = interpreter_call(a->in, arg(a, "module"), arguments.count, arguments.items);
-    while (swaps.count--)
-        *swaps.items[swaps.count].place = swaps.items[swaps.count].original;
-    return result;
-}
-
 static const Native branches[] = {{"cond(pred, true_fn, false_fn, operands=())", cond}, {0}};
 
 static const Native maps[] = {
@@ -221,11 +162,4 @@ static const Native maps[] = {
     {0},
 };
 
-static const Native calls[] = {
-    {"functional_call(module, parameter_and_buffer_dicts, args=None, kwargs=None)",
-     functional_call},
-    {0},
-};
-
-const Table flow_tables[] = {
-    {IN_TORCH, branches}, {IN_TORCH " torch.func", maps}, {"torch.func", calls}, {0}};
+const Table flow_tables[] = {{IN_TORCH, branches}, {IN_TORCH " torch.func", maps}, {0}};

@@ -63,6 +63,16 @@ Object tree_with_values(Arguments *a, Object tree, Value *const *leaves)
     return tree_map(a, tree, take_value, &leaves, 0);
 }
 
+static Object blank(Arguments *a, Object tensor, void *context)
+{
+    return (Object){OBJECT_ELLIPSIS};
+}
+
+const char *tree_outline(Arguments *a, Object tree)
+{
+    return object_repr(a->in, tree_map(a, tree, blank, NULL, 0));
+}
+
 Values tree_leaves_like(Arguments *a, Object tree, Values model, const char *what)
 {
     Values leaves = tree_leaves(a, tree);

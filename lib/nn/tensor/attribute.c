@@ -1,4 +1,5 @@
 /* What a tensor says of itself, and its conversions. */
+#include "autograd/autograd.h"
 #include "nn/tensor/factory.h"
 
 static Object shape(Arguments *a)
@@ -92,6 +93,14 @@ static Object copy(Arguments *a)
     return give(a, arg_tensor(a, "input"));
 }
 
+/* A value of its own, so that one can differentiate by the copy alone. */
+static Object clone_tensor(Arguments *a)
+{
+    check_storage_options(a);
+    Value *x = arg_tensor(a, "input");
+    return give(a, x->kind == VALUE_CONSTANT ? x : autograd_alias(a->g, x));
+}
+
 static Object detach(Arguments *a)
 {
     return give(a, graph_detach(a->g, arg_tensor(a, "input")));
@@ -159,7 +168,7 @@ static const Native functions[] = {
     {"is_signed(input)", is_signed},
     {"is_complex(input)", always, false},
     {"is_same_size(input, other)", is_same_size},
-    {"clone(input" MEMORY_FORMAT, copy},
+    {"clone(input" MEMORY_FORMAT, clone_tensor},
     {"positive(input)", itself},
     {"conj(input)", itself},
     {"conj_physical(input)", itself},
