@@ -29,6 +29,8 @@ Value *graph_draw(Graph *g, Value **generator, DrawAttributes draw);
 
 Value *graph_cast(Graph *g, Value *x, DType dtype);
 Value *graph_detach(Graph *g, Value *x);
+/* `value`, whose gradient goes to `x` instead, wherever `x` is finite or equal to it. */
+Value *graph_with_gradient_of(Graph *g, Value *value, Value *x);
 /* torch.result_type */
 DType graph_result_dtype(int count, Value *const *operands);
 /* Any scalar function: graph_map(g, SCALAR_POW, VALUES(x, y)) */
@@ -83,6 +85,10 @@ Value *graph_stack(Graph *g, int64_t axis, int count, Value *const *parts);
 Value *graph_pad(Graph *g, Value *x, int64_t axis, Dim before, Dim after, double number);
 /* Integer indices of any shape take the place of the axis. */
 Value *graph_index_select(Graph *g, Value *x, int64_t axis, Value *indices);
+/* x, with `rows` added to, or put in place of, what graph_index_select would pick from it. The
+ * indices are int64. */
+Value *graph_index_add(Graph *g, Value *x, int64_t axis, Value *indices, Value *rows);
+Value *graph_index_put(Graph *g, Value *x, int64_t axis, Value *indices, Value *rows);
 
 /* ---- ops/order.c ---- */
 

@@ -170,14 +170,6 @@ bool box_is_number(Interpreter *in, Box *box)
 
 /* ---- Writing ---- */
 
-/* The new contents of a parameter, which PyTorch's autograd still takes for the parameter itself.
- */
-static Value *keep_gradient(Graph *g, Value *parameter, Value *value)
-{
-    return graph_add(g, graph_detach(g, value),
-                     graph_sub(g, parameter, graph_detach(g, parameter)));
-}
-
 static void write_root(Interpreter *in, Box *box, Value *value)
 {
     Graph *g = in->stage.g;
@@ -188,7 +180,9 @@ static void write_root(Interpreter *in, Box *box, Value *value)
         interpreter_fail(in, "a branch or a mapped function cannot change in place a tensor from "
                              "outside it; return the new value");
     } else if (box->trace != in->stage.trace) {
-        graph_update(g, box->slot, box->requires_grad ? keep_gradient(g, old, value) : value);
+        /* PyTorch's autograd takes a parameter's new contents for the parameter itself. */
+        graph_update(g, box->slot,
+                     box->requires_grad ? graph_with_gradient_of(g, value, old) : value);
     } else if (is_tracing(in) && box->memory->lasting) {
         interpreter_fail(in,
                          "this changes in place a tensor that may share memory with the module's "

@@ -36,12 +36,24 @@ static Object call_body(Interpreter *in, const Function *function, Passed passed
     return scope ? run_body(in, scope, function->body) : NONE;
 }
 
+/* The command line chooses the device, so no row reads a `device`, and it is checked here. */
+static void check_device(Arguments *a)
+{
+    for (int i = 0; i < a->count; i++) {
+        ObjectKind kind = a->values[i].kind;
+        if (kind != OBJECT_NONE && kind != OBJECT_STRING && kind != OBJECT_INT &&
+            text_equal(a->names[i], "device"))
+            object_refuse(a->in, a->values[i], "'device'", "a device such as 'cpu'");
+    }
+}
+
 Object call_again(Interpreter *in, Arguments *a)
 {
     a->g = in->stage.g;
     a->generator = is_tracing(in) ? NULL : &in->generator;
     int first_node = a->g->nodes.count;
     int64_t steps_left = in->steps_left;
+    check_device(a);
     Object result = failed(in->error) ? NONE : a->row->run(a);
     /* The calls that it made in turn have paid for their nodes. */
     int64_t cost = (int64_t)(a->g->nodes.count - first_node) * STEPS_PER_NODE;

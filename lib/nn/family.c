@@ -130,7 +130,7 @@ void arg_unsupported(Arguments *a, const char *name)
 
 Object give_in_place(Arguments *a, Value *result)
 {
-    if (arg_bool(a, "inplace"))
+    if (text_ends_with(a->name, "_") || arg_bool(a, "inplace"))
         return tensor_assign(a->in, arg(a, "input"), result);
     return give(a, result);
 }

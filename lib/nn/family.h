@@ -71,7 +71,7 @@ void arg_unsupported(Arguments *a, const char *name);
 
 /* ---- Results ---- */
 
-/* Assigns to the "input" if "inplace" is true. */
+/* Assigns to the "input" if "inplace" is true, or the function's name ends in "_". */
 Object give_in_place(Arguments *a, Value *result);
 Object give_unbatched(Arguments *a, Value *result);
 

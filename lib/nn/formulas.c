@@ -27,12 +27,52 @@ Value *dropout_mask(Arguments *a, Shape shape, DType dtype, double p)
     return p < 1 ? graph_scale(g, kept, 1 / (1 - p)) : kept;
 }
 
+/* ---- Dtypes and axes ---- */
+
+DType widened_dtype(DType dtype)
+{
+    return dtype_is_float(dtype) ? dtype_promote(dtype, DTYPE_FLOAT32) : dtype;
+}
+
+Value *widened(Graph *g, Value *x)
+{
+    return graph_cast(g, x, widened_dtype(x->type.dtype));
+}
+
+Value *floated(Graph *g, Value *x)
+{
+    return dtype_is_float(x->type.dtype) ? x : graph_cast(g, x, DTYPE_FLOAT32);
+}
+
+Value *flattened(Graph *g, Value *x)
+{
+    return graph_flatten(g, x, 0, -1);
+}
+
+Value *trimmed(Graph *g, Value *x, int axis, int64_t head, int64_t tail)
+{
+    Dim size = value_dim(x, axis);
+    Dim length = dim_max(dim_sub(size, dim_of(head + tail)), dim_of(0));
+    return graph_narrow(g, x, axis, dim_min(dim_of(head), size), length);
+}
+
+Value *differences(Graph *g, Value *x, int axis)
+{
+    Scalar function = x->type.dtype == DTYPE_BOOL ? SCALAR_NOT_EQUAL : SCALAR_SUB;
+    return graph_binary(g, function, trimmed(g, x, axis, 1, 0), trimmed(g, x, axis, 0, 1));
+}
+
 /* ---- Elementwise. These choose by `where`, as maximum and minimum would halve the gradient at a
  * tie. ---- */
 
 static Value *number_like(Graph *g, const Value *x, double number)
 {
     return graph_full(g, (Shape){0}, x->type.dtype, number);
+}
+
+Value *test_nan(Graph *g, Value *x)
+{
+    return graph_binary(g, SCALAR_NOT_EQUAL, x, x);
 }
 
 Value *compare(Graph *g, Value *x, Scalar test, double number)
@@ -123,11 +163,32 @@ Value *gather(Graph *g, Value *x, int axis, Value *indices)
                               offsets);
 }
 
+Value *tally(Graph *g, Value *indices, Value *weights, Dim bins)
+{
+    if (!weights)
+        weights = graph_full_like(g, indices, 1);
+    Value *zeros = graph_full(g, SHAPE(bins), weights->type.dtype, 0);
+    return graph_index_add(g, zeros, 0, indices, weights);
+}
+
+/* The copies lie along a new axis, just before or just after `axis`, and are merged into it. */
+static Value *repeat_along(Graph *g, Value *x, int axis, int new_axis, Dim times)
+{
+    if (dim_is(times, 1))
+        return x;
+    x = graph_unsqueeze(g, x, new_axis);
+    Shape shape = x->type.shape;
+    if (new_axis < shape.rank)
+        shape.dims[new_axis] = times;
+    return graph_flatten(g, graph_expand(g, x, shape), axis, axis + 1);
+}
+
+Value *repeat_axis(Graph *g, Value *x, int axis, Dim times)
+{
+    return repeat_along(g, x, axis, axis, times);
+}
+
 Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times)
 {
-    x = graph_unsqueeze(g, x, axis + 1);
-    Shape shape = x->type.shape;
-    if (axis + 1 < shape.rank)
-        shape.dims[axis + 1] = times;
-    return graph_flatten(g, graph_expand(g, x, shape), axis, axis + 1);
+    return repeat_along(g, x, axis, axis + 1, times);
 }

@@ -13,6 +13,18 @@ Value *dropout_mask(Arguments *a, Shape shape, DType dtype, double p);
  */
 Value *tensor_of_object(Arguments *a, Object data, DType dtype);
 
+/* 16-bit floats as float32, in which they accumulate. Other dtypes stay as they are. */
+DType widened_dtype(DType dtype);
+Value *widened(Graph *g, Value *x);
+/* Integers as float32. Floats stay as they are. */
+Value *floated(Graph *g, Value *x);
+Value *flattened(Graph *g, Value *x);
+/* The axis without its first `head` and its last `tail` positions. It may be left with none. */
+Value *trimmed(Graph *g, Value *x, int axis, int64_t head, int64_t tail);
+/* x[1:] - x[:-1] along the axis; for bools, whether they differ. */
+Value *differences(Graph *g, Value *x, int axis);
+
+Value *test_nan(Graph *g, Value *x);
 /* Compares with a plain number, by SCALAR_LESS, SCALAR_LESS_EQUAL, SCALAR_EQUAL and the like. */
 Value *compare(Graph *g, Value *x, Scalar test, double number);
 /* x, with a plain number wherever `mask` holds. */
@@ -33,5 +45,9 @@ Value *positions_along(Graph *g, const Value *x, int axis);
 Value *checked_indices(Graph *g, Value *indices, Dim size);
 /* torch.gather */
 Value *gather(Graph *g, Value *x, int axis, Value *indices);
+/* How many of the indices, or how much of their weights (optional), each bin gets. */
+Value *tally(Graph *g, Value *indices, Value *weights, Dim bins);
+/* The whole axis, `times` times over. */
+Value *repeat_axis(Graph *g, Value *x, int axis, Dim times);
 /* Each position along the axis, `times` times in a row. */
 Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times);

@@ -102,10 +102,9 @@ static Program *compile_update(const Stepper *stepper, Slot *total)
     if (total)
         graph_update(g, total, graph_full(g, (Shape){0}, DTYPE_FLOAT32, 0));
     /* Nothing but the optimiser reads the clipped gradients, so they are not stored. */
-    if (clipped) {
-        g->updates.items += clipped;
-        g->updates.count -= clipped;
-    }
+    for (int i = clipped; i < g->updates.count; i++)
+        g->updates.items[i - clipped] = g->updates.items[i];
+    g->updates.count -= clipped;
     return compile(stepper, g);
 }
 

@@ -57,6 +57,9 @@ static void wrong_options_are_named(void **state)
 {
     static const Mistake mistakes[] = {
         {"Linear(-1, 2)", "'in_features' of Linear must be at least 1"},
+        {"Linear(2, 2, True, torch.float64)", "a device such as 'cpu'"},
+        {"torch.zeros(2, device=torch.float64)", "a device such as 'cpu'"},
+        {"torch.device(torch.float64)", "'type' of device"},
         {"Conv2d(4, 6, 3, groups=4)", "groups=4 must divide"},
         {"Conv2d(1, 1, 0)", "kernel_size must be from 1"},
         {"Conv2d(1, 1, 3, stride=2, padding='same')", "needs a stride of 1"},

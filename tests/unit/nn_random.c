@@ -15,6 +15,7 @@ static void each_has_its_mean_and_deviation(void **state)
         {"torch.randint(3 * 2**50, (40000,)) / 2**50", 1.5, 0.8660},
         {"torch.randint(s.shape[1], (40000,))", 1, 0.8165},
         {"torch.empty(40000, dtype=torch.uint8).random_()", 127.5, 73.90},
+        {"torch.empty(40000, dtype=torch.uint8).random_(250, None)", 252.5, 1.7078},
         {"(torch.randperm(40000) - torch.arange(40000)) / 40000", 0, 0.4082},
         {"torch.rand(40000, dtype=torch.bfloat16) < 1", 1, 0},
         {"torch.normal(torch.ones(40000), 3)", 1, 3},

@@ -97,8 +97,32 @@ static void the_manual_lists_what_the_tables_hold(void **state)
         unit_fail(PAGE " is out of date; run make reference");
 }
 
+static void no_name_is_given_twice_in_a_namespace(void **state)
+{
+    Strings names = {0};
+    for (int i = 0; families[i]; i++) {
+        for (const Table *table = families[i]; table->rows; table++) {
+            for (char *rest = text_copy(arena, table->spaces); rest;) {
+                const char *space = strsep(&rest, " ");
+                for (const Native *row = table->rows; row->signature; row++) {
+                    int length = (int)strcspn(row->signature, "( ");
+                    LIST_PUSH(arena, &names,
+                              text_format(arena, "%s.%.*s", space, length, row->signature));
+                }
+            }
+        }
+    }
+    names = sorted(names);
+    for (int i = 1; i < names.count; i++)
+        if (text_equal(names.items[i - 1], names.items[i]))
+            unit_fail("%s has two rows", names.items[i]);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {UNIT_TEST(the_manual_lists_what_the_tables_hold)};
+    const struct CMUnitTest tests[] = {
+        UNIT_TEST(the_manual_lists_what_the_tables_hold),
+        UNIT_TEST(no_name_is_given_twice_in_a_namespace),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,6 +18,15 @@ Value *graph_detach(Graph *g, Value *x)
     return x->kind == VALUE_CONSTANT ? x : graph_apply(g, &op_detach, NULL, VALUES(x));
 }
 
+Value *graph_with_gradient_of(Graph *g, Value *value, Value *x)
+{
+    value = graph_detach(g, value);
+    Value *nothing = graph_sub(g, x, graph_detach(g, x)); /* NaN where x is not finite */
+    Value *is_finite = graph_binary(g, SCALAR_EQUAL, nothing, nothing);
+    Value *otherwise = graph_where(g, graph_binary(g, SCALAR_EQUAL, value, x), x, value);
+    return graph_where(g, is_finite, graph_add(g, value, nothing), otherwise);
+}
+
 /* Bool, then integer, then floating point. */
 static int category(DType dtype)
 {

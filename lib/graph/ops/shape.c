@@ -241,3 +241,15 @@ Value *graph_index_select(Graph *g, Value *x, int64_t axis, Value *indices)
     AxisAttributes along = {graph_axis(g, axis, value_rank(x))};
     return graph_apply(g, &op_index_select, &along, VALUES(x, graph_cast(g, indices, DTYPE_INT64)));
 }
+
+Value *graph_index_add(Graph *g, Value *x, int64_t axis, Value *indices, Value *rows)
+{
+    AxisAttributes along = {graph_axis(g, axis, value_rank(x))};
+    return graph_apply(g, &op_index_add, &along, VALUES(x, indices, rows));
+}
+
+Value *graph_index_put(Graph *g, Value *x, int64_t axis, Value *indices, Value *rows)
+{
+    AxisAttributes along = {graph_axis(g, axis, value_rank(x))};
+    return graph_apply(g, &op_index_put, &along, VALUES(x, indices, rows));
+}

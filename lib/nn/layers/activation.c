@@ -272,11 +272,13 @@ static const Native functions[] = {
     {"sigmoid(input)", unary, SCALAR_SIGMOID},
     {"tanh(input)", unary, SCALAR_TANH},
     {"leaky_relu(input, negative_slope=0.01, inplace=False)", leaky_relu},
+    {"leaky_relu_(input, negative_slope=0.01)", leaky_relu},
     {"hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", hardtanh},
     {"relu6(input, inplace=False)", relu6},
     {"hardsigmoid(input, inplace=False)", hardsigmoid},
     {"hardswish(input, inplace=False)", hardswish},
     {"elu(input, alpha=1.0, inplace=False)", elu},
+    {"elu_(input, alpha=1.0)", elu},
     {"gelu(input, approximate='none')", gelu},
     {"silu(input, inplace=False)", silu},
     {"softplus(input, beta=1.0, threshold=20.0)", softplus},
@@ -294,21 +296,22 @@ static const Native functions[] = {
 };
 
 static const Native torch_functions[] = {
+    {"relu_(input)", unary, SCALAR_RELU},
     {"prelu(input, weight)", prelu},
     {"rrelu(input, lower=1 / 8, upper=1 / 3, training=False, inplace=False)", rrelu},
     {"threshold(input, threshold, value, inplace=False)", threshold},
-    {"hardshrink(input, lambd=0.5)", hardshrink},
     {"celu(input, alpha=1.0, inplace=False)", celu},
     {"selu(input, inplace=False)", selu},
     {0},
 };
 
 static const Native tensor_functions[] = {
-    {"hardshrink(input, lambd=0.5)", hardshrink},
     {"softmax(input, dim, dtype=None)", softmax, PLAIN},
     {"log_softmax(input, dim, dtype=None)", softmax, LOGARITHM},
     {0},
 };
+
+static const Native everywhere[] = {{"hardshrink(input, lambd=0.5)", hardshrink}, {0}};
 
 static const Native layers[] = {
     {"ReLU(inplace=False)", new_layer, .data = FORWARD(unary, SCALAR_RELU)},
@@ -346,5 +349,6 @@ static const Native layers[] = {
 const Table activation_tables[] = {{IN_F, functions},
                                    {IN_F " " IN_TORCH, torch_functions},
                                    {IN_TORCH_AND_TENSOR, tensor_functions},
+                                   {IN_F " " IN_TORCH_AND_TENSOR, everywhere},
                                    {IN_NN, layers},
                                    {0}};

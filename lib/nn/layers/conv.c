@@ -60,7 +60,7 @@ static Value *arg_factor(Arguments *a, const char *name)
         refuse(a, "%s has a %s of %s but gets an input of %s; convert it with .to(torch.%s)",
                a->name, name, dtype_names[factor->type.dtype], dtype_names[dtype],
                dtype_names[factor->type.dtype]);
-    return as_floats(a->g, factor);
+    return integers_as_doubles(a->g, factor);
 }
 
 static Value *arg_bias(Arguments *a)
@@ -72,7 +72,8 @@ static Object convolve(Arguments *a)
 {
     Graph *g = a->g;
     int rank = a->row->tag;
-    Value *x = as_floats(g, arg_batched_input(a, rank)), *weight = arg_factor(a, "weight");
+    Value *x = integers_as_doubles(g, arg_batched_input(a, rank)),
+          *weight = arg_factor(a, "weight");
     Window window = arg_window(a, kernel_size(a, weight));
     int64_t groups = arg_int_from(a, "groups", 1);
     Dim channels = dim_mul(value_dim(weight, 1), dim_of(groups));
@@ -136,7 +137,8 @@ static Object convolve_transposed(Arguments *a)
 {
     Graph *g = a->g;
     int rank = a->row->tag;
-    Value *x = as_floats(g, arg_batched_input(a, rank)), *weight = arg_factor(a, "weight");
+    Value *x = integers_as_doubles(g, arg_batched_input(a, rank)),
+          *weight = arg_factor(a, "weight");
     refuse_named_padding(a);
     ConvAttributes conv = {arg_window(a, kernel_size(a, weight)), arg_int_from(a, "groups", 1)};
     Dim outputs = dim_mul(value_dim(weight, 1), dim_of(conv.groups));

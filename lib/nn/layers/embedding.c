@@ -20,24 +20,6 @@ static Value *is_padding(Arguments *a, Value *indices, Dim rows)
     return graph_unsqueeze(a->g, graph_binary(a->g, SCALAR_EQUAL, indices, row), -1);
 }
 
-static Value *add_rows(Graph *g, Value *x, Value *indices, Value *rows)
-{
-    return graph_apply(g, &op_index_add, &(AxisAttributes){0}, VALUES(x, indices, rows));
-}
-
-/* How often each of 0, ..., size - 1 is among the indices. */
-static Value *count_indices(Graph *g, Value *indices, Dim size)
-{
-    return add_rows(g, graph_full(g, SHAPE(size), DTYPE_INT64, 0), indices,
-                    graph_full_like(g, indices, 1));
-}
-
-/* `value`, with the gradient of `x`. */
-static Value *pass_for(Graph *g, Value *value, Value *x)
-{
-    return graph_add(g, graph_detach(g, value), graph_sub(g, x, graph_detach(g, x)));
-}
-
 /* Shortens the rows that were looked up, in the table too. An evaluating layer leaves its table
  * alone, which changes no result. */
 static Value *limit_norms(Arguments *a, Value *weight, Value *indices, Value *rows)
@@ -49,11 +31,10 @@ static Value *limit_norms(Arguments *a, Value *weight, Value *indices, Value *ro
                                graph_less(g, most, length), 1);
     Value *limited = graph_mul(g, rows, scale);
     if (!a->self || arg_bool(a, "training")) {
-        Value *table =
-            graph_apply(g, &op_index_put, &(AxisAttributes){0}, VALUES(weight, indices, limited));
-        tensor_assign(a->in, arg(a, "weight"), pass_for(g, table, weight));
+        Value *table = graph_index_put(g, weight, 0, indices, limited);
+        tensor_assign(a->in, arg(a, "weight"), graph_with_gradient_of(g, table, weight));
     }
-    return pass_for(g, limited, rows);
+    return graph_with_gradient_of(g, limited, rows);
 }
 
 /* A "sparse" gradient has the same values as the dense one that it gets here. */
@@ -70,8 +51,8 @@ static Value *look_up(Arguments *a, Value *indices)
     if (!arg_bool(a, "scale_grad_by_freq"))
         return rows;
     Value *counts =
-        graph_index_select(g, count_indices(g, indices, value_dim(weight, 0)), 0, indices);
-    return pass_for(g, rows, graph_div(g, rows, graph_unsqueeze(g, counts, -1)));
+        graph_index_select(g, tally(g, indices, NULL, value_dim(weight, 0)), 0, indices);
+    return graph_with_gradient_of(g, rows, graph_div(g, rows, graph_unsqueeze(g, counts, -1)));
 }
 
 static Object embed(Arguments *a)
@@ -102,12 +83,12 @@ static Value *reduce_bags(Arguments *a, Value *rows, Scalar function)
         return graph_reduce(g, function, rows, INTS(1), DROP_DIMS);
     Value *offsets = arg_indices(a, "offsets");
     Dim count = value_dim(rows, 0), bags = value_dim(offsets, 0);
-    Value *begun = graph_cumsum(g, count_indices(g, offsets, dim_add(count, dim_of(1))), 0);
+    Value *begun = graph_cumsum(g, tally(g, offsets, NULL, dim_add(count, dim_of(1))), 0);
     Value *bag = graph_sub(g, graph_narrow(g, begun, 0, dim_of(0), count), graph_integer(g, 1));
     Value *y = graph_full(g, SHAPE(bags, value_dim(rows, 1)), rows->type.dtype,
                           function == SCALAR_ADD ? 0 : -INFINITY);
     y = function == SCALAR_ADD
-            ? add_rows(g, y, bag, rows)
+            ? graph_index_add(g, y, 0, bag, rows)
             : graph_apply(g, &op_index_reduce, &(IndexReduceAttributes){0, function},
                           VALUES(y, bag, rows));
     return graph_narrow(g, y, 0, dim_of(0),

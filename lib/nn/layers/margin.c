@@ -167,9 +167,7 @@ static Object multilabel_margin(Arguments *a)
     Value *right = fill_unless(g, gather(g, x, 1, labels), is_label, INFINITY);
 
     Value *cells = graph_multiply_add(g, positions_along(g, x, 0), graph_size(g, classes), labels);
-    Value *none = graph_full(g, SHAPE(dim_mul(batch, classes)), DTYPE_INT64, 0);
-    Value *counts = graph_apply(g, &op_index_add, &(AxisAttributes){0},
-                                VALUES(none, cells, graph_cast(g, is_label, DTYPE_INT64)));
+    Value *counts = tally(g, cells, graph_cast(g, is_label, DTYPE_INT64), dim_mul(batch, classes));
     Value *is_wrong = compare(g, graph_reshape(g, counts, x->type.shape), SCALAR_EQUAL, 0);
 
     Scan scan = {.length = classes};

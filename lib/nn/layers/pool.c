@@ -28,7 +28,7 @@ static Value *slide(Arguments *a, const Op *op, PoolAttributes pool, Value *x)
     for (int i = 0; i < pool.window.size.count; i++)
         if (pool.window.pad_before.items[i] > pool.window.size.items[i] / 2)
             refuse(a, "%s's padding must be at most half of its kernel_size", a->name);
-    return graph_apply(a->g, op, &pool, VALUES(as_floats(a->g, x)));
+    return graph_apply(a->g, op, &pool, VALUES(integers_as_doubles(a->g, x)));
 }
 
 /* Each has a batch axis, which the call's input may lack. */
@@ -106,7 +106,7 @@ static Value *locate_maxima(Graph *g, Value *windows, Value *positions, Dim area
     Value *largest = graph_reduce(g, SCALAR_MAXIMUM, windows, INTS(-1), KEEP_DIMS);
     Value *claim = fill_unless(g, graph_unary(g, SCALAR_NEG, place),
                                graph_binary(g, SCALAR_EQUAL, windows, largest), -INFINITY);
-    claim = graph_where(g, graph_binary(g, SCALAR_EQUAL, windows, windows), claim, place);
+    claim = graph_where(g, test_nan(g, windows), place, claim);
     Value *winner = graph_reduce(g, SCALAR_MAXIMUM, claim, INTS(-1), DROP_DIMS);
     return graph_cast(g, graph_shift(g, graph_unary(g, SCALAR_ABS, winner), -1), DTYPE_INT64);
 }
@@ -254,7 +254,7 @@ static Object max_unpool(Arguments *a)
     Value *offsets = graph_multiply_add(g, positions_along(g, rows, 0),
                                         graph_size(g, shape_count(&sizes)), indices);
     Value *zeros = graph_full(g, SHAPE(shape_count(&shape)), x->type.dtype, 0);
-    Value *y = graph_apply(g, &op_index_put, &(AxisAttributes){0}, VALUES(zeros, offsets, rows));
+    Value *y = graph_index_put(g, zeros, 0, offsets, rows);
     return give_unbatched(a, graph_reshape(g, y, shape));
 }
 

@@ -1,5 +1,5 @@
-/* Layers that move pixels between space and channels: Unfold, Fold and the shuffles. They work with
- * the channels last, as convolutions leave and want them. */
+/* Layers that move pixels between space and channels: Unfold, Fold, the shuffles and Permute. They
+ * work with the channels last, as convolutions leave and want them. */
 #include "nn/layers/spatial.h"
 
 /* ---- Patches ---- */
@@ -68,8 +68,8 @@ static Object fold(Arguments *a)
                       dim_text(a, area), dim_text(a, count), value_shape_text(g, x));
     Value *rows = graph_transpose(g, graph_unflatten(g, x, 1, SHAPE(channels, area)), 1, 3);
     Shape flat = SHAPE(value_dim(x, 0), shape_count(&patches.padded), channels);
-    Value *y = graph_apply(g, &op_index_add, &(AxisAttributes){1},
-                           VALUES(graph_full(g, flat, x->type.dtype, 0), patches.positions, rows));
+    Value *y =
+        graph_index_add(g, graph_full(g, flat, x->type.dtype, 0), 1, patches.positions, rows);
     y = graph_unflatten(g, y, 1, patches.padded);
     for (int i = 0; i < 2; i++)
         y = graph_narrow(g, y, 1 + i, dim_of(patches.window.pad_before.items[i]), sizes.dims[i]);
@@ -136,6 +136,11 @@ static Object channel_shuffle(Arguments *a)
     return give(a, graph_move_axis(g, y, -1, 1));
 }
 
+static Object permute(Arguments *a)
+{
+    return give(a, graph_permute(a->g, arg_tensor(a, "input"), arg_ints(a, "dims", 0)));
+}
+
 #define PATCHES "kernel_size, dilation=1, padding=0, stride=1)"
 
 static const Native functions[] = {
@@ -160,5 +165,11 @@ static const Native layers[] = {
     {0},
 };
 
-const Table rearrange_tables[] = {
-    {IN_F, functions}, {IN_TORCH " " IN_F, shuffles}, {IN_NN, layers}, {0}};
+static const Native permute_methods[] = {{"forward(input) -> view", permute}, {0}};
+static const Native vision_layers[] = {{"Permute(dims)", new_layer, .data = permute_methods}, {0}};
+
+const Table rearrange_tables[] = {{IN_F, functions},
+                                  {IN_TORCH " " IN_F, shuffles},
+                                  {IN_NN, layers},
+                                  {IN_VISION ".ops", vision_layers},
+                                  {0}};

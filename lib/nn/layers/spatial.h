@@ -14,7 +14,7 @@ Shape arg_trailing_sizes(Arguments *a, int rank);
 /* The kernels take only floats, so integers go through them as float64, which is exact below 2^53.
  * The first passes floats on as they are; the second gives a result the dtype of the call's
  * "input", and drops the batch axis if that has none. */
-Value *as_floats(Graph *g, Value *x);
+Value *integers_as_doubles(Graph *g, Value *x);
 Object give_like_input(Arguments *a, Value *y);
 
 /* Python's int(size * factor). */

@@ -186,11 +186,11 @@ static Object cyclic_lr(Arguments *a)
     return give_scheduler(a, &cyclic.scheduler, sizeof cyclic);
 }
 
-/* A stretch of a one-cycle schedule. It begins where the one before it ends. */
+/* A leg of a one-cycle schedule. It begins where the one before it ends. */
 typedef struct {
     double end;
     double lr, momentum; /* at its end */
-} Stretch;
+} Leg;
 
 typedef struct {
     Scheduler scheduler;
@@ -199,7 +199,7 @@ typedef struct {
     bool linear;
     Momentum momentum;
     int stretch_count;
-    Stretch stretches[3];
+    Leg legs[3];
 } OneCycle;
 
 static void tick_one_cycle(const Scheduler *scheduler, Tick *tick)
@@ -211,11 +211,11 @@ static void tick_one_cycle(const Scheduler *scheduler, Tick *tick)
                    " steps, but the run is longer; give the scheduler total_steps=total_steps",
                    cycle->length);
     double position = (double)tick->position;
-    Stretch from = {0, scheduler->initial_lr, cycle->momentum.max};
-    const Stretch *to = cycle->stretches;
-    while (position > to->end && to < &cycle->stretches[cycle->stretch_count - 1])
+    Leg from = {0, scheduler->initial_lr, cycle->momentum.max};
+    const Leg *to = cycle->legs;
+    while (position > to->end && to < &cycle->legs[cycle->stretch_count - 1])
         from = *to++;
-    /* PyTorch divides by zero when a stretch has no length. */
+    /* PyTorch divides by zero when a leg has no length. */
     double progress = to->end == from.end ? 1 : (position - from.end) / (to->end - from.end);
     tick->lr = anneal(from.lr, to->lr, progress, cycle->linear);
     if (cycle->momentum.cycles)
@@ -258,12 +258,12 @@ static Object one_cycle_lr(Arguments *a)
         return refuse(a, "div_factor and final_div_factor must be greater than 0");
 
     double rise = arg_real_in(a, "pct_start", 0, 1) * (double)cycle.length;
-    Stretch *stretch = cycle.stretches;
-    *stretch++ = (Stretch){rise - 1, max_lr, cycle.momentum.base};
+    Leg *leg = cycle.legs;
+    *leg++ = (Leg){rise - 1, max_lr, cycle.momentum.base};
     if (arg_bool(a, "three_phase"))
-        *stretch++ = (Stretch){2 * rise - 2, initial_lr, cycle.momentum.max};
-    *stretch++ = (Stretch){(double)cycle.length - 1, cycle.min_lr, cycle.momentum.max};
-    cycle.stretch_count = (int)(stretch - cycle.stretches);
+        *leg++ = (Leg){2 * rise - 2, initial_lr, cycle.momentum.max};
+    *leg++ = (Leg){(double)cycle.length - 1, cycle.min_lr, cycle.momentum.max};
+    cycle.stretch_count = (int)(leg - cycle.legs);
     return give_scheduler(a, &cycle.scheduler, sizeof cycle);
 }
 

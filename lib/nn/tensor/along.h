@@ -7,44 +7,6 @@
 
 /* ---- Formulas ---- */
 
-/* 16-bit floats as float32, in which they accumulate. Other dtypes stay as they are. */
-static inline Value *widened(Graph *g, Value *x)
-{
-    DType dtype = x->type.dtype;
-    return dtype_is_float(dtype) ? graph_cast(g, x, dtype_promote(dtype, DTYPE_FLOAT32)) : x;
-}
-
-/* Integers as float32. Floats stay as they are. */
-static inline Value *floated(Graph *g, Value *x)
-{
-    return dtype_is_float(x->type.dtype) ? x : graph_cast(g, x, DTYPE_FLOAT32);
-}
-
-static inline Value *nan_mask(Graph *g, Value *x)
-{
-    return graph_binary(g, SCALAR_NOT_EQUAL, x, x);
-}
-
-static inline Value *flattened(Graph *g, Value *x)
-{
-    return graph_flatten(g, x, 0, -1);
-}
-
-/* The axis without its first `head` and its last `tail` positions. It may be left with none. */
-static inline Value *trimmed(Graph *g, Value *x, int axis, int64_t head, int64_t tail)
-{
-    Dim size = value_dim(x, axis);
-    Dim length = dim_max(dim_sub(size, dim_of(head + tail)), dim_of(0));
-    return graph_narrow(g, x, axis, dim_min(dim_of(head), size), length);
-}
-
-/* x[1:] - x[:-1] along the axis; for bools, whether they differ. */
-static inline Value *differences(Graph *g, Value *x, int axis)
-{
-    Scalar function = x->type.dtype == DTYPE_BOOL ? SCALAR_NOT_EQUAL : SCALAR_SUB;
-    return graph_binary(g, function, trimmed(g, x, axis, 1, 0), trimmed(g, x, axis, 0, 1));
-}
-
 /* The first position of the maximum or the minimum, or of a NaN. The axis stays. */
 Value *extreme_position(Graph *g, Scalar extreme, Value *x, int axis);
 
@@ -53,9 +15,6 @@ Value *diagonal_of_square(Graph *g, Value *x, int first, int second);
 
 /* torch.searchsorted */
 Value *search_sorted(Graph *g, Value *sorted, Value *values, bool right);
-
-/* How many of a vector's indices, or how much of their weights (optional), each bin gets. */
-Value *tally(Graph *g, Value *indices, Value *weights, Dim bins);
 
 /* A list for graph_scan: value_list(g, VALUES(a, b)) */
 static inline Values value_list(Graph *g, int count, Value *const *items)

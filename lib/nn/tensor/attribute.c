@@ -76,6 +76,15 @@ static Object device(Arguments *a)
     return object_string("cpu");
 }
 
+static Object new_device(Arguments *a)
+{
+    if (arg(a, "type").kind != OBJECT_INT)
+        arg_string(a, "type");
+    if (arg_given(a, "index"))
+        arg_int_from(a, "index", 0);
+    return device(a);
+}
+
 static Object itself(Arguments *a)
 {
     arg_tensor(a, "input");
@@ -180,7 +189,7 @@ static const Native functions[] = {
 
 static const Native torch_functions[] = {
     {"is_tensor(obj)", is_tensor},
-    {"device(type, index=None)", device},
+    {"device(type, index=None)", new_device},
     {"real(input)", itself},
     {"imag(input)", imaginary_part},
     {0},

@@ -38,8 +38,7 @@ static Value *closeness(Arguments *a)
     Value *same = graph_binary(g, SCALAR_EQUAL, x, y);
     if (arg_bool(a, "equal_nan"))
         same = test_either(g, same, test_both(g, test_nan(g, x), test_nan(g, y)));
-    if (!dtype_is_float(y->type.dtype))
-        y = graph_cast(g, y, DTYPE_FLOAT32);
+    y = floated(g, y);
     Value *allowed = graph_scale(g, magnitude(g, y), arg_real_in(a, "rtol", 0, INFINITY));
     allowed = graph_shift(g, allowed, arg_real_in(a, "atol", 0, INFINITY));
     Value *distance = magnitude(g, graph_sub(g, x, y));

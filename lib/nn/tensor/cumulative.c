@@ -57,7 +57,7 @@ static Values extreme_step(Graph *g, Value *const *arguments, void *extreme)
     Value *best = graph_binary(g, *(const Scalar *)extreme, arguments[0], item);
     best = graph_where(g, compare(g, position, SCALAR_EQUAL, 0), item, best);
     Value *wins =
-        graph_binary(g, SCALAR_OR, graph_binary(g, SCALAR_EQUAL, item, best), nan_mask(g, item));
+        graph_binary(g, SCALAR_OR, graph_binary(g, SCALAR_EQUAL, item, best), test_nan(g, item));
     Value *index = graph_where(g, wins, position, arguments[1]);
     return value_list(g, VALUES(best, index, index));
 }

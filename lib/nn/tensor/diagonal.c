@@ -7,7 +7,7 @@ static Dim positive_part(Dim dim)
     return dim_max(dim, dim_of(0));
 }
 
-static Dim negated(Dim dim)
+static Dim opposite(Dim dim)
 {
     return dim_sub(dim_of(0), dim);
 }
@@ -16,7 +16,7 @@ static Dim negated(Dim dim)
 static Value *diagonal_of(Graph *g, Value *x, Dim offset)
 {
     Dim rows = value_dim(x, -2), columns = value_dim(x, -1);
-    Dim top = positive_part(negated(offset)), left = positive_part(offset);
+    Dim top = positive_part(opposite(offset)), left = positive_part(offset);
     Dim length = positive_part(dim_min(dim_sub(rows, top), dim_sub(columns, left)));
     Value *offsets =
         graph_multiply_add(g, graph_arange(g, length), graph_size(g, dim_add(columns, dim_of(1))),
@@ -53,7 +53,7 @@ static Value *embedded(Graph *g, Value *x, Dim offset)
     Shape shape = graph_unsqueeze(g, x, -1)->type.shape;
     if (failed(g->error))
         return x;
-    Dim side = dim_add(value_dim(x, -1), dim_max(offset, negated(offset)));
+    Dim side = dim_add(value_dim(x, -1), dim_max(offset, opposite(offset)));
     shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1] = side;
     Value *zeros = graph_view_base(g, graph_full(g, shape, x->type.dtype, 0));
     return graph_overwrite_view(g, zeros, diagonal_of(g, zeros, offset), x);

@@ -3,14 +3,6 @@
 
 #include <math.h>
 
-Value *tally(Graph *g, Value *indices, Value *weights, Dim bins)
-{
-    if (!weights)
-        weights = graph_full_like(g, indices, 1);
-    Value *zeros = graph_full(g, SHAPE(bins), weights->type.dtype, 0);
-    return graph_apply(g, &op_index_add, &(AxisAttributes){0}, VALUES(zeros, indices, weights));
-}
-
 static Object bincount(Arguments *a)
 {
     Graph *g = a->g;
@@ -34,44 +26,44 @@ static Object bincount(Arguments *a)
 /* Both ends belong to it. They are float64 scalars until they are put to use. */
 typedef struct {
     Value *low, *high;
-} Span;
+} Interval;
 
-static Span span_of_numbers(Arguments *a, double low, double high)
+static Interval interval_of_numbers(Arguments *a, double low, double high)
 {
     if (!isfinite(low) || !isfinite(high) || low > high)
         refuse(a, "%s expects a finite, ascending range, not %g to %g", a->name, low, high);
-    return (Span){graph_full(a->g, (Shape){0}, DTYPE_FLOAT64, low),
-                  graph_full(a->g, (Shape){0}, DTYPE_FLOAT64, high)};
+    return (Interval){graph_full(a->g, (Shape){0}, DTYPE_FLOAT64, low),
+                      graph_full(a->g, (Shape){0}, DTYPE_FLOAT64, high)};
 }
 
-static Span span_of_data(Arguments *a, Value *x)
+static Interval interval_of_data(Arguments *a, Value *x)
 {
     if (dim_is(value_dim(x, 0), 0))
-        return span_of_numbers(a, 0, 1);
+        return interval_of_numbers(a, 0, 1);
     Graph *g = a->g;
     Value *low =
         graph_cast(g, graph_reduce(g, SCALAR_MINIMUM, x, INTS(0), DROP_DIMS), DTYPE_FLOAT64);
     Value *high =
         graph_cast(g, graph_reduce(g, SCALAR_MAXIMUM, x, INTS(0), DROP_DIMS), DTYPE_FLOAT64);
-    /* Data that is not finite has no span, so it stops the run at an index out of range. */
+    /* Data that is not finite spans no interval, so it stops the run at an index out of range. */
     Value *finite = compare(g, graph_sub(g, high, low), SCALAR_LESS, INFINITY);
     Value *index = graph_cast(g, graph_unary(g, SCALAR_NOT, finite), DTYPE_INT64);
-    return (Span){graph_index_select(g, graph_unsqueeze(g, low, 0), 0, index), high};
+    return (Interval){graph_index_select(g, graph_unsqueeze(g, low, 0), 0, index), high};
 }
 
-/* The span in this dtype, and wider by a margin on each side if it is only a point. */
-static Span usable_span(Graph *g, Span span, double margin, DType dtype)
+/* The interval in this dtype, and wider by a margin on each side if it is only a point. */
+static Interval usable_interval(Graph *g, Interval interval, double margin, DType dtype)
 {
-    Value *is_point = graph_binary(g, SCALAR_EQUAL, span.low, span.high);
+    Value *is_point = graph_binary(g, SCALAR_EQUAL, interval.low, interval.high);
     Value *extra = graph_scale(g, graph_cast(g, is_point, DTYPE_FLOAT64), margin);
-    return (Span){graph_cast(g, graph_sub(g, span.low, extra), dtype),
-                  graph_cast(g, graph_add(g, span.high, extra), dtype)};
+    return (Interval){graph_cast(g, graph_sub(g, interval.low, extra), dtype),
+                      graph_cast(g, graph_add(g, interval.high, extra), dtype)};
 }
 
-static Value *within(Graph *g, Value *x, Span span)
+static Value *within(Graph *g, Value *x, Interval interval)
 {
-    return graph_binary(g, SCALAR_AND, graph_binary(g, SCALAR_LESS_EQUAL, span.low, x),
-                        graph_binary(g, SCALAR_LESS_EQUAL, x, span.high));
+    return graph_binary(g, SCALAR_AND, graph_binary(g, SCALAR_LESS_EQUAL, interval.low, x),
+                        graph_binary(g, SCALAR_LESS_EQUAL, x, interval.high));
 }
 
 /* The last bin holds its right edge too. */
@@ -93,24 +85,24 @@ static Object histc(Arguments *a)
     Value *x = flattened(g, graph_detach(g, arg_floats(a, "input")));
     Dim bins = arg_size(a, "bins");
     double low = arg_real(a, "min"), high = arg_real(a, "max");
-    Span span = low == high ? span_of_data(a, x) : span_of_numbers(a, low, high);
-    span = usable_span(g, span, 1, x->type.dtype);
-    Value *place = graph_div(g, graph_mul(g, graph_sub(g, x, span.low), graph_size(g, bins)),
-                             graph_sub(g, span.high, span.low));
-    Value *inside = within(g, x, span);
+    Interval interval = low == high ? interval_of_data(a, x) : interval_of_numbers(a, low, high);
+    interval = usable_interval(g, interval, 1, x->type.dtype);
+    Value *place = graph_div(g, graph_mul(g, graph_sub(g, x, interval.low), graph_size(g, bins)),
+                             graph_sub(g, interval.high, interval.low));
+    Value *inside = within(g, x, interval);
     Value *bin =
         at_most_last(g, graph_cast(g, fill_unless(g, place, inside, 0), DTYPE_INT64), bins);
     return give(a, graph_cast(g, tally_inside(g, bin, inside, NULL, bins), x->type.dtype));
 }
 
 /* Each is measured from the nearer end, as linspace does it. */
-static Value *even_edges(Graph *g, Span span, int64_t bins)
+static Value *even_edges(Graph *g, Interval interval, int64_t bins)
 {
     Value *count = graph_integer(g, bins), *i = graph_arange(g, dim_add(dim_of(bins), dim_of(1)));
-    Value *step = graph_div(g, graph_sub(g, span.high, span.low), count);
+    Value *step = graph_div(g, graph_sub(g, interval.high, interval.low), count);
     return graph_where(g, graph_less(g, i, graph_integer(g, bins - bins / 2)),
-                       graph_multiply_add(g, step, i, span.low),
-                       graph_multiply_add(g, step, graph_sub(g, i, count), span.high));
+                       graph_multiply_add(g, step, i, interval.low),
+                       graph_multiply_add(g, step, graph_sub(g, i, count), interval.high));
 }
 
 /* The edges for one coordinate. `bins` holds them, or says how many bins divide the "range". */
@@ -126,18 +118,19 @@ static Value *edges_for(Arguments *a, Value *x, Object bins, int coordinate, int
     int64_t count = object_as_int(a->in, bins, "bins");
     if (count < 1)
         return graph_fail(a->g, "bins must be at least 1, not %" PRId64, count);
-    Span span;
+    Interval interval;
     if (arg_given(a, "range")) {
         Sequence range = arg_items(a, "range");
         if (range.count != 2 * coordinates)
             return graph_fail(a->g, "range must hold %d numbers", 2 * coordinates);
         const Object *ends = range.items + 2 * (ptrdiff_t)coordinate;
         double low = object_as_real(a->in, ends[0], "range");
-        span = span_of_numbers(a, low, object_as_real(a->in, ends[1], "range"));
+        interval = interval_of_numbers(a, low, object_as_real(a->in, ends[1], "range"));
     } else {
-        span = span_of_data(a, x);
+        interval = interval_of_data(a, x);
     }
-    return even_edges(a->g, usable_span(a->g, span, 0.5, widened(a->g, x)->type.dtype), count);
+    return even_edges(a->g, usable_interval(a->g, interval, 0.5, widened_dtype(x->type.dtype)),
+                      count);
 }
 
 /* Counts points [n, coordinates] into a grid, given the bins of each coordinate. It replaces those
@@ -153,10 +146,11 @@ static Object count_into_grid(Arguments *a, Value *points, Object *bins, int coo
         Value *x = graph_select(g, points, 1, dim_of(i));
         Value *edges = graph_cast(g, edges_for(a, x, bins[i], i, coordinates), dtype);
         Dim count = dim_sub(value_dim(edges, 0), dim_of(1));
-        Span span = {graph_select(g, edges, 0, dim_of(0)), graph_select(g, edges, 0, count)};
+        Interval interval = {graph_select(g, edges, 0, dim_of(0)),
+                             graph_select(g, edges, 0, count)};
         Value *bin = graph_sub(g, search_sorted(g, edges, x, true), graph_integer(g, 1));
         cell = graph_multiply_add(g, cell, graph_size(g, count), at_most_last(g, bin, count));
-        inside = graph_binary(g, SCALAR_AND, inside, within(g, x, span));
+        inside = graph_binary(g, SCALAR_AND, inside, within(g, x, interval));
         volumes = graph_mul(g, graph_unsqueeze(g, volumes, -1), differences(g, edges, 0));
         bins[i] = give(a, edges);
     }

@@ -175,9 +175,7 @@ static Values extend_basis(Graph *g, Value *const *arguments, void *context)
     Value *rest = graph_sub(g, vector, graph_matmul(g, graph_matmul(g, basis, vector), basis));
     Value *unit = graph_div(g, rest, vector_norm(g, rest, 2, INTS(0), KEEP_DIMS));
     Values results = {0};
-    LIST_PUSH(
-        g->arena, &results,
-        graph_apply(g, &op_index_put, &(AxisAttributes){0}, VALUES(basis, arguments[2], unit)));
+    LIST_PUSH(g->arena, &results, graph_index_put(g, basis, 0, arguments[2], unit));
     return results;
 }
 

@@ -75,8 +75,7 @@ Value *first_nonzero_offsets(Graph *g, Value *x, Dim count)
     Value *places = ordinals_of(g, compare(g, x, SCALAR_NOT_EQUAL, 0));
     places = fill_where(g, places, graph_less(g, graph_size(g, count), places), 0);
     Value *offsets = graph_full(g, SHAPE(dim_add(count, dim_of(1))), DTYPE_INT64, -1);
-    offsets = graph_apply(g, &op_index_put, &(AxisAttributes){0},
-                          VALUES(offsets, places, graph_arange(g, value_dim(places, 0))));
+    offsets = graph_index_put(g, offsets, 0, places, graph_arange(g, value_dim(places, 0)));
     return graph_narrow(g, offsets, 0, dim_of(1), count);
 }
 

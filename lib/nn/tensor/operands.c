@@ -34,7 +34,7 @@ Operands arg_operands(Arguments *a, int count, Domain domain)
                dtype_names[dtype]);
     if (domain == DOMAIN_FLOAT && !dtype_is_float(dtype))
         dtype = DTYPE_FLOAT32;
-    DType working = dtype_is_float(dtype) ? dtype_promote(dtype, DTYPE_FLOAT32) : dtype;
+    DType working = widened_dtype(dtype);
     for (int i = 0; i < count; i++)
         x[i] = graph_cast(a->g, x[i], working);
     return (Operands){x[0], x[1], x[2], dtype};
@@ -77,11 +77,6 @@ Value *negated(Graph *g, Value *x)
 Value *magnitude(Graph *g, Value *x)
 {
     return graph_unary(g, SCALAR_ABS, x);
-}
-
-Value *test_nan(Graph *g, Value *x)
-{
-    return graph_binary(g, SCALAR_NOT_EQUAL, x, x);
 }
 
 Value *test_finite(Graph *g, Value *x)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nn/family.h"
+#include "nn/formulas.h"
 
 /* A call's first arguments, promoted together. A composite of 16-bit floats is computed in float32
  * and rounded once, so they may be wider than the result. */
@@ -21,7 +22,6 @@ Object apply_scalar_mirrored(Arguments *a);
 
 Value *negated(Graph *g, Value *x);
 Value *magnitude(Graph *g, Value *x);
-Value *test_nan(Graph *g, Value *x);
 Value *test_finite(Graph *g, Value *x);
 Value *test_both(Graph *g, Value *p, Value *q);
 Value *test_either(Graph *g, Value *p, Value *q);

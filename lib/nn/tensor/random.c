@@ -156,14 +156,17 @@ static Object random_integers(Arguments *a)
     return give(a, draw_between(a, type, low, arg_dim(a, has_high ? "high" : "low")));
 }
 
+/* random_(7) draws below 7, and random_(7, None) from 7 up to all that the dtype holds. */
 static Object fill_integers(Arguments *a)
 {
     Type type = arg_tensor(a, "input")->type;
-    bool has_low = arg_given(a, "from_") && arg_given(a, "to");
-    Dim high = dim_of(min_i64(largest_integer(type.dtype), INT64_MAX - 1) + 1);
-    if (arg_given(a, "from_") || arg_given(a, "to"))
-        high = arg_dim(a, arg_given(a, "to") ? "to" : "from_");
-    return overwrite(a, draw_between(a, type, has_low ? arg_dim(a, "from_") : dim_of(0), high));
+    Dim low = dim_of(0), high = dim_of(min_i64(largest_integer(type.dtype), INT64_MAX - 1) + 1);
+    bool has_to = arg(a, "to").kind != OBJECT_ELLIPSIS;
+    if (arg_given(a, "from_"))
+        *(has_to ? &low : &high) = arg_dim(a, "from_");
+    if (has_to && arg_given(a, "to"))
+        high = arg_dim(a, "to");
+    return overwrite(a, draw_between(a, type, low, high));
 }
 
 static Object permutation(Arguments *a)
@@ -285,7 +288,7 @@ static const Native methods[] = {
     {"cauchy_(input, median=0.0, sigma=1.0, *, " GENERATOR ")", fill_cauchy},
     {"log_normal_(input, mean=1.0, std=2.0, *, " GENERATOR ")", fill_log_normal},
     {"geometric_(input, p, *, " GENERATOR ")", fill_geometric},
-    {"random_(input, from_=None, to=None, *, " GENERATOR ")", fill_integers},
+    {"random_(input, from_=None, to=..., *, " GENERATOR ")", fill_integers},
     {0},
 };
 

@@ -21,7 +21,7 @@ static Object accumulate(Arguments *a)
 
 static Value *without_nans(Graph *g, Value *x)
 {
-    return fill_where(g, x, nan_mask(g, x), 0);
+    return fill_where(g, x, test_nan(g, x), 0);
 }
 
 static Object nansum(Arguments *a)
@@ -176,7 +176,7 @@ Value *extreme_position(Graph *g, Scalar extreme, Value *x, int axis)
     x = graph_detach(g, x);
     Value *best = graph_reduce(g, extreme, x, INTS(axis), KEEP_DIMS);
     Value *is_best =
-        graph_binary(g, SCALAR_OR, graph_binary(g, SCALAR_EQUAL, x, best), nan_mask(g, x));
+        graph_binary(g, SCALAR_OR, graph_binary(g, SCALAR_EQUAL, x, best), test_nan(g, x));
     Value *candidates =
         graph_where(g, is_best, positions_along(g, x, axis), graph_size(g, value_dim(x, axis)));
     return graph_reduce(g, SCALAR_MINIMUM, candidates, INTS(axis), KEEP_DIMS);

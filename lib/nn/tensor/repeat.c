@@ -72,16 +72,6 @@ static Object broadcast_shapes(Arguments *a)
 
 /* ---- Repeating the whole ---- */
 
-static Value *repeat_axis(Graph *g, Value *x, int axis, Dim times)
-{
-    if (dim_is(times, 1))
-        return x;
-    x = graph_unsqueeze(g, x, axis);
-    Shape shape = x->type.shape;
-    shape.dims[axis] = times;
-    return graph_flatten(g, graph_expand(g, x, shape), axis, axis + 1);
-}
-
 /* The counts are for the last axes. */
 static Object tile(Arguments *a)
 {
@@ -117,9 +107,7 @@ static Value *runs_of(Arguments *a, Value *counts)
                     : graph_measure(g, graph_sum(g, counts, (Ints){0}, DROP_DIMS));
     Dim places = dim_add(total, dim_of(1));
     Value *ends = graph_cumsum(g, checked_indices(g, counts, places), 0);
-    Value *marks = graph_apply(
-        g, &op_index_add, &(AxisAttributes){0},
-        VALUES(graph_full(g, SHAPE(places), DTYPE_INT64, 0), ends, graph_full_like(g, ends, 1)));
+    Value *marks = tally(g, ends, NULL, places);
     return graph_cumsum(g, graph_narrow(g, marks, 0, dim_of(0), total), 0);
 }
 

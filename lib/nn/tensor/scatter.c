@@ -18,13 +18,15 @@ static Value *combined(Graph *g, const Node *pick, Value *whole, Value *rows, Co
     static const Scalar functions[] = {[COMBINE_PRODUCT] = SCALAR_MUL,
                                        [COMBINE_MAXIMUM] = SCALAR_MAXIMUM,
                                        [COMBINE_MINIMUM] = SCALAR_MINIMUM};
-    Value *inputs[] = {whole, pick->inputs[1], rows_for(g, pick->outputs[0], rows)};
-    if (how == COMBINE_SUM || how == COMBINE_REPLACE)
-        return graph_apply(g, how == COMBINE_SUM ? &op_index_add : &op_index_put, pick->attributes,
-                           COUNT_OF(inputs), inputs);
-    IndexReduceAttributes reduce = {((const AxisAttributes *)pick->attributes)->axis,
-                                    functions[how]};
-    return graph_apply(g, &op_index_reduce, &reduce, COUNT_OF(inputs), inputs);
+    int axis = ((const AxisAttributes *)pick->attributes)->axis;
+    Value *indices = pick->inputs[1];
+    rows = rows_for(g, pick->outputs[0], rows);
+    if (how == COMBINE_SUM)
+        return graph_index_add(g, whole, axis, indices, rows);
+    if (how == COMBINE_REPLACE)
+        return graph_index_put(g, whole, axis, indices, rows);
+    IndexReduceAttributes reduce = {axis, functions[how]};
+    return graph_apply(g, &op_index_reduce, &reduce, VALUES(whole, indices, rows));
 }
 
 /* What to put in the picked places so that their old contents do not count. */

@@ -94,7 +94,7 @@ static Object isin(Arguments *a)
     set = flattened(g, graph_cast(g, set, dtype));
     set = graph_index_select(g, set, 0, graph_argsort(g, set, 0, false));
     /* A NaN would lead the search astray. */
-    Value *ordered = dtype_is_float(dtype) ? fill_where(g, set, nan_mask(g, set), INFINITY) : set;
+    Value *ordered = dtype_is_float(dtype) ? fill_where(g, set, test_nan(g, set), INFINITY) : set;
     Value *place = search_sorted(g, ordered, x, false);
     Value *there = graph_index_select(g, graph_pad(g, set, 0, dim_of(0), dim_of(1), 0), 0, place);
     Value *found = graph_binary(g, SCALAR_AND, graph_binary(g, SCALAR_EQUAL, there, x),

@@ -116,7 +116,7 @@ Value *with_rank_at_least(Graph *g, Value *x, int rank)
 }
 
 /* The tag is the rank. */
-static Object at_least(Arguments *a)
+static Object raise_ranks(Arguments *a)
 {
     Sequence given = arg_spread(a, "tensors");
     Object results = object_tuple(a->in, given.count, given.items);
@@ -311,9 +311,9 @@ static const Native torch_functions[] = {
     {"permute(input, dims) -> view", permute},
     {"squeeze(input, dim=None) -> view", squeeze},
     {"flip(input, dims)", flip},
-    {"atleast_1d(*tensors)", at_least, 1},
-    {"atleast_2d(*tensors)", at_least, 2},
-    {"atleast_3d(*tensors)", at_least, 3},
+    {"atleast_1d(*tensors)", raise_ranks, 1},
+    {"atleast_2d(*tensors)", raise_ranks, 2},
+    {"atleast_3d(*tensors)", raise_ranks, 3},
     {"alias_copy(input)", alias},
     {"view_copy(input, size)", reshape},
     {"unsqueeze_copy(input, dim)", unsqueeze},

@@ -66,7 +66,7 @@ enum { PROPAGATE_NANS, SKIP_NANS };
 /* How many elements are not NaN, which is also where the NaNs begin once they are sorted. */
 static Value *count_numbers(Graph *g, Value *x, int axis)
 {
-    return graph_sum(g, graph_binary(g, SCALAR_EQUAL, x, x), INTS(axis), KEEP_DIMS);
+    return graph_sum(g, graph_unary(g, SCALAR_NOT, test_nan(g, x)), INTS(axis), KEEP_DIMS);
 }
 
 /* Of the two in the middle, the lower. */
@@ -98,7 +98,7 @@ static Object median(Arguments *a)
         return give_reduced(a, middle);
     /* Without a dim, all that equal the median share its gradient, as they do a maximum's. */
     Value *equal = graph_binary(g, SCALAR_OR, graph_binary(g, SCALAR_EQUAL, along.x, middle),
-                                nan_mask(g, middle));
+                                test_nan(g, middle));
     Value *ties = fill_unless(g, along.x, equal, -INFINITY);
     return give_reduced(a, graph_reduce(g, SCALAR_MAXIMUM, ties, INTS(0), KEEP_DIMS));
 }
