@@ -60,7 +60,7 @@ bool box_is_number(Interpreter *in, Box *box);
 Object box_overwrite(Interpreter *in, Object tensor, Object result);
 
 /* Ties a native's results to its first argument. It made the graph's nodes from `first_node` on. */
-void views_adopt(Interpreter *in, const Arguments *call, Sharing sharing, int first_node,
+void views_adopt(Interpreter *in, const Arguments *call, Sharing declared, int first_node,
                  Object result);
 void box_join_twins(Box *twin, const Box *other);
 /* `x.unsqueeze_(0)` and its kin: the tensor becomes this view of what it was. */
