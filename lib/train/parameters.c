@@ -124,7 +124,7 @@ Optimizer *parameters_group(Model *model, const Phase *phase, const Trainables *
     LIST(ParameterGroup) groups = {0};
     LIST_EACH (group, &sorted) {
         const OptimizerSpec *spec = phase->optimizer;
-        for (int i = 0; spec && i < changes.count; i++)
+        for (int i = 0; spec && i < patterns.globs.count; i++)
             if (group->matches[i] == 'y')
                 spec = optimizer_spec_with(
                     model->in, spec, changes.items[i],

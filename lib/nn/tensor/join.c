@@ -177,7 +177,7 @@ static Object cut_at(Arguments *a, Value *x, int axis, Sequence positions)
 {
     Object tuple;
     Sequence *parts = new_parts(a, positions.count + 1, &tuple);
-    for (int i = 0; parts && i < parts->count; i++) {
+    for (int i = 0; parts && i <= positions.count; i++) {
         Object bounds[3] = {i > 0 ? positions.items[i - 1] : NONE,
                             i < positions.count ? positions.items[i] : NONE};
         parts->items[i] = give(a, slice_like_python(a, x, axis, bounds));

@@ -159,14 +159,14 @@ static int read_grid(Arguments *a, Sequence vectors, Value *grid[MAX_RANK])
     Graph *g = a->g;
     if (vectors.count < 1 || vectors.count > MAX_RANK)
         refuse(a, "%s takes from 1 to %d vectors, not %d", a->name, MAX_RANK, vectors.count);
-    for (int i = 0; i < vectors.count && !refused(a); i++) {
-        Value *x = object_as_tensor(a->in, vectors.items[i], "each axis of a grid");
-        if (value_rank(x) > 1 || (i > 0 && x->type.dtype != grid[0]->type.dtype))
+    int count = 0;
+    for (; count < vectors.count && !refused(a); count++) {
+        Value *x = object_as_tensor(a->in, vectors.items[count], "each axis of a grid");
+        if (value_rank(x) > 1 || (count > 0 && x->type.dtype != grid[0]->type.dtype))
             refuse(a, "%s expects vectors of one dtype but gets %s", a->name,
                    type_text(a->arena, &x->type));
-        grid[i] = graph_along_channels(g, x, vectors.count - i + 1);
+        grid[count] = graph_along_channels(g, x, vectors.count - count + 1);
     }
-    int count = refused(a) ? 0 : vectors.count;
     broadcast_values(g, count, grid);
     return count;
 }
