@@ -81,7 +81,7 @@ static Patterns read_patterns(const Model *model, const Section *section, Sequen
     patterns.place = section_entry(section, "groups")->value.place;
     LIST_EACH (key, &groups.dict->keys)
         LIST_PUSH(model->job->arena, &patterns.globs, object_as_string(in, *key, "a pattern"));
-    *changes = groups.dict->values;
+    *changes = (Sequence){groups.dict->values.items, patterns.globs.count};
     return patterns;
 }
 
@@ -124,7 +124,7 @@ Optimizer *parameters_group(Model *model, const Phase *phase, const Trainables *
     LIST(ParameterGroup) groups = {0};
     LIST_EACH (group, &sorted) {
         const OptimizerSpec *spec = phase->optimizer;
-        for (int i = 0; spec && i < patterns.globs.count; i++)
+        for (int i = 0; spec && i < changes.count; i++)
             if (group->matches[i] == 'y')
                 spec = optimizer_spec_with(
                     model->in, spec, changes.items[i],

@@ -4,6 +4,7 @@
 #include "graph/ops.h"
 #include "support/trial.h"
 #include "support/unit.h"
+#include "tensor/lowered.h"
 
 #include <string.h>
 
@@ -64,10 +65,11 @@ static void a_source_that_is_not_reached_has_no_gradient(void **state)
 
 static void an_op_with_no_derivative_is_named(void **state)
 {
-    Sample *sample = sample_of("exp(max_pool(x[1,1,4], size=2))");
-    sample->g->outputs.items[0].value = gradient_in(sample);
+    Sample *sample = sample_of("exp(x[1,1,4])");
+    Value **output = &sample->g->outputs.items[0].value;
+    *output = graph_apply(sample->g, &op_pack, NULL, 1, output);
     gradient_in(sample);
-    assert_error("max_pool_gradient has no derivative");
+    assert_error("pack has no derivative");
 }
 
 int main(void)

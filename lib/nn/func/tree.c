@@ -80,10 +80,7 @@ Values tree_leaves_like(Arguments *a, Object tree, Values model, const char *wha
         refuse(a, "%s needs %d %s but gets %d", a->name, model.count, what, leaves.count);
     for (int i = 0; i < leaves.count && !refused(a); i++) {
         const Type *got = &leaves.items[i]->type, *wanted = &model.items[i]->type;
-        bool fits = got->shape.rank == wanted->shape.rank;
-        for (int axis = 0; fits && axis < got->shape.rank; axis++)
-            fits = !dims_differ(got->shape.dims[axis], wanted->shape.dims[axis]);
-        if (!fits)
+        if (shapes_differ(&got->shape, &wanted->shape))
             refuse(a, "%s needs %s of %s but gets %s", a->name, what, type_text(a->arena, wanted),
                    type_text(a->arena, got));
         leaves.items[i] =
