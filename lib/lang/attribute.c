@@ -71,6 +71,11 @@ Object attribute_get(Interpreter *in, Object owner, const char *name)
     Object found;
     if (attribute_find(in, owner, name, &found))
         return found;
+    const char *hint = owner.kind == OBJECT_NAMESPACE
+                           ? absence_hint(text_format(in->arena, "%s.%s", owner.space, name))
+                           : NULL;
+    if (hint)
+        return interpreter_fail(in, "%s has no '%s'%s", owner.space, name, hint);
     Suggestion nearest = {.word = name};
     if (owner.kind == OBJECT_MODULE)
         module_offer(in, owner.module, &nearest);

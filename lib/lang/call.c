@@ -69,6 +69,24 @@ static Passed prepend(Interpreter *in, Object first, Passed passed)
     return (Passed){passed.count + 1, items, passed.keyword_count, passed.keywords};
 }
 
+/* PyTorch's functions also take NumPy's names for these parameters. */
+static Passed rename_keywords(Interpreter *in, const Signature *signature, Passed passed)
+{
+    static const char *const names[][2] = {{"axis", "dim"}, {"keepdims", "keepdim"}};
+    if (!passed.keyword_count || signature->keyword_rest >= 0)
+        return passed;
+    Keyword *keywords =
+        arena_copy(in->arena, passed.keywords, sizeof(Keyword) * (size_t)passed.keyword_count);
+    for (int i = 0; i < passed.keyword_count; i++)
+        for (int j = 0; j < COUNT_OF(names); j++)
+            if (text_equal(keywords[i].name, names[j][0]) &&
+                signature_position(signature, names[j][0]) < 0 &&
+                signature_position(signature, names[j][1]) >= 0)
+                keywords[i].name = names[j][1];
+    passed.keywords = keywords;
+    return passed;
+}
+
 static Object call_native(Interpreter *in, const Function *function, Passed passed)
 {
     Object receiver = function->receiver;
@@ -79,7 +97,9 @@ static Object call_native(Interpreter *in, const Function *function, Passed pass
         self && (text_equal(function->name, "forward") || function->name[0] == '_');
     const char *name = speaks_for_class ? self->class_name : function->name;
     const Signature *signature = native_signature(in, function->row);
-    Object *values = signature ? signature_bind(in, signature, name, passed) : NULL;
+    Object *values =
+        signature ? signature_bind(in, signature, name, rename_keywords(in, signature, passed))
+                  : NULL;
     if (!values)
         return NONE;
 

@@ -56,5 +56,10 @@ bool section_is_module(const Section *section);
 /* Refuses any key that is not among `known`, which is ended by NULL. */
 bool section_check_keys(const Section *section, const char *const *known, Error *error);
 
+/* Whether a value in the section uses this name, bare or after `self.`. */
+bool section_uses(Arena *arena, const Section *section, const char *name);
+/* The same for one value. */
+bool entry_uses(Arena *arena, const Entry *entry, const char *name);
+
 /* The value less its comments and the space around it. Equal text means an unchanged line. */
 const char *entry_text(Arena *arena, const Entry *entry);

@@ -12,6 +12,7 @@
 enum { MAX_CONFIG_SIZE = 4 << 20, MAX_INCLUDES = 64 };
 
 #define BLANKS " \t"
+#define SELF "self."
 
 typedef struct Reader {
     Config *config;
@@ -71,12 +72,24 @@ static const char *read_parameters(Arena *arena, Source line, const char *at, So
     return skip_blanks(close + 1);
 }
 
+/* What follows a type that `mark` introduces, if one comes next. */
+static const char *skip_annotation(const char *at, const char *mark)
+{
+    if (!at || !text_starts_with(at, mark))
+        return at;
+    at += strlen(mark);
+    while (*at && (is_word_character(*at) || strchr(BLANKS ".,[]|'\"", *at)))
+        at++;
+    return at;
+}
+
 Entry *entry_parse(Arena *arena, Source line)
 {
     Entry *entry = NEW(arena, Entry);
-    const char *key = line.text + (text_starts_with(line.text, "self.") ? strlen("self.") : 0);
+    const char *key = line.text + (text_starts_with(line.text, SELF) ? strlen(SELF) : 0);
     const char *key_end = key + strcspn(key, "=(:#");
     const char *equals = read_parameters(arena, line, key_end, &entry->parameters);
+    equals = skip_annotation(equals, entry->parameters.text ? "->" : ":");
     entry->key = text_trim(arena, key, key_end);
     if (!equals || *equals != '=' || !*entry->key)
         return NULL;
@@ -102,6 +115,12 @@ static bool read_header(Reader *reader, Source line)
     const char *name = text_slice(arena, start, (size_t)(end - start));
     if (parameters.text && section_name_is_reserved(name))
         return fail_at(reader->error, parameters.place, "[%s] takes no parameters; use [args]",
+                       name);
+    static const char *const bases[] = {"Module", "nn.Module", "torch.nn.Module", NULL};
+    if (parameters.text && text_position(parameters.text, bases) >= 0)
+        return fail_at(reader->error, parameters.place,
+                       "a class needs no base; put the parameters of its __init__ here, as in "
+                       "[%s(width)]",
                        name);
     reader->entry = NULL;
     reader->section = config_open_section(reader->config, name, line.place, reader->error);
@@ -148,14 +167,29 @@ static bool read_include(Reader *reader, const Entry *entry)
     return file_read(arena, path, &file, reader->error) && read_text(&inner, &file);
 }
 
+/* What to do with a line that is no entry, going by how it starts. */
+static const char *cure_for_line(const char *text)
+{
+    static const char *const cures[][2] = {
+        {"def ", "write a method as `forward(x) =`, without def"},
+        {"class ", "write a class as a section, [Name(parameters)]"},
+        {"super(", "a section needs no super().__init__(); leave the line out"},
+        {SELF "register_buffer(",
+         "write `name = Buffer(...)`, or indent the call under `init() =`"},
+        {SELF, "expected `key = value`; indent a statement under `init() =`"},
+        {"nn.init.", "expected `key = value`; indent a statement under `init() =`"},
+    };
+    for (int i = 0; i < COUNT_OF(cures); i++)
+        if (text_starts_with(text, cures[i][0]))
+            return cures[i][1];
+    return "expected `key = value` or [section]; indent a line that continues a value";
+}
+
 static bool read_entry(Reader *reader, Source line)
 {
     Entry *entry = entry_parse(reader->config->arena, line);
-    if (text_starts_with(line.text, "def "))
-        return fail_at(reader->error, line.place, "write a method as `forward(x) =`, without def");
-    if (!entry)
-        return fail_at(reader->error, line.place,
-                       "expected `key = value` or [section]; indent a line that continues a value");
+    if (!entry || text_starts_with(line.text, "def "))
+        return fail_at(reader->error, line.place, "%s", cure_for_line(line.text));
     bool is_include = text_equal(entry->key, "include");
     if (is_include && !reader->section)
         return read_include(reader, entry);
@@ -213,6 +247,30 @@ static bool read_text(Reader *reader, const File *file)
         at += text_starts_with(at, "\r\n") ? 2 : *at != '\0';
     }
     return true;
+}
+
+/* ---- Names in values ---- */
+
+bool entry_uses(Arena *arena, const Entry *entry, const char *name)
+{
+    const char *text = entry_text(arena, entry);
+    for (const char *at = text; (at = strstr(at, name)); at++) {
+        const char *start = at;
+        if ((size_t)(at - text) >= strlen(SELF) && text_starts_with(at - strlen(SELF), SELF))
+            start -= strlen(SELF);
+        bool starts_name = start == text || (start[-1] != '.' && !is_word_character(start[-1]));
+        if (starts_name && !is_word_character(at[strlen(name)]))
+            return true;
+    }
+    return false;
+}
+
+bool section_uses(Arena *arena, const Section *section, const char *name)
+{
+    LIST_EACH (entry, &section->entries)
+        if (entry_uses(arena, *entry, name))
+            return true;
+    return false;
 }
 
 /* ---- Whole configs ---- */

@@ -12,6 +12,7 @@ Interpreter *interpreter_new(Arena *arena, const Config *config, Store *store, E
     in->construction = graph_new(arena, error);
     suspend_trace(in);
     register_builtins(in);
+    register_functional(in);
     register_math(in);
     register_methods(in);
     register_module_methods(in);

@@ -1,4 +1,4 @@
-/* Evaluates a config. No tensor is computed here: evaluation builds graphs.
+/* Evaluates a config. Evaluation builds graphs, and computes a tensor only for item() and tolist().
  *
  * Outside a trace the interpreter is constructing. Tensors are then values of its own graph, which
  * gives slots their first contents. Inside a trace they are values of the caller's graph, and any

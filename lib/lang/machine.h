@@ -151,6 +151,8 @@ void globals_declare(Interpreter *in);
 void globals_evaluate(Interpreter *in);
 /* Whether it is an arg, a class, or was defined from C. */
 bool is_global(const Interpreter *in, const char *name);
+/* "; CURE" for a name of Python or a path in PyTorch that the language lacks; else NULL. */
+const char *absence_hint(const char *name);
 Scope *scope_new(Interpreter *in, Scope *parent);
 void scope_set(Interpreter *in, Scope *scope, const char *name, Object value);
 /* A NULL scope holds only the global names. */
@@ -270,7 +272,13 @@ Object pair_part(Interpreter *in, Object key, Object value, DictPart part);
 /* A list of that for each of its pairs. */
 Object dict_part(Interpreter *in, const Dict *dict, DictPart part);
 
+/* `pattern % values` */
+Object format_with_percent(Interpreter *in, Object pattern, Object values);
+/* str.format(self, *args, **kwargs) */
+Object format_with_braces(Arguments *a);
+
 void register_builtins(Interpreter *in);
+void register_functional(Interpreter *in);
 void register_math(Interpreter *in);
 void register_methods(Interpreter *in);
 void register_module_methods(Interpreter *in);

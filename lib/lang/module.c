@@ -189,8 +189,9 @@ void module_set(Interpreter *in, Module *module, const char *name, Object value)
     if (!*name || strchr(name, '.'))
         interpreter_fail(in, "'%s' cannot name an attribute, as dots separate them", name);
     else if (text_equal(name, "training"))
-        interpreter_fail(in, "'training' follows the mode and cannot be set; freeze the module to "
-                             "keep it in evaluation mode");
+        interpreter_fail(in,
+                         "'training' follows the mode and cannot be set; call eval() to keep the "
+                         "module in evaluation mode");
     else if (derived_of(module, name))
         interpreter_fail(in, "'%s' is computed from other attributes; set those instead", name);
     else if (module->trace != in->stage.trace)

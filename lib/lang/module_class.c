@@ -35,15 +35,37 @@ static bool has_method(const Section *section, const char *name)
     return entry && entry->parameters.text;
 }
 
+/* The cost of reading through its values. */
+static int64_t text_steps(const Section *section)
+{
+    int64_t steps = 0;
+    LIST_EACH (entry, &section->entries)
+        steps += 1 + (int64_t)strlen((*entry)->value.text) / BYTES_PER_STEP;
+    return steps;
+}
+
+/* Without a forward only modules run, so a function or a forgotten () would drop a layer unseen. */
+static void check_layer(Interpreter *in, const Section *section, const Entry *entry, Object value)
+{
+    if (value.kind != OBJECT_FUNCTION || entry->parameters.text || has_method(section, "forward"))
+        return;
+    if (is_class(value))
+        interpreter_fail(in, "'%s' is %s", entry->key, object_describe(in, value));
+    else if (!strpbrk(entry->key, ".[") && spend(in, text_steps(section)) &&
+             !section_uses(in->arena, section, entry->key))
+        interpreter_fail(in,
+                         "'%s' is a function, and without a forward only modules run; use a layer "
+                         "such as ReLU(), or write a forward that calls it",
+                         entry->key);
+}
+
 static void run_entry(Interpreter *in, Scope *scope, const Entry *entry)
 {
     Object value = entry->parameters.text
                        ? function_of_entry(in, scope, entry)
                        : evaluate_syntax(in, scope, tree_of(in, &entry->value, parse_value));
     set_place(in, entry->place);
-    /* Without a forward only modules run, so a forgotten () would drop the layer unseen. */
-    if (is_class(value) && !has_method(scope->module->section, "forward"))
-        interpreter_fail(in, "'%s' is %s", entry->key, object_describe(in, value));
+    check_layer(in, scope->module->section, entry, value);
     if (failed(in->error))
         return;
     if (strpbrk(entry->key, ".["))
@@ -55,6 +77,10 @@ static void run_entry(Interpreter *in, Scope *scope, const Entry *entry)
 /* Without a forward the layers run in order, so another method is most likely a misspelt one. */
 static void check_methods(Interpreter *in, const Section *section)
 {
+    if (section_entry(section, "__init__"))
+        fail_at(in->error, section_entry(section, "__init__")->place,
+                "__init__ would never run; put its parameters in the section's header, and call "
+                "it init()");
     if (has_method(section, "forward"))
         return;
     LIST_EACH (each, &section->entries) {

@@ -141,6 +141,9 @@ Module *object_as_module(Interpreter *in, Object object, const char *what);
 void *object_as_opaque(Interpreter *in, Object object, const char *what,
                        const OpaqueClass *opaque_class);
 
+/* Tensor.tolist(). It computes the tensor, which must be a constant made while constructing. */
+Object tensor_to_list(Interpreter *in, Value *value);
+
 /* Changes a tensor in place: `value` is broadcast to its shape and cast to its dtype. The change
  * reaches its slot, the tensor that it is a view of, and that one's other views. Returns `tensor`.
  */

@@ -206,6 +206,8 @@ Object apply_binary(Interpreter *in, Operator operation, Object left, Object rig
 {
     if (acts_as_number(in, left) && acts_as_number(in, right))
         return arithmetic(in, operation, left, right);
+    if (operation == OPERATOR_MOD && left.kind == OBJECT_STRING)
+        return format_with_percent(in, left, right);
     if (operation == OPERATOR_ADD && is_concatenable(left) && left.kind == right.kind)
         return concatenate(in, left, 1, right);
     if (operation == OPERATOR_MUL && is_concatenable(left) != is_concatenable(right)) {

@@ -34,6 +34,11 @@ static Syntax *parse_assignment(Parser *p)
         augment->operation = which;
         return augment;
     }
+    if (parser_accept(p, ":")) { /* a type, which is read and dropped */
+        parse_expression(p);
+        if (!parser_sees(p, "="))
+            parser_refuse(p, "'=' after the type");
+    }
     if (!parser_sees(p, "="))
         return value;
     Syntax *assignment = syntax_new(p, SYNTAX_ASSIGN, place, NULL, NULL);

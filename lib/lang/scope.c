@@ -126,6 +126,28 @@ static void offer_names(Interpreter *in, const Scope *scope, Suggestion *nearest
     space_offer(in, NULL, nearest);
 }
 
+#define RECOMPUTE_HINT \
+    "; to checkpoint a module, call it plainly and list it in `recompute` of [train]"
+
+const char *absence_hint(const char *name)
+{
+    static const char *const hints[][2] = {
+        {"setattr", "; use self.add_module(name, module), or a ModuleDict"},
+        {"print", "; model files have no output, but `tch inspect` shows each layer's shape"},
+        {"np", "; there is no NumPy, so use torch or math"},
+        {"numpy", "; use torch or math"},
+        {"type", "; test a class with isinstance(object, Class)"},
+        {"super", "; a section has no base class, so leave the call out"},
+        {"checkpoint", RECOMPUTE_HINT},
+        {"torch.utils", RECOMPUTE_HINT},
+        {"torch.utils.checkpoint", RECOMPUTE_HINT},
+    };
+    for (int i = 0; i < COUNT_OF(hints); i++)
+        if (text_equal(name, hints[i][0]))
+            return hints[i][1];
+    return NULL;
+}
+
 static Object refuse_name(Interpreter *in, const Scope *scope, const char *name)
 {
     const Module *module = enclosing_module(scope);
@@ -133,6 +155,8 @@ static Object refuse_name(Interpreter *in, const Scope *scope, const char *name)
     if (later)
         return interpreter_fail(in, "'%s' is not set until line %d; move that line up", name,
                                 later->place.line);
+    if (absence_hint(name))
+        return interpreter_fail(in, "unknown name '%s'%s", name, absence_hint(name));
     static const char *const homes[][2] = {{"torch.nn.functional", "F"},
                                            {"torch", "torch"},
                                            {"torch.nn.init", "nn.init"},

@@ -53,6 +53,19 @@ bool recipe_check_keys(const Config *config, Error *error)
     return !failed(error);
 }
 
+static void mention_idle_teacher(const Model *model)
+{
+    LIST_EACH (section, &model->config->sections)
+        LIST_EACH (entry, &(*section)->entries)
+            if (!text_equal((*entry)->key, "teacher") &&
+                entry_uses(model->job->arena, *entry, "teacher"))
+                return;
+    job_tell(model->job, MESSAGE_NOTICE,
+             "no loss calls the teacher, so it teaches nothing; write one such as "
+             "loss(output, %s) = F.mse_loss(output, teacher(%s))",
+             model->inputs.items[0].name, model->inputs.items[0].name);
+}
+
 bool recipe_start(Model *model, Recipe *recipe)
 {
     Interpreter *in = model->in;
@@ -68,6 +81,8 @@ bool recipe_start(Model *model, Recipe *recipe)
     Criteria *criteria = &recipe->criteria;
     criteria->losses = criteria_read_losses(in, arena, model->config, &model->data.transforms);
     criteria->metrics = criteria_read_metrics(arena, model->config, criteria->losses.items);
+    if (!failed(model->job->error) && criteria->losses.items[0].teacher.kind != OBJECT_NONE)
+        mention_idle_teacher(model);
     Sections phases = keys_phases(arena, model->config);
     for (int i = 0; i < phases.count; i++)
         LIST_PUSH(arena, &recipe->phases,
@@ -120,10 +135,31 @@ static void read_scheduler(const Model *model, int64_t steps_per_epoch, Phase *p
         interpreter_fail(in, "this schedule follows valid_loss; add valid = 0.1 to [data]");
     bool each_step = section_entry(config_section(model->config, "train"), "steps") ||
                      (phase->scheduler && scheduler_moves_each_step(phase->scheduler));
+    bool counts_steps =
+        phase->scheduler &&
+        entry_uses(model->job->arena, section_entry(section, "scheduler"), "total_steps");
     section = keys_holder(model->config, phase->section, "scheduler_interval");
     int interval = setting_choice(in, section, "scheduler_interval", intervals,
                                   each_step ? EACH_STEP : EACH_EPOCH);
     phase->scheduler_period = interval == EACH_STEP ? 1 : steps_per_epoch;
+    if (counts_steps && phase->scheduler_period > 1 && !failed(model->job->error))
+        job_tell(model->job, MESSAGE_NOTICE,
+                 "the scheduler uses total_steps but moves once an epoch; add "
+                 "scheduler_interval = step, or use epochs");
+}
+
+/* An interval in [train] serves each phase that has none of its own. */
+static void mention_idle_interval(const Model *model, const Recipe *recipe, const Section *section)
+{
+    if (!section_entry(section, "scheduler_interval") || failed(model->job->error))
+        return;
+    LIST_EACH (phase, &recipe->phases)
+        if (phase->scheduler &&
+            keys_holder(model->config, phase->section, "scheduler_interval") == section)
+            return;
+    job_tell(model->job, MESSAGE_NOTICE,
+             "scheduler_interval in [%s] has no scheduler to move; add one, or remove the line",
+             section->name);
 }
 
 static void read_optimizer(const Model *model, Phase *phase)
@@ -151,6 +187,10 @@ bool recipe_finish(Model *model, int64_t batches_per_epoch, Recipe *recipe)
         read_optimizer(model, phase);
         read_scheduler(model, steps_per_epoch, phase);
     }
+    mention_idle_interval(model, recipe, section);
+    LIST_EACH (phase, &recipe->phases)
+        if (phase->section != section)
+            mention_idle_interval(model, recipe, phase->section);
     recipe->valid_every = setting_int(in, section, "valid_every", 1, steps_per_epoch);
     recipe->log_every = setting_int(in, section, "log_every", 1, DEFAULT_LOG_EVERY);
     recipe->checkpoint_every = setting_int(in, section, "checkpoint_every", 1, 0);

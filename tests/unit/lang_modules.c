@@ -140,6 +140,27 @@ static void each_mode_has_its_own_trace(void **state)
     assert_string_equal(run_model(built, trace_model(built, MODE_TRAINING)), "4 5 6");
 }
 
+static void eval_keeps_a_module_in_evaluation_mode(void **state)
+{
+    Built built = build_model("[Pick]\nforward(x) = x[0] if self.training else x[1]\n[model]\n"
+                              "a = Sequential(Pick()).eval()\nb = Pick()\nforward(x) = a(x), b(x)");
+    assert_string_equal(run_model(built, trace_model(built, MODE_TRAINING)), "4 5 6 | 1 2 3");
+}
+
+static void annotations_are_dropped(void **state)
+{
+    assert_string_equal(result_of("[model]\nself.n: int = 2\n"
+                                  "forward(self, x: torch.Tensor) -> Tuple[Tensor, ...] =\n"
+                                  " y: Tensor = x[0] * n\n y"),
+                        "2 4 6");
+}
+
+static void a_function_that_a_layer_uses_needs_no_forward(void **state)
+{
+    assert_string_equal(state_names("[model]\nmake = partial(Linear, bias=False)\nfc = make(3, 1)"),
+                        "fc.weight");
+}
+
 static void buffers_carry_changes_to_the_next_run(void **state)
 {
     Built built = build_model("[model]\ncalls = Buffer(torch.zeros(2))\na = "
@@ -233,6 +254,12 @@ static void mistakes_in_modules_are_explained(void **state)
         {"[model]\nfc = Linear(3, 1)\nact = ReLU", "a.ini:3:1: 'act' is the class ReLU"},
         {"[model]\nfoward(x) = x",
          "a.ini:2:1: [model] has the method 'foward' but no forward; did you mean 'forward'?"},
+        {"[model]\nfc = Linear(3, 1)\nact = math.tanh", "a.ini:3:1: 'act' is a function"},
+        {"[model]\nact = lambda x: x", "use a layer such as ReLU(), or write a forward"},
+        {"[model]\n__init__(self) = 1\nforward(x) = x", "call it init()"},
+        {"[model]\na = ReLU()\nforward(x) = a.eval()(x)",
+         "mode cannot change while the model runs"},
+        {"[model]\nforward(x) = x[:int(x.shape[0] / 2)]", "divide with //"},
         {"[model]\nforward = 1", "forward needs its parameters"},
         {"[model]\nforward(x, y) = x", "forward needs the argument 'y'"},
         {"[model]\nforward(x) =\n y = x", "the model gives no tensor"},
@@ -274,6 +301,9 @@ int main(void)
         UNIT_TEST(init_reaches_every_module_through_apply),
         UNIT_TEST(only_unwritten_slots_are_initialised),
         UNIT_TEST(each_mode_has_its_own_trace),
+        UNIT_TEST(eval_keeps_a_module_in_evaluation_mode),
+        UNIT_TEST(annotations_are_dropped),
+        UNIT_TEST(a_function_that_a_layer_uses_needs_no_forward),
         UNIT_TEST(buffers_carry_changes_to_the_next_run),
         UNIT_TEST(outputs_are_named_by_their_structure),
         UNIT_TEST(a_hook_sees_each_module_return),

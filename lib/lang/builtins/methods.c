@@ -138,6 +138,7 @@ static const Native dict_rows[] = {
 static const Native string_rows[] = {
     {"startswith(self, prefix)", starts_with},
     {"endswith(self, suffix)", ends_with},
+    {"format(self, *args, **kwargs)", format_with_braces},
     {"split(self, sep=None)", split},
     {0},
 };

@@ -94,6 +94,20 @@ static Object set_requires_grad(Arguments *a)
     return object_module(a->self);
 }
 
+static Object eval(Arguments *a)
+{
+    if (!has_self(a))
+        return NONE;
+    NamedModules all = module_descendants(a->in, a->self);
+    LIST_EACH (each, &all) {
+        if (each->module->trace != a->in->stage.trace && !each->module->frozen)
+            return refuse(a, "a module's mode cannot change while the model runs; call eval() "
+                             "where it is made, or in init()");
+        each->module->frozen = true;
+    }
+    return object_module(a->self);
+}
+
 static Object convert_to(Arguments *a, DType dtype)
 {
     if (!has_self(a))
@@ -173,6 +187,7 @@ static const Native rows[] = {
     {"children()", children, DICT_VALUES},
     {"named_children()", children, DICT_ITEMS},
     {"apply(fn)", apply},
+    {"eval()", eval},
     {"requires_grad_(requires_grad=True)", set_requires_grad},
     {"to(*targets, device=None, dtype=None, non_blocking=False)", to},
     {"float()", convert, DTYPE_FLOAT32},

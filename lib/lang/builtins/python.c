@@ -104,6 +104,17 @@ static Object zip(Arguments *a)
     return rows;
 }
 
+static Object slice(Arguments *a)
+{
+    Sequence given = arg_items(a, "bounds");
+    if (given.count < 1 || given.count > 3)
+        return refuse(a, "slice takes a stop, or a start, a stop and perhaps a step");
+    Object bounds[3] = {0};
+    for (int i = 0; i < given.count; i++)
+        bounds[given.count == 1 ? 1 : i] = given.items[i];
+    return object_sequence(a->in, OBJECT_SLICE, COUNT_OF(bounds), bounds);
+}
+
 /* ---- Folds ---- */
 
 static Object sum(Arguments *a)
@@ -163,6 +174,18 @@ static Object absolute(Arguments *a)
     return checked_int(a->in, dim_max(dim, dim_sub(dim_of(0), dim)));
 }
 
+static Object power(Arguments *a)
+{
+    return apply_binary(a->in, OPERATOR_POW, arg(a, "base"), arg(a, "exp"));
+}
+
+static Object divmod(Arguments *a)
+{
+    Object quotient = apply_binary(a->in, OPERATOR_FLOOR_DIV, arg(a, "x"), arg(a, "y"));
+    Object rest = apply_binary(a->in, OPERATOR_MOD, arg(a, "x"), arg(a, "y"));
+    return object_tuple(a->in, OBJECTS(quotient, rest));
+}
+
 static Object number_in_string(Arguments *a, const char *text, ObjectKind kind)
 {
     char *end;
@@ -182,6 +205,9 @@ static Object to_int(Arguments *a)
     Object x = arg(a, "x");
     if (x.kind == OBJECT_STRING)
         return number_in_string(a, x.string, OBJECT_INT);
+    if (x.kind == OBJECT_TENSOR && is_symbolic(a->in, x))
+        return refuse(a, "a float that depends on a free dimension cannot become an int; divide "
+                         "with //, as in x.shape[0] // n");
     return x.kind == OBJECT_INT ? x : int_of_real(a->in, trunc(arg_real(a, "x")));
 }
 
@@ -280,12 +306,15 @@ static const Native rows[] = {
     {"reversed(iterable)", reversed},
     {"enumerate(iterable, start=0)", enumerate},
     {"zip(*iterables, strict=False)", zip},
+    {"slice(*bounds)", slice, OBJECT_SLICE, &python_type},
     {"sum(iterable, start=0)", sum},
     {"any(iterable)", any_or_all, true},
     {"all(iterable)", any_or_all, false},
     {"min(*items, key=None)", extreme, OPERATOR_LESS},
     {"max(*items, key=None)", extreme, OPERATOR_GREATER},
     {"abs(x)", absolute},
+    {"pow(base, exp)", power},
+    {"divmod(x, y)", divmod},
     {"int(x=0)", to_int, OBJECT_INT, &python_type},
     {"float(x=0)", to_float, OBJECT_FLOAT, &python_type},
     {"bool(x=False)", to_bool, OBJECT_BOOL, &python_type},

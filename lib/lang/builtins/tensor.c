@@ -28,6 +28,11 @@ static Object set_requires_grad(Arguments *a)
     DType dtype = arg_tensor(a, "input")->type.dtype;
     if (refused(a))
         return NONE;
+    /* torch.autograd.grad differentiates by any tensor of the trace, marked or not. */
+    if (wanted && tensor.box->root->trace != CONSTRUCTING)
+        return dtype_is_float(dtype) ? tensor
+                                     : refuse(a, "a tensor of %s can have no gradient; use floats",
+                                              dtype_names[dtype]);
     if (is_tracing(a->in))
         return refuse(a, "requires_grad can be set only as the model is built; use detach()");
     if (wanted && tensor.box->kind != SLOT_PARAMETER)

@@ -161,12 +161,24 @@ static Object type(Arguments *a)
     return converted(a, arg_dtype(a, "dtype", DTYPE_FLOAT32), false);
 }
 
-static Object as_python(Arguments *a)
+static Object numpy(Arguments *a)
 {
-    return refuse(a,
-                  "a tensor's values are not known while the graph is built, so it has no %s(); "
-                  "compute with the tensor itself",
-                  a->name);
+    return refuse(a, "a tensor's values are not known while the graph is built, so it has no "
+                     "numpy(); compute with the tensor itself");
+}
+
+static Object tolist(Arguments *a)
+{
+    return tensor_to_list(a->in, arg_tensor(a, "input"));
+}
+
+static Object item(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input");
+    Dim count = shape_count(&x->type.shape);
+    if (dim_is_known(count) && !dim_is(count, 1))
+        return refuse(a, "item needs one element, not %s; use tolist()", value_shape_text(a->g, x));
+    return tensor_to_list(a->in, dim_is(count, 1) ? graph_reshape(a->g, x, (Shape){0}) : x);
 }
 
 #define MEMORY_FORMAT ", *, memory_format=None)"
@@ -230,9 +242,9 @@ static const Native methods[] = {
     {"bfloat16(input" MEMORY_FORMAT, convert, DTYPE_BFLOAT16},
     {"float(input" MEMORY_FORMAT, convert, DTYPE_FLOAT32},
     {"double(input" MEMORY_FORMAT, convert, DTYPE_FLOAT64},
-    {"item(input)", as_python},
-    {"tolist(input)", as_python},
-    {"numpy(input)", as_python},
+    {"item(input)", item},
+    {"tolist(input)", tolist},
+    {"numpy(input)", numpy},
     {0},
 };
 
