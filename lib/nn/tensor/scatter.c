@@ -18,7 +18,7 @@ static Value *combined(Graph *g, const Node *pick, Value *whole, Value *rows, Co
     static const Scalar functions[] = {[COMBINE_PRODUCT] = SCALAR_MUL,
                                        [COMBINE_MAXIMUM] = SCALAR_MAXIMUM,
                                        [COMBINE_MINIMUM] = SCALAR_MINIMUM};
-    int axis = ((const AxisAttributes *)pick->attributes)->axis;
+    int axis = (int)((const AxisAttributes *)pick->attributes)->axis;
     Value *indices = pick->inputs[1];
     rows = rows_for(g, pick->outputs[0], rows);
     if (how == COMBINE_SUM)
