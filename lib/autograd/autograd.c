@@ -188,6 +188,13 @@ void autograd_gradients(Graph *g, Value *output, int count, Value *const *source
         gradients[i] = found[i];
 }
 
+Values autograd_or_zeros(Graph *g, Value **derivatives, Values like)
+{
+    for (int i = 0; i < like.count; i++)
+        derivatives[i] = derivatives[i] ? derivatives[i] : graph_full_like(g, like.items[i], 0);
+    return (Values){derivatives, like.count};
+}
+
 Value *autograd_alias(Graph *g, Value *x)
 {
     return graph_apply(g, &op_expand, &(ShapeAttributes){x->type.shape}, VALUES(x));

@@ -15,6 +15,9 @@ Value **autograd_pull_back(Graph *g, Values outputs, Value *const *cotangents, V
  */
 Value **autograd_push_forward(Graph *g, Values sources, Value *const *tangents, Values outputs);
 
+/* Puts zeros, shaped as in `like`, in place of the derivatives that are NULL. */
+Values autograd_or_zeros(Graph *g, Value **derivatives, Values like);
+
 /* `x` as a new value. A function is differentiated by an alias of its argument, so that other uses
  * of the same tensor do not count. */
 Value *autograd_alias(Graph *g, Value *x);

@@ -13,9 +13,7 @@ static Value **differentiate(Graph *g, const Graph *body, Value *const *inputs,
         LIST_PUSH(g->arena, &sources, autograd_alias(g, inputs[i]));
     Value **gradients =
         autograd_pull_back(g, graph_inline(g, body, sources.items), cotangents, sources);
-    for (int i = 0; i < sources.count; i++)
-        gradients[i] = gradients[i] ? gradients[i] : graph_full_like(g, inputs[i], 0);
-    return gradients;
+    return autograd_or_zeros(g, gradients, sources).items;
 }
 
 typedef struct {

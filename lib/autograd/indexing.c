@@ -4,8 +4,7 @@
 static Value *scatter(const Backward *b, int64_t axis, Value *indices)
 {
     Value *zeros = graph_full_like(b->g, b->in[0], 0);
-    return graph_apply(b->g, &op_index_add, &(AxisAttributes){axis},
-                       VALUES(zeros, indices, b->dy[0]));
+    return graph_index_add(b->g, zeros, axis, indices, b->dy[0]);
 }
 
 /* Slices with a step of 1 never come here: the transform joins their gradients itself. */

@@ -18,8 +18,7 @@ static Value *undo_slice(Graph *g, const Node *node, Value *part)
         Value *positions =
             graph_multiply_add(g, graph_arange(g, slice->length), graph_integer(g, slice->step),
                                graph_size(g, slice->start));
-        return graph_apply(g, &op_index_put, &(AxisAttributes){slice->axis},
-                           VALUES(whole, positions, part));
+        return graph_index_put(g, whole, slice->axis, positions, part);
     }
     Dim end = dim_add(slice->start, slice->length);
     Dim after = dim_sub(value_dim(whole, (int)slice->axis), end);

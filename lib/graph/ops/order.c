@@ -28,7 +28,6 @@ Value *graph_nonzero(Graph *g, Value *vector)
     Value *ranks = graph_mul(g, graph_cumsum(g, chosen, 0), chosen);
     Dim count = graph_measure(g, graph_sum(g, chosen, INTS(0), DROP_DIMS));
     Value *room = graph_full(g, SHAPE(dim_add(count, dim_of(1))), DTYPE_INT64, 0);
-    Value *positions = graph_apply(g, &op_index_put, &(AxisAttributes){0},
-                                   VALUES(room, ranks, graph_arange(g, value_dim(vector, 0))));
+    Value *positions = graph_index_put(g, room, 0, ranks, graph_arange(g, value_dim(vector, 0)));
     return graph_narrow(g, positions, 0, dim_of(1), count);
 }

@@ -67,21 +67,16 @@ static Traced trace(Arguments *a, Sequence given)
     return t;
 }
 
-static Values or_zeros(Graph *g, Value **derivatives, Values like)
-{
-    for (int i = 0; i < like.count; i++)
-        derivatives[i] = derivatives[i] ? derivatives[i] : graph_full_like(g, like.items[i], 0);
-    return (Values){derivatives, like.count};
-}
-
 static Values pull(Graph *g, const Traced *t, Value *const *cotangents)
 {
-    return or_zeros(g, autograd_pull_back(g, t->outputs, cotangents, t->sources), t->sources);
+    return autograd_or_zeros(g, autograd_pull_back(g, t->outputs, cotangents, t->sources),
+                             t->sources);
 }
 
 static Values push(Graph *g, const Traced *t, Value *const *tangents)
 {
-    return or_zeros(g, autograd_push_forward(g, t->sources, tangents, t->outputs), t->outputs);
+    return autograd_or_zeros(g, autograd_push_forward(g, t->sources, tangents, t->outputs),
+                             t->outputs);
 }
 
 /* ---- grad, vjp and jvp ---- */
@@ -242,7 +237,7 @@ static Object autograd_grad(Arguments *a)
                             : ones;
     Value **gradients = autograd_pull_back(g, outputs, cotangents.items, sources);
     if (arg_bool(a, "materialize_grads"))
-        or_zeros(g, gradients, sources);
+        autograd_or_zeros(g, gradients, sources);
     Object results = object_tuple(a->in, sources.count, NULL);
     for (int i = 0; i < sources.count && !refused(a); i++) {
         if (gradients[i])
