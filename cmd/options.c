@@ -187,8 +187,8 @@ static void print_options(const Option *table)
 
 void options_print_help(const Command *command)
 {
-    printf("usage: tch %s %s [OPTION]... [section.key=value]...\n\n%s.\n\n", command->name,
-           command->operands, command->summary);
+    printf("usage: tch %s %s [OPTION]...%s\n\n%s.\n\n", command->name, command->operands,
+           command->has_no_config ? "" : " [section.key=value]...", command->summary);
     print_options(command->options);
     print_options(common_options);
     printf("\n%s", command->details);

@@ -50,6 +50,11 @@ gives() {
     gives 'tensor(True)' 'torch.vmap(lambda v: v + torch.rand(()), randomness="different")(torch.zeros(4)).std() > 0'
 }
 
+@test "the help offers no overrides, as there is no config" {
+    expect 0 calc --help
+    lacks "$output" "section.key"
+}
+
 @test "mistakes are named, and leave no file" {
     refused 2 "expression:1:3: " calc 'x.summ()' x=x.npy -o y.npy
     refused 2 "use an .npz file" calc '(x, x)' x=x.npy -o y.npy
