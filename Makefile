@@ -18,6 +18,7 @@ PEERS    ?= $(HOME)/.cache/tch/peers
 JOBS     ?= $(shell nproc)
 NVCC     ?= nvcc
 CFLAGS   ?= -O2 -g
+VERSION  := $(shell sed -n 's/^.define TCH_VERSION "\(.*\)"/\1/p' include/tch.h)
 PACKAGES := zlib jansson libprotobuf-c
 # These are opened on first use, so only their headers are needed here.
 OPENED   := libzip libpng libjpeg libwebp sndfile libarchive kissfft-float openblas
@@ -25,7 +26,7 @@ OPENED   := libzip libpng libjpeg libwebp sndfile libarchive kissfft-float openb
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             -Wno-unused-parameter -Wno-missing-field-initializers \
             -Werror=implicit-function-declaration
-INCLUDES := -Ilib -I$(BUILD)/generated \
+INCLUDES := -Iinclude -Ilib -I$(BUILD)/generated \
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(OPENED) 2>/dev/null))
 # No contraction: a result must not depend on where the compiler chose to fuse a multiply-add.
 COMPILE   = $(CC) -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -fno-math-errno \
@@ -56,10 +57,10 @@ UNITS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
 all: $(BUILD)/tch
 
-$(BUILD)/tch: $(COMMANDS) $(BUILD)/libtch.a
+$(BUILD)/tch: $(COMMANDS) $(BUILD)/internal.a
 	$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/libtch.a: $(OBJECTS)
+$(BUILD)/internal.a: $(OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
@@ -130,7 +131,7 @@ $(BUILD)/tests/support.a: $(SUPPORT)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a $(BUILD)/libtch.a
+$(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a $(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
@@ -189,7 +190,7 @@ reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 
 # ---- Lint ----
 
-C_FILES = $(sort $(shell find cmd lib tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
+C_FILES = $(sort $(shell find cmd include lib tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
 SHELLS  = .ci/run scripts/check-floors tests/cuda/run tests/faults/sweep tests/cli/two-hosts \
           $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash)
 MANUAL := $(wildcard man/*.[1-9])
@@ -246,7 +247,7 @@ uninstall:
 	    [ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; done
 
 DIST       ?= $(BUILD)/dist
-DIST_TREE   = $(DIST)/tch-$(shell sed -n 's/^.define VERSION "\(.*\)"/\1/p' cmd/main.c)-linux-$(ARCH)
+DIST_TREE   = $(DIST)/tch-$(VERSION)-linux-$(ARCH)
 # The op table, and the tests that a real GPU can run. These skip what only the false one can show.
 DIST_TESTS := tests/unit/ops.c $(if $(CUDA_UNITS),$(shell grep -L 'double\.h' tests/cuda/unit/*.c))
 DIST_NAMES := $(basename $(notdir $(DIST_TESTS)))
@@ -255,7 +256,7 @@ $(BUILD)/objects/%.renamed.o: $(BUILD)/objects/%.o
 	objcopy --redefine-sym main=main_$(*F) $< $@
 
 $(BUILD)/tests/dist: tests/dist.c $(DIST_TESTS:%.c=$(BUILD)/objects/%.renamed.o) \
-                     $(BUILD)/tests/support.a $(BUILD)/libtch.a
+                     $(BUILD)/tests/support.a $(BUILD)/internal.a
 	$(LINK) -std=c11 -D_GNU_SOURCE $(WARNINGS) '-DPROGRAMS(X)=$(patsubst %,X(%),$(DIST_NAMES))' -o $@ $^ \
 	    $(LIBS) -lcmocka
 

@@ -2,6 +2,7 @@
 #include "console.h"
 #include "options.h"
 #include "signals.h"
+#include "tch.h"
 #include "team.h"
 
 #include <errno.h>
@@ -9,8 +10,6 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define VERSION "0.1.0"
 
 enum { EXIT_USAGE = 2 };
 
@@ -121,7 +120,7 @@ static void run(Job *job, int count, char **arguments)
     bool asks_help =
         text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
     if (text_equal(word, "--version")) {
-        puts("tch " VERSION);
+        puts("tch " TCH_VERSION);
     } else if (asks_help && count == 1) {
         print_commands(stdout);
     } else {

@@ -28,19 +28,30 @@ static uint64_t weights_version(const Segment *prologue)
     return version;
 }
 
+static bool run_segment(Execution *run, Segment *segment, const Tensor *inputs, Tensor *outputs);
+
+/* Does nothing if the segment has none, or its results are still good. */
+static bool run_prologue(Execution *run, Segment *segment)
+{
+    if (!segment->prologue || segment->weights_version == weights_version(segment->prologue))
+        return true;
+    int depth = context_memory_depth(run->context);
+    Tensor none; /* it has neither inputs nor outputs */
+    /* Its results are kept only once it is known to have had no fault. */
+    if (!run_segment(run, segment->prologue, &none, &none) ||
+        !context_wait(run->context, run->error))
+        return false;
+    context_pop_memory(run->context, depth);
+    segment->weights_version = weights_version(segment->prologue);
+    return true;
+}
+
 /* The outputs lie in a buffer that it leaves on the context's stack. */
 static bool run_segment(Execution *run, Segment *segment, const Tensor *inputs, Tensor *outputs)
 {
     Context *context = run->context;
-    if (segment->prologue && segment->weights_version != weights_version(segment->prologue)) {
-        int depth = context_memory_depth(context);
-        /* Its results are kept only once it is known to have had no fault. */
-        if (!run_segment(run, segment->prologue, inputs, outputs) ||
-            !context_wait(context, run->error))
-            return false;
-        context_pop_memory(context, depth);
-        segment->weights_version = weights_version(segment->prologue);
-    }
+    if (!run_prologue(run, segment))
+        return false;
     Plan *plan = context_plan(context, segment, &run->bindings, run->error);
     if (!plan || !place_slots(run, segment->slots.items, segment->slots.count))
         return false;
@@ -217,6 +228,28 @@ bool program_run(Program *program, Context *context, const Tensor *inputs, Tenso
     return !failed(error) && traffic_send(context, sent, g->inputs.count, error) &&
            run_program(&run, program, sent, outputs) &&
            traffic_receive(context, outputs, g->outputs.count, error);
+}
+
+static bool settle(Execution *run, const Program *program)
+{
+    LIST_EACH (value, &program->graph->values)
+        if ((*value)->slot && !place_slots(run, &(*value)->slot, 1))
+            return false;
+    LIST_EACH (stage, &program->stages) {
+        Segment *segment = stage->segment;
+        if (!run_prologue(run, segment) ||
+            !place_slots(run, segment->slots.items, segment->slots.count))
+            return false;
+        for (int i = 0; i < COUNT_OF(stage->bodies); i++)
+            if (stage->bodies[i] && !settle(run, stage->bodies[i]))
+                return false;
+    }
+    return true;
+}
+
+bool program_settle(Program *program, Context *context, Error *error)
+{
+    return settle(&(Execution){context, .turns = 1, .error = error}, program);
 }
 
 bool graph_run(Arena *arena, Context *context, const Graph *graph, const Tensor *inputs,

@@ -63,6 +63,10 @@ Program *program_compile(Arena *arena, const Context *context, const Graph *grap
 bool program_run(Program *program, Context *context, const Tensor *inputs, Tensor *outputs,
                  Error *error);
 
+/* Does now the work on weights that runs would do as they came to it. If the program is for the CPU
+ * and updates no slot, any number of contexts may then run it at once, while no slot is written. */
+bool program_settle(Program *program, Context *context, Error *error);
+
 /* Compiles and runs a graph once. The outputs are copied into `arena`, and the updates fetched. */
 bool graph_run(Arena *arena, Context *context, const Graph *graph, const Tensor *inputs,
                Tensor *outputs, Error *error);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FUNCTIONS(X) X(tch_cuda_interface) X(tch_cuda_open) X(tch_cuda_survey)
+#define FUNCTIONS(X) X(tch_cuda_interface) X(tch_cuda_open) X(tch_cuda_enter) X(tch_cuda_survey)
 LIBRARY(module, FUNCTIONS, "the CUDA module", MODULE_FILES("libtch-cuda.so"));
 
 static bool open_module(Error *error)
@@ -28,6 +28,11 @@ GpuSurvey gpu_survey(Arena *arena)
     else
         survey.problem = text_copy(arena, fault.message);
     return survey;
+}
+
+bool gpu_enter(const Device *device, Error *error)
+{
+    return module.tch_cuda_enter(device, error);
 }
 
 /* A machine with no GPU is ordinary, but one that goes unused is worth a word. */

@@ -19,6 +19,9 @@ typedef struct {
 /* Looks at what this machine has. */
 GpuSurvey gpu_survey(Arena *arena);
 
+/* Makes an open GPU the calling thread's, for a program that has several of either. */
+bool gpu_enter(const Device *device, Error *error);
+
 /* GPU number `index`, or else the one that comes `turn` after it, going round. */
 typedef struct {
     int index, turn;
@@ -29,4 +32,5 @@ uint32_t tch_cuda_interface(void);
 /* `is_present` says whether a GPU seems to be there, even though it could not be opened. */
 const Device *tch_cuda_open(Arena *arena, GpuChoice choice, Listener *listener, bool *is_present,
                             Error *error);
+bool tch_cuda_enter(const Device *device, Error *error);
 void tch_cuda_survey(Arena *arena, GpuSurvey *survey);

@@ -1,8 +1,8 @@
 /* What the false driver, libcuda.so.1, offers to the doubles of NVIDIA's other libraries.
  *
  * double.mk links tests/cuda/cublas*.c, cudnn*.c, nvrtc*.c and nccl.c into a library each, with the
- * false driver and libtch.a. Their functions are exported unless static. A double ends the process
- * at any misuse, so that no fallback can hide it.
+ * false driver and internal.a. Their functions are exported unless static. A double ends the
+ * process at any misuse, so that no fallback can hide it.
  *
  * To cuModuleLoadData, machine code is the bytes of a shared object for the host. The command
  *

@@ -57,7 +57,7 @@ $(DOUBLE)/libcuda.so.1: $(call double_objects,driver/)
 
 define DOUBLE_RULE
 double: $(if $(call double_objects,$(1)),$(DOUBLE)/$(2))
-$(DOUBLE)/$(2): $(call double_objects,$(1)) $(DOUBLE)/libcuda.so.1 $(BUILD)/libtch.a
+$(DOUBLE)/$(2): $(call double_objects,$(1)) $(DOUBLE)/libcuda.so.1 $(BUILD)/internal.a
 	$$(LINK_DOUBLE)
 endef
 $(eval $(call DOUBLE_RULE,cublas,libcublasLt.so.13))
@@ -73,7 +73,7 @@ endif
 
 # ---- Unit tests ----
 
-$(DOUBLE)/unit/%: $(BUILD)/objects/tests/cuda/unit/%.o $(BUILD)/tests/support.a $(BUILD)/libtch.a
+$(DOUBLE)/unit/%: $(BUILD)/objects/tests/cuda/unit/%.o $(BUILD)/tests/support.a $(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 

@@ -16,6 +16,6 @@ RACES    := -O0 -g -fsanitize=thread
 $(BUILD)/objects/%.races.o: %.c $(BUILD)/objects/%.o
 	$(filter-out -MMD -MP,$(COMPILE)) $(RACES) -c -o $@ $<
 $(BUILD)/tests/tch-races: $(COMMANDS:.o=.races.o) $(THREADED:%.c=$(BUILD)/objects/%.races.o) \
-                          $(BUILD)/libtch.a
+                          $(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(LINK) $(RACES) -o $@ $^ $(LIBS)

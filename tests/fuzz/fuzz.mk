@@ -17,7 +17,7 @@ endif
 FUZZ_DRIVERS := tests/fuzz/libfuzzer.c tests/fuzz/seeded.c
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o, \
                     $(filter-out $(FUZZ_DRIVERS),$(wildcard tests/fuzz/*.c)) $(TARGET_FILES))
-FUZZ_PARTS   := $(FUZZ_OBJECTS) $(BUILD)/tests/support.a $(BUILD)/libtch.a
+FUZZ_PARTS   := $(FUZZ_OBJECTS) $(BUILD)/tests/support.a $(BUILD)/internal.a
 # For allowance.c.
 FUZZ_LIBS     = -Wl,--wrap=arena_buffer,--wrap=plan_run,--wrap=spend,--wrap=fsync $(LIBS) -lcmocka
 UNITS        += $(BUILD)/tests/fuzz/seeded

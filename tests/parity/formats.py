@@ -3,7 +3,7 @@
     python tests/parity/formats.py [build/tch]
 
 A peer writes each file, formats_driver.c reads it and writes it again, and a peer reads the result.
-The driver is built against the libtch.a that lies beside the given program.
+The driver is built against the internal.a that lies beside the given program.
 """
 
 from __future__ import annotations
@@ -427,7 +427,7 @@ def image_checks() -> Checks:
 
 def main() -> int:
     program = sys.argv[1] if len(sys.argv) > 1 else os.environ.get("TCH", ROOT / "build/tch")
-    library = Path(program).resolve().parent / "libtch.a"
+    library = Path(program).resolve().parent / "internal.a"
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     np.random.seed(0)

@@ -2,7 +2,7 @@
 
     python tests/parity/onnx_flow.py build/tch
 
-The driver is built against the libtch.a that lies beside the given program.
+The driver is built against the internal.a that lies beside the given program.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ def check(model: Path) -> None:
 def main() -> int:
     failed = 0
     with tempfile.TemporaryDirectory() as scratch:
-        models = export_models(Path(sys.argv[1]).resolve().with_name("libtch.a"), scratch)
+        models = export_models(Path(sys.argv[1]).resolve().with_name("internal.a"), scratch)
         for model in models:
             try:
                 check(model)

@@ -14,7 +14,7 @@ CUDA_INCLUDE := -isystem $(CUDA_HOME)/include
 
 all: $(BUILD)/libtch-cuda.so
 
-$(BUILD)/libtch-cuda.so: $(CUDA_OBJECTS) $(BUILD)/generated/images.o $(BUILD)/libtch.a
+$(BUILD)/libtch-cuda.so: $(CUDA_OBJECTS) $(BUILD)/generated/images.o $(BUILD)/internal.a
 	$(LINK) -shared -o $@ $^ -ldl -lm
 
 $(CUDA_OBJECTS) $(CUDA_OBJECTS:.o=.tidy): INCLUDES += $(CUDA_INCLUDE)

@@ -22,6 +22,7 @@ typedef struct {
     Arena *arena; /* freed while the GPU is still open */
     Listener *listener;
     CUdevice handle;
+    CUcontext context;
     CUstream stream;
     int architecture; /* 90 for compute capability 9.0 */
     int processors;   /* streaming multiprocessors */

@@ -63,13 +63,12 @@ static void close_gpu(void *resource)
 /* The primary context is the one that NVIDIA's libraries use. */
 static bool start_gpu(Arena *arena, Gpu *gpu, Error *error)
 {
-    CUcontext context;
-    if (!DRIVER(error, cuDevicePrimaryCtxRetain, &context, gpu->handle))
+    if (!DRIVER(error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle))
         return error_prefix(error, "the GPU may be full, or kept for another process");
     gpu->arena = arena_new();
     arena_defer(arena, close_gpu, gpu);
     gpu->functions = gpu->libraries = (Map){.arena = gpu->arena};
-    DRIVER(error, cuCtxSetCurrent, context);
+    DRIVER(error, cuCtxSetCurrent, gpu->context);
     gpu->stream = gpu_new_stream(gpu->arena, error);
     gpu->transfers = transfers_new(gpu, error);
     gpu->faults = faults_new(gpu, error);
@@ -94,6 +93,11 @@ EXPORTED const Device *tch_cuda_open(Arena *arena, GpuChoice choice, Listener *l
     Gpu *gpu = NEW(arena, Gpu);
     gpu->listener = listener;
     return identify(arena, gpu, index, error) && start_gpu(arena, gpu, error) ? &gpu->device : NULL;
+}
+
+EXPORTED bool tch_cuda_enter(const Device *device, Error *error)
+{
+    return DRIVER(error, cuCtxSetCurrent, gpu_of(device)->context);
 }
 
 static GpuPart describe_gpu(Arena *arena, int index)

@@ -6,7 +6,7 @@ MPI_LIBS    := $(shell pkg-config --libs ompi-c)
 
 all: $(BUILD)/libtch-mpi.so
 
-$(BUILD)/libtch-mpi.so: $(MPI_OBJECTS) $(BUILD)/libtch.a
+$(BUILD)/libtch-mpi.so: $(MPI_OBJECTS) $(BUILD)/internal.a
 	$(LINK) -shared -o $@ $^ $(MPI_LIBS) -ldl -lm
 
 $(MPI_OBJECTS) $(MPI_OBJECTS:.o=.tidy): INCLUDES += $(MPI_INCLUDE)

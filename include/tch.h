@@ -1,0 +1,203 @@
+/* tch.h: the C interface of libtch, which runs and trains neural networks. See also libtch(3).
+ *
+ *     TchError error;
+ *     TchModel *model = tch_model_open("model.bin", NULL, &error);
+ *     TchRunner *runner = model ? tch_runner_new(model, NULL, &error) : NULL;
+ *     TchTensor input = {pixels, TCH_HOST, 4, TCH_FLOAT32, shape};
+ *     if (runner && tch_run(runner, &input, 1, &error) == TCH_OK)
+ *         scores = tch_runner_output(runner, 0)->data;
+ *
+ * Errors. The library never prints, and sets no signal handler. A call that can fail gives NULL or
+ * a status, and takes a TchError last, which may be NULL. A handle stays usable after a failure.
+ * The lack of a large buffer is an error; with no memory left even for bookkeeping, it aborts.
+ *
+ * Threads. Any number of threads may use one model at once. A runner or a trainer serves one thread
+ * at a time, which need not be the same one each time.
+ *
+ * Options. Pass NULL for the defaults; or else zero the struct, set `size` to its sizeof, and fill
+ * in what you need. Later versions add members at the end. The library keeps no pointer to the
+ * struct or to its strings.
+ *
+ * What a handle gives back belongs to it, and lasts until it is closed, unless a comment says
+ * otherwise. The structs that it points to may grow at the end too. */
+#ifndef TCH_H
+#define TCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TCH_VERSION "0.1.0"
+
+#ifdef __GNUC__
+#define TCH_API __attribute__((visibility("default")))
+#else
+#define TCH_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The TCH_VERSION of the library that is running. */
+TCH_API const char *tch_version(void);
+
+/* ---- Errors and notices ---- */
+
+/* Take a value that is not listed here for TCH_FAILED. */
+typedef enum {
+    TCH_OK = 0,
+    TCH_FAILED = 1,        /* the work could not be done: a damaged file, an index out of range */
+    TCH_OUT_OF_MEMORY = 2, /* the same, for want of memory */
+    TCH_INVALID = 3        /* an argument, a model file or a config is wrong */
+} TchStatus;
+
+/* The caller owns it, and need not clear it: every call that takes one sets both members. */
+typedef struct {
+    TchStatus code;
+    char message[2048]; /* one line that names the place, the cause and the cure; or "" */
+} TchError;
+
+/* Hears what is worth knowing and is no error, on the thread that called the library. */
+typedef struct {
+    void (*hear)(void *context, const char *notice); /* NULL hears nothing */
+    void *context;
+} TchListener;
+
+/* ---- Tensors ----
+ *
+ * These are laid out as DLPack's DLDevice, DLDataType and DLTensor, so a pointer to a DLTensor may
+ * be cast to one to a TchTensor and back. dlpack.h is not needed, and may be included too. */
+
+typedef struct {
+    int32_t device_type, device_id;
+} TchDevice;
+
+typedef struct {
+    uint8_t code, bits;
+    uint16_t lanes;
+} TchDataType;
+
+/* Initialisers for those two. */
+/* clang-format off */
+#define TCH_HOST     {1, 0}
+#define TCH_BOOL     {6, 8, 1}
+#define TCH_UINT8    {1, 8, 1}
+#define TCH_INT8     {0, 8, 1}
+#define TCH_INT16    {0, 16, 1}
+#define TCH_INT32    {0, 32, 1}
+#define TCH_INT64    {0, 64, 1}
+#define TCH_FLOAT16  {2, 16, 1}
+#define TCH_BFLOAT16 {4, 16, 1}
+#define TCH_FLOAT32  {2, 32, 1}
+#define TCH_FLOAT64  {2, 64, 1}
+/* clang-format on */
+
+enum { TCH_MAX_DIMS = 8 };
+
+/* A view of the host's memory. Those that the library gives are contiguous and row-major, with
+ * `strides` set and a `byte_offset` of 0. */
+typedef struct {
+    void *data;
+    TchDevice device;
+    int32_t ndim;
+    TchDataType dtype;
+    int64_t *shape;
+    int64_t *strides;     /* in elements, of any sign; NULL for contiguous and row-major */
+    uint64_t byte_offset; /* of the first element from `data` */
+} TchTensor;
+
+struct DLManagedTensorVersioned;
+struct DLManagedTensor;
+
+/* Copies a tensor for a consumer of DLPack 1, which frees the copy by its deleter. */
+TCH_API struct DLManagedTensorVersioned *tch_tensor_export(const TchTensor *tensor,
+                                                           TchError *error);
+/* The same for one that knows only the older struct. */
+TCH_API struct DLManagedTensor *tch_tensor_export_legacy(const TchTensor *tensor, TchError *error);
+
+/* An input or an output. */
+typedef struct {
+    const char *name;
+    TchDataType dtype;
+    int32_t ndim;
+    const int64_t *shape; /* -1 where a dimension is free */
+    /* There its name, or its formula in others: "batch", "length // 2". Elsewhere NULL. */
+    const char *const *dim_names;
+} TchPort;
+
+/* ---- Models ---- */
+
+typedef struct TchModel TchModel;
+
+enum {
+    TCH_TRUST = 1 /* the model may name files outside its own folder, as with --trust */
+};
+
+typedef struct {
+    size_t size;
+    const char *weights;          /* a file of weights, as with -w */
+    const char *const *overrides; /* "section.key=value", ended by NULL */
+    const char *const *outputs;   /* outputs or layers to pick, as with --output; ended by NULL */
+    uint32_t flags;
+    int32_t threads;      /* that may help to open it; 0 for one a processor */
+    TchListener listener; /* for the model and its runners */
+    /* libtch-mobile takes all that the model needs from here, if this is set. libtch refuses it. */
+    void *memory;
+    size_t memory_size;
+} TchModelOptions;
+
+/* Opens bytecode, ONNX, a checkpoint, a run folder or a model file, recognised by its content.
+ * libtch-mobile opens only bytecode. A file is mapped, so replace it by renaming, not by writing.
+ */
+TCH_API TchModel *tch_model_open(const char *path, const TchModelOptions *options, TchError *error);
+/* The same for a file's bytes. Weights are used where they lie, so the bytes must stay as they are
+ * until the model and its runners are closed. They are copied unless aligned as malloc aligns. */
+TCH_API TchModel *tch_model_open_memory(const void *data, size_t size,
+                                        const TchModelOptions *options, TchError *error);
+/* Its runners keep it alive until they are closed too. NULL is allowed, as in every close. */
+TCH_API void tch_model_close(TchModel *model);
+
+/* An index out of range gives NULL. */
+TCH_API int tch_model_input_count(const TchModel *model);
+TCH_API const TchPort *tch_model_input(const TchModel *model, int index);
+TCH_API int tch_model_output_count(const TchModel *model);
+TCH_API const TchPort *tch_model_output(const TchModel *model, int index);
+/* The names of the classes that the first output scores, in UTF-8. There may be none. */
+TCH_API int tch_model_class_count(const TchModel *model);
+TCH_API const char *tch_model_class(const TchModel *model, int index);
+/* One of the properties of tch-bytecode(5), such as "task" or "transform"; NULL if it is absent. */
+TCH_API const char *tch_model_property(const TchModel *model, const char *key);
+
+/* ---- Runners ----
+ *
+ * A runner has the workers, the memory and the plans that a run needs: make one for each thread
+ * that predicts. All share the model's weights, and on the CPU their packed forms too. If a run
+ * changes the model's buffers or draws random numbers, each runner has its own. */
+
+typedef struct TchRunner TchRunner;
+
+typedef struct {
+    size_t size;
+    const char *device; /* "cpu", the default; "cuda", "cuda:N" or "auto" */
+    int32_t threads;    /* workers, the caller's thread included; 0 for one a processor */
+    int64_t seed;       /* for a model that draws random numbers */
+    void *memory;       /* as a model's */
+    size_t memory_size;
+} TchRunnerOptions;
+
+TCH_API TchRunner *tch_runner_new(TchModel *model, const TchRunnerOptions *options,
+                                  TchError *error);
+TCH_API void tch_runner_close(TchRunner *runner);
+
+/* Runs the model on a tensor for each of its inputs, in their order and of their dtypes. These are
+ * the graph's inputs: decoding and resizing come before, and normalisation is a part of it. They
+ * are only read, and not kept. The outputs of the run before may be among them. */
+TCH_API TchStatus tch_run(TchRunner *runner, const TchTensor *inputs, int count, TchError *error);
+/* An output of the latest run, valid until the next. NULL if that failed, or there was none. */
+TCH_API const TchTensor *tch_runner_output(const TchRunner *runner, int index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

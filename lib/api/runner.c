@@ -1,0 +1,207 @@
+/* Runners: a context each, and a model's program, which they share where they can. */
+#include "api/exchange.h"
+#include "api/model.h"
+#include "graph/rewrite.h"
+
+struct TchRunner {
+    Arena *arena;
+    TchModel *model;
+    Context *context;
+    Program *program;
+    Store *store; /* of its own slots; NULL if it shares the model's program */
+    Error error;  /* its own graphs point at it */
+    int64_t seed, runs;
+    Tensor *inputs, *outputs;
+    Staging *input_stagings, *output_stagings;
+    TchTensor *views; /* of the outputs */
+    bool has_outputs;
+};
+
+static bool is_random_key(const Slot *slot)
+{
+    return slot == slot->store->random_key;
+}
+
+/* Whether a run leaves every slot as it was. A GPU would give them replicas. */
+static bool can_share(const Graph *g, const Device *device)
+{
+    LIST_EACH (value, &g->values)
+        if ((*value)->slot && is_random_key((*value)->slot))
+            return false;
+    return !g->updates.count && !device->queue;
+}
+
+/* It borrows the other's contents until it is written. */
+static Slot *twin_slot(Store *store, const Slot *slot, Error *error)
+{
+    const Tensor *tensor = &slot->tensor;
+    if (is_random_key(slot))
+        return store_random_key(store);
+    Slot *twin =
+        store_add(store, slot->name, slot->kind, tensor->dtype, tensor->rank, tensor->sizes);
+    if (tensor->data)
+        slot_fill(twin, tensor, error);
+    return twin;
+}
+
+static Slot *twin_of(Map *twins, Store *store, Slot *const *slot, Error *error)
+{
+    if (!map_get_bytes(twins, slot, sizeof(Slot *)))
+        map_put_bytes(twins, slot, sizeof(Slot *), twin_slot(store, *slot, error));
+    return map_get_bytes(twins, slot, sizeof(Slot *));
+}
+
+/* The same graph on slots of `store`. */
+static Graph *twin_graph(const Graph *source, Store *store, Error *error)
+{
+    Arena *arena = store->arena;
+    Map twins = {.arena = arena};
+    Graph *g = graph_new(arena, error);
+    LIST_EACH (input, &source->inputs)
+        graph_inner_input(g, (*input)->name, (*input)->type);
+    Graph redirected = *source;
+    redirected.updates.items = NEW_ARRAY(arena, Update, source->updates.count);
+    for (int i = 0; i < source->updates.count; i++) {
+        const Update *update = &source->updates.items[i];
+        redirected.updates.items[i] =
+            (Update){twin_of(&twins, store, &update->slot, error), update->value};
+    }
+    Rewrite rewrite = rewrite_start(g, &redirected, g->inputs.items, NULL);
+    LIST_EACH (value, &source->values)
+        if ((*value)->slot)
+            rewrite_replace(&rewrite, *value,
+                            graph_slot_before(g, twin_of(&twins, store, &(*value)->slot, error)));
+    Values outputs = rewrite_finish(&rewrite, rewrite_keep);
+    for (int i = 0; i < outputs.count; i++)
+        graph_output(g, source->outputs.items[i].name, outputs.items[i]);
+    return g;
+}
+
+static Program *compile_apart(TchRunner *runner, Error *error)
+{
+    runner->store = store_new(runner->arena);
+    pthread_mutex_lock(&runner->model->lock); /* another runner may be filling empty slots */
+    Graph *g = twin_graph(runner->model->bundle.graph, runner->store, &runner->error);
+    pthread_mutex_unlock(&runner->model->lock);
+    Program *program =
+        program_compile(runner->arena, runner->context, g, WEIGHTS_STEADY, &runner->error);
+    *error = runner->error;
+    return program;
+}
+
+static bool equip(TchRunner *runner, const TchRunnerOptions *options, Error *error)
+{
+    Arena *arena = runner->arena;
+    const Graph *g = runner->model->bundle.graph;
+    const Device *device =
+        library_open_device(arena, options->device ? options->device : "cpu", error);
+    runner->context = device ? context_new(arena, device, options->threads, error) : NULL;
+    if (!runner->context)
+        return false;
+    runner->inputs = NEW_ARRAY(arena, Tensor, g->inputs.count);
+    runner->outputs = NEW_ARRAY(arena, Tensor, g->outputs.count);
+    runner->views = NEW_ARRAY(arena, TchTensor, g->outputs.count);
+    runner->input_stagings = stagings_new(arena, g->inputs.count);
+    runner->output_stagings = stagings_new(arena, g->outputs.count);
+    runner->program = can_share(g, device)
+                          ? model_share_program(runner->model, runner->context, error)
+                          : compile_apart(runner, error);
+    return runner->program;
+}
+
+static TchRunner *new_runner(Visit *visit, TchModel *model, const TchRunnerOptions *given)
+{
+    Error *error = &visit->error;
+    TchRunnerOptions options;
+    if (!TAKE_SIZED(TchRunnerOptions, &options, given, error) ||
+        !check_threads(options.threads, error))
+        return NULL;
+    if (options.memory)
+        fail_usage(error, "only libtch-mobile works in the caller's memory; leave it NULL");
+    Arena *arena = arena_new();
+    TchRunner *runner = NEW(arena, TchRunner);
+    *runner = (TchRunner){arena, model, .seed = options.seed};
+    model->holders++;
+    visit->listener = model->listener;
+    if (!failed(error) && equip(runner, &options, error))
+        return runner;
+    tch_runner_close(runner);
+    return NULL;
+}
+
+TchRunner *tch_runner_new(TchModel *model, const TchRunnerOptions *options, TchError *error)
+{
+    Visit visit;
+    visit_begin(&visit);
+    TchRunner *runner =
+        visit_require(&visit, model, "the model") ? new_runner(&visit, model, options) : NULL;
+    visit_end(&visit, error);
+    return runner;
+}
+
+void tch_runner_close(TchRunner *runner)
+{
+    if (!runner)
+        return;
+    TchModel *model = runner->model;
+    if (runner->context)
+        library_enter_device(context_device(runner->context), &(Error){0});
+    arena_free(runner->arena);
+    tch_model_close(model);
+}
+
+/* ---- Running ---- */
+
+static bool lies_in(const Tensor *tensor, const Tensor *others, int count)
+{
+    for (int i = 0; i < count; i++)
+        if ((uintptr_t)tensor->data - (uintptr_t)others[i].data < tensor_bytes(&others[i]))
+            return true;
+    return false;
+}
+
+/* Copies those of the tensors that lie in the others' memory, which is not going to last. */
+static bool rescue(Tensor *tensors, int count, Staging *stagings, const Tensor *others,
+                   int other_count, Error *error)
+{
+    for (int i = 0; i < count; i++)
+        if (lies_in(&tensors[i], others, other_count) &&
+            !staging_copy(&stagings[i], &tensors[i], error))
+            return false;
+    return true;
+}
+
+static void run(TchRunner *runner, const TchTensor *given, int count, Error *error)
+{
+    const Graph *g = runner->model->bundle.graph;
+    Tensor *inputs = runner->inputs, *outputs = runner->outputs;
+    int earlier = runner->has_outputs ? g->outputs.count : 0;
+    if (runner->store && runner->store->random_key)
+        store_set_random_key(runner->store, runner->seed, runner->runs, 0);
+    runner->has_outputs =
+        take_inputs(g, given, count, runner->input_stagings, inputs, error) &&
+        rescue(inputs, count, runner->input_stagings, outputs, earlier, error) &&
+        library_enter_device(context_device(runner->context), error) &&
+        program_run(runner->program, runner->context, inputs, outputs, error) &&
+        rescue(outputs, g->outputs.count, runner->output_stagings, inputs, count, error);
+    runner->runs += runner->has_outputs;
+    for (int i = 0; runner->has_outputs && i < g->outputs.count; i++)
+        runner->views[i] = tensor_to_dlpack(&outputs[i]);
+}
+
+TchStatus tch_run(TchRunner *runner, const TchTensor *inputs, int count, TchError *error)
+{
+    Visit visit;
+    visit_begin(&visit);
+    if (visit_require(&visit, runner, "the runner")) {
+        visit.listener = runner->model->listener;
+        run(runner, inputs, count, &visit.error);
+    }
+    return visit_end(&visit, error);
+}
+
+const TchTensor *tch_runner_output(const TchRunner *runner, int index)
+{
+    bool exists = runner && runner->has_outputs && tch_model_output(runner->model, index);
+    return exists ? &runner->views[index] : NULL;
+}
