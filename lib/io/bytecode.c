@@ -35,14 +35,6 @@ const char *const bytecode_step_kinds[] = {
     NULL,
 };
 
-int bytecode_field_count(const Op *op)
-{
-    int count = 0;
-    while (op->fields && op->fields[count].name)
-        count++;
-    return count;
-}
-
 const char *bundle_property(const Bundle *bundle, const char *key)
 {
     LIST_EACH (property, &bundle->properties) {

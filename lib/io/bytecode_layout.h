@@ -49,5 +49,3 @@ extern const char *const bytecode_dim_kinds[];    /* by DimKind */
 extern const char *const bytecode_slot_kinds[];   /* by SlotKind */
 extern const char *const bytecode_field_kinds[];  /* by FieldKind */
 extern const char *const bytecode_step_kinds[];   /* by ValueKind */
-
-int bytecode_field_count(const Op *op);

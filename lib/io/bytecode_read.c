@@ -4,9 +4,9 @@
 #include "io/bytecode_layout.h"
 
 #include "base/xxh64.h"
-#include "graph/catalog.h"
 #include "graph/control.h"
 #include "io/bytecode_scope.h"
+#include "io/bytecode_versions.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -28,7 +28,7 @@ typedef struct {
 } Weight;
 
 typedef struct {
-    const Op *op;
+    OpVersion version;
     LIST(const Field *) fields; /* in the file's order */
 } StoredOp;
 
@@ -147,19 +147,10 @@ static const char *take_distinct_name(Reader *r)
     return name;
 }
 
-static int find_word(const char *const *words, const char *word)
-{
-    for (int i = 0; words[i]; i++) {
-        if (text_equal(words[i], word))
-            return i;
-    }
-    return -1;
-}
-
 static int take_word(Reader *r, const char *const *words, const char *title)
 {
     const char *word = take_string(r);
-    int index = find_word(words, word);
+    int index = text_position(word, words);
     if (index < 0)
         fail(r->error, "it uses the unknown %s '%.64s'" UPGRADE, title, word);
     return index < 0 ? 0 : index;
@@ -334,10 +325,13 @@ static void take_field_declaration(Reader *r, StoredOp *stored)
 {
     const char *name = take_string(r);
     FieldKind kind = take_word(r, bytecode_field_kinds, "kind of field");
-    const Field *field = stored->op->fields;
-    while (field->name && !text_equal(field->name, name))
+    const Op *op = stored->version.op;
+    const Field *field = op->fields;
+    while (field && field->name && !text_equal(field->name, name))
         field++;
-    if (!field->name || field->kind != kind || lists_field(stored, field))
+    if (!field || !field->name)
+        fail(r->error, "it needs the attribute '%.64s' of the op '%s'" UPGRADE, name, op->name);
+    else if (field->kind != kind || lists_field(stored, field))
         damaged(r, "an op has the wrong fields");
     LIST_PUSH(r->arena, &stored->fields, field);
 }
@@ -346,19 +340,18 @@ static void read_op(Reader *r)
 {
     const char *name = take_string(r);
     uint32_t version = take_u32(r);
-    StoredOp stored = {op_find(name)};
-    if (!stored.op || !stored.op->version || version > (uint32_t)stored.op->version) {
+    StoredOp stored = {op_version_find(name, version)};
+    const Op *op = stored.version.op;
+    if (!version)
+        damaged(r, "an op has a version that never was");
+    if (!op) {
         fail(r->error, "it needs version %" PRIu32 " of the op '%.64s'" UPGRADE, version, name);
         return;
     }
-    if (version != (uint32_t)stored.op->version)
-        damaged(r, "an op has a version that never was");
-    int count = bytecode_field_count(stored.op);
-    for (int left = take_below(r, count + 1); left; left--)
+    for (uint32_t left = take_u32(r); left && !failed(r->error); left--)
         take_field_declaration(r, &stored);
-    /* A flag may be newer than the file, and is then off. */
-    for (int i = 0; i < count; i++)
-        if (stored.op->fields[i].kind != FIELD_BOOL && !lists_field(&stored, &stored.op->fields[i]))
+    for (const Field *field = op->fields; field && field->name; field++)
+        if (op_version_has_field(stored.version, field) && !lists_field(&stored, field))
             damaged(r, "an op has the wrong fields");
     LIST_PUSH(r->arena, &r->ops, stored);
 }
@@ -430,6 +423,13 @@ static const Graph *take_subgraph(Reader *r)
     return g;
 }
 
+static int take_choice(Reader *r, const Op *op, const Field *field)
+{
+    char title[128];
+    snprintf(title, sizeof title, "%s %s", op->name, field->name);
+    return take_word(r, field->choices, title);
+}
+
 static void take_field(Reader *r, const Op *op, const Field *field, void *attributes)
 {
     void *member = (char *)attributes + field->offset;
@@ -442,7 +442,7 @@ static void take_field(Reader *r, const Op *op, const Field *field, void *attrib
         memcpy(member, (uint64_t[]){take_u64(r)}, sizeof(uint64_t));
         break;
     case FIELD_ENUM:
-        *(int *)member = take_word(r, field->choices, field->name);
+        *(int *)member = take_choice(r, op, field);
         break;
     case FIELD_INTS:
         *(Ints *)member = take_integers(r);
@@ -483,16 +483,18 @@ static Place take_place(Reader *r)
 
 static void read_node(Reader *r, Graph *g)
 {
-    StoredOp stored = TAKE_FROM(r, r->ops, (StoredOp){0});
-    if (!stored.op)
+    StoredOp stored = TAKE_FROM(r, r->ops, (StoredOp){.version.op = NULL});
+    const Op *op = stored.version.op;
+    if (!op)
         return;
-    void *attributes = arena_alloc(r->arena, stored.op->attributes_size);
+    void *attributes = op_version_attributes(r->arena, stored.version);
     LIST_EACH (field, &stored.fields)
-        take_field(r, stored.op, *field, attributes);
-    if (stored.op == &op_random)
+        take_field(r, op, *field, attributes);
+    if (op == &op_random)
         reserve_site(r, attributes);
-    LIST(Value *) inputs = {0};
-    for (int left = take_below(r, stored.op->inputs + 1); left && !failed(r->error); left--) {
+    Values inputs = {0}, outputs = {0};
+    int input_count = take_below(r, op_version_inputs(stored.version) + 1);
+    while (inputs.count < input_count && !failed(r->error)) {
         Value *input = take_absent(r) ? NULL : take_value(r);
         LIST_PUSH(r->arena, &inputs, input);
     }
@@ -500,11 +502,11 @@ static void read_node(Reader *r, Graph *g)
     g->place = take_place(r);
     if (failed(r->error))
         return;
-    const Node *node = graph_node(g, stored.op, attributes, inputs.count, inputs.items);
-    if (node->output_count != output_count)
+    op_version_build(g, stored.version, attributes, &inputs, &outputs);
+    if (outputs.count != output_count)
         damaged(r, "a node has the wrong number of outputs");
-    for (int i = 0; i < node->output_count; i++)
-        LIST_PUSH(r->arena, &r->scope->values, node->outputs[i]);
+    LIST_EACH (output, &outputs)
+        LIST_PUSH(r->arena, &r->scope->values, *output);
 }
 
 static void read_step(Reader *r)
@@ -567,7 +569,7 @@ static void read_sections(Reader *r)
         memcpy(tag, (uint32_t[]){take_u32(r)}, TAG_SIZE);
         uint32_t count = take_u32(r);
         Bytes bytes = take_bytes(r, take_u32(r));
-        int section = find_word(bytecode_section_tags, tag);
+        int section = text_position(tag, bytecode_section_tags);
         if (section == expected)
             read_records(r, expected++, count, bytes);
         else if (section >= 0)

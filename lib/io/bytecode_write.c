@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/xxh64.h"
 #include "graph/decompose.h"
+#include "io/bytecode_versions.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -148,21 +149,27 @@ static uint32_t add_slot(Writer *w, const Slot *slot)
     return *number;
 }
 
-static uint32_t add_op(Writer *w, const Op *op)
+static uint32_t add_op(Writer *w, OpVersion version)
 {
-    uint32_t *number = number_of(w, SECTION_OPS, op->name, strlen(op->name));
+    const Op *op = version.op;
+    const char *key = text_format(w->arena, "%s %d", op->name, version.version);
+    uint32_t *number = number_of(w, SECTION_OPS, key, strlen(key));
     if (*number != ABSENT)
         return *number;
     *number = w->tables[SECTION_OPS].count;
     Text *record = begin_record(w, SECTION_OPS);
-    int field_count = bytecode_field_count(op);
     put_string(w, record, op->name);
-    put_u32(record, (uint32_t)op->version);
-    put_u32(record, (uint32_t)field_count);
-    for (int i = 0; i < field_count; i++) {
-        put_string(w, record, op->fields[i].name);
-        put_string(w, record, bytecode_field_kinds[op->fields[i].kind]);
+    put_u32(record, (uint32_t)version.version);
+    Table fields = {.bytes.arena = w->arena};
+    for (const Field *field = op->fields; field && field->name; field++) {
+        if (!op_version_has_field(version, field))
+            continue;
+        fields.count++;
+        put_string(w, &fields.bytes, field->name);
+        put_string(w, &fields.bytes, bytecode_field_kinds[field->kind]);
     }
+    put_u32(record, fields.count);
+    text_append_bytes(record, text_string(&fields.bytes), fields.bytes.length);
     return *number;
 }
 
@@ -241,9 +248,11 @@ static void add_node(Writer *w, const Node *node)
         add_value(w, node->inputs[i]);
 
     Text *record = begin_step(w, VALUE_RESULT);
-    put_u32(record, add_op(w, node->op));
-    for (int i = 0; i < bytecode_field_count(node->op); i++)
-        put_field(w, record, &node->op->fields[i], node->attributes);
+    OpVersion version = op_version_for(node);
+    put_u32(record, add_op(w, version));
+    for (const Field *field = node->op->fields; field && field->name; field++)
+        if (op_version_has_field(version, field))
+            put_field(w, record, field, node->attributes);
     put_u32(record, (uint32_t)input_count);
     for (int i = 0; i < input_count; i++)
         put_u32(record, add_value(w, node->inputs[i]));

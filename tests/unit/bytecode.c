@@ -157,13 +157,34 @@ static void a_model_survives_the_round_trip(void **state)
     assert_is_sample(&bundle);
 }
 
-/* The fixture is sample_bundle as the first release wrote it. It must never be written again. */
+/* The fixture is sample_bundle with the first version of every op: its conv lacks a field, and its
+ * max_pool needs an upgrader. It must never be written again. */
 static void a_file_of_version_1_still_runs(void **state)
 {
     File file;
     assert_true(file_read(arena, "tests/data/version-1.bin", &file, error));
     Bundle bundle = read_bundle(&file);
     assert_is_sample(&bundle);
+}
+
+/* The version under which a convolution is stored. */
+static int stored_version(bool exact)
+{
+    Graph *g = graph_new(arena, error);
+    Value *x = graph_input(g, "x", (Type){DTYPE_FLOAT32, SHAPE(dim_of(1), dim_of(1), dim_of(1))});
+    ConvAttributes conv = {{INTS(1), INTS(1), INTS(1), INTS(0), INTS(0)}, 1, .exact = exact};
+    graph_output(g, "y", graph_apply(g, &op_conv, &conv, VALUES(x, x)));
+    File file = bytes_of(&(Bundle){g});
+    assert_int_equal(memmem(file.data, file.size, "exact", 5) != NULL, exact);
+    const ConvAttributes *read = read_bundle(&file).graph->nodes.items[0]->attributes;
+    assert_int_equal(read->exact, exact);
+    return find(&file, "OPER")[16];
+}
+
+static void a_node_is_stored_in_the_lowest_version_that_says_it(void **state)
+{
+    assert_int_equal(stored_version(false), 1);
+    assert_int_equal(stored_version(true), 2);
 }
 
 static void equal_bundles_give_equal_bytes(void **state)
@@ -223,10 +244,10 @@ static void what_is_too_new_is_refused_by_name(void **state)
         const char *old, *new, *message;
     } changes[] = {
         {"plain", "int4z", "unknown encoding 'int4z'; a newer tch"},
-        {"max_pool", "new_pool", "needs version 1 of the op 'new_pool'"},
+        {"max_pool", "new_pool", "needs version 2 of the op 'new_pool'"},
         {"float32", "float99", "unknown dtype 'float99'"},
         {"floor_div", "ceil__div", "unknown kind of dimension 'ceil__div'"},
-        {"ceil_mode", "ceil_mood", "wrong fields"},
+        {"ceil_mode", "ceil_mood", "needs the attribute 'ceil_mood' of the op 'max_pool'"},
         {"UPDT", "NEWS", "unknown section 'NEWS'"},
     };
     for (int i = 0; i < COUNT_OF(changes); i++) {
@@ -238,10 +259,10 @@ static void what_is_too_new_is_refused_by_name(void **state)
     }
 
     File file = sample_file();
-    find(&file, "OPER")[16] = 2; /* past the section's three words and the first op's name */
+    find(&file, "OPER")[16] = 99; /* past the section's three words and the first op's name */
     reseal(&file);
     read_bundle(&file);
-    assert_error("needs version 2 of the op 'conv'");
+    assert_error("needs version 99 of the op 'conv'");
     header_of(&file)->version = 2;
     read_bundle(&file);
     assert_error("bytecode of version 2");
@@ -475,6 +496,7 @@ int main(void)
         UNIT_TEST(checksums_are_xxh64),
         UNIT_TEST(a_model_survives_the_round_trip),
         UNIT_TEST(a_file_of_version_1_still_runs),
+        UNIT_TEST(a_node_is_stored_in_the_lowest_version_that_says_it),
         UNIT_TEST(equal_bundles_give_equal_bytes),
         UNIT_TEST(weights_are_used_where_they_lie),
         UNIT_TEST(places_lose_their_folders_and_dead_nodes_stay_behind),

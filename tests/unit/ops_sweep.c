@@ -126,9 +126,10 @@ static Case invent_pool(void)
     }
     Ints positions, sizes = room_for(&w, &positions);
     int n = roll(1, 2), c = awkward_size(70);
-    return (Case){TEXT("%s_pool(x[%d,%d,%s], size=[%s], %s, ceil_mode=%d, count_include_pad=%d)",
+    return (Case){TEXT("%s_pool(x[%d,%d,%s], size=[%s], %s, ceil_mode=%d%s)",
                        averages ? "avg" : "max", n, c, listed(sizes), listed(w.size),
-                       window_text(&w), ceil_mode, counts_padding)};
+                       window_text(&w), ceil_mode,
+                       averages && counts_padding ? ", count_include_pad=1" : "")};
 }
 
 /* ---- Graphs of views, reductions and scalar functions ---- */

@@ -5,10 +5,10 @@
 #include <inttypes.h>
 
 #define CONV_FIELDS WINDOW_FIELDS(ConvAttributes), FIELD(ConvAttributes, groups, INT)
-#define POOL_ATTRIBUTES                                       \
-    ATTRIBUTES(PoolAttributes, WINDOW_FIELDS(PoolAttributes), \
-               FIELD(PoolAttributes, ceil_mode, BOOL),        \
-               FIELD(PoolAttributes, count_include_pad, BOOL))
+#define POOL_FIELDS WINDOW_FIELDS(PoolAttributes), FIELD(PoolAttributes, ceil_mode, BOOL)
+#define MAX_ATTRIBUTES ATTRIBUTES(PoolAttributes, POOL_FIELDS)
+#define AVERAGE_ATTRIBUTES \
+    ATTRIBUTES(PoolAttributes, POOL_FIELDS, FIELD(PoolAttributes, count_include_pad, BOOL))
 
 /* Keeps the arithmetic on a window's numbers far from overflow. */
 enum { MAX_WINDOW_NUMBER = 1 << 20 };
@@ -111,7 +111,7 @@ static bool infer_conv(Inference *inference)
 }
 
 const Op op_conv = {"conv",
-                    1,
+                    2,
                     2,
                     3,
                     ATTRIBUTES(ConvAttributes, CONV_FIELDS, FIELD(ConvAttributes, exact, BOOL)),
@@ -172,12 +172,12 @@ static bool infer_pool(Inference *inference)
     return rule_give(inference, locates ? DTYPE_INT64 : inference->inputs[0]->dtype, shape);
 }
 
-const Op op_max_pool_indices = {"max_pool_indices", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
-const Op op_max_pool = {"max_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
-const Op op_avg_pool = {"avg_pool", 1, 1, 1, POOL_ATTRIBUTES, .infer = infer_pool};
-const Op op_max_pool_gradient = {"max_pool_gradient",       0, 2, 2, POOL_ATTRIBUTES,
+const Op op_max_pool_indices = {"max_pool_indices", 2, 1, 1, MAX_ATTRIBUTES, .infer = infer_pool};
+const Op op_max_pool = {"max_pool", 2, 1, 1, MAX_ATTRIBUTES, .infer = infer_pool};
+const Op op_avg_pool = {"avg_pool", 1, 1, 1, AVERAGE_ATTRIBUTES, .infer = infer_pool};
+const Op op_max_pool_gradient = {"max_pool_gradient",       0, 2, 2, MAX_ATTRIBUTES,
                                  .infer = like_second_input};
-const Op op_avg_pool_gradient = {"avg_pool_gradient",       0, 2, 2, POOL_ATTRIBUTES,
+const Op op_avg_pool_gradient = {"avg_pool_gradient",       0, 2, 2, AVERAGE_ATTRIBUTES,
                                  .infer = like_second_input};
 
 static bool infer_pool_winners(Inference *inference)
