@@ -7,6 +7,7 @@
 #   make parity      holds tch against PyTorch and ONNX Runtime
 #   make bench       times tch beside them and OpenVINO; SUITES chooses among those of scripts/bench.sh
 #   make lint        layout, static analysis, warnings and the floors; `make format` mends layout
+#   make mobile      libtch-mobile, for the processor of CC; MODELS keeps only the ops that they use
 #   make install     under $(DESTDIR)$(PREFIX); `make uninstall` undoes it
 #   make dist        a tree that runs from any folder, with the libraries it needs, in build/dist
 #
@@ -43,7 +44,7 @@ FLAGS_avx512     := -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
 FLAGS_avx2       := -mavx2 -mfma
 
 KERNELS  := $(wildcard lib/tensor/cpu/kernels/*.c)
-SOURCES  := $(filter-out $(KERNELS) lib/tensor/cuda/% lib/tensor/mpi/%,$(sort $(shell find lib -name '*.c')))
+SOURCES  := $(filter-out $(KERNELS) lib/tensor/cuda/% lib/tensor/mpi/% lib/mobile/%,$(sort $(shell find lib -name '*.c')))
 PROTOS   := $(patsubst lib/%.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard lib/*/*.proto))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(PROTOS:.c=.o) \
             $(foreach variant,$(VARIANTS),$(KERNELS:%.c=$(BUILD)/objects/%.$(variant).o))
@@ -135,8 +136,10 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a 
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
+include lib/mobile/mobile.mk
 include tests/faults/faults.mk
 include tests/fuzz/fuzz.mk
+include tests/mobile/mobile.mk
 
 units: $(UNITS) $(INJECTOR)
 
@@ -167,7 +170,7 @@ demo:
 test:
 	@$(EQUIP) test mpi
 	@echo "Building the tests, plain and with sanitizers"
-	@$(MAKE) $(QUIETLY) all units $(BUILD)/tests/tch-races
+	@$(MAKE) $(QUIETLY) all units $(BUILD)/tests/tch-races mobile-tests
 	@$(MAKE) $(QUIETLY) all units $(if $(GPU_TESTS),double) $(call apart,sanitized) CFLAGS='$(SANITIZE)'
 	@$(if $(GPU_TESTS),,echo "There is no $(NVCC), so the CUDA module is neither built nor tested")
 	@$(RUN_TESTS) $(UNITS) $(wildcard tests/cli/*.bats) $(UNITS:$(BUILD)/%=$(BUILD)/sanitized/%) \
@@ -190,7 +193,7 @@ reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 
 # ---- Lint ----
 
-C_FILES = $(sort $(shell find cmd include lib tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
+C_FILES = $(sort $(shell find cmd include lib scripts tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
 SHELLS  = .ci/run scripts/check-floors tests/cuda/run tests/faults/sweep tests/cli/two-hosts \
           $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash)
 MANUAL := $(wildcard man/*.[1-9])

@@ -141,7 +141,8 @@ typedef struct {
     uint32_t flags;
     int32_t threads;      /* that may help to open it; 0 for one a processor */
     TchListener listener; /* for the model and its runners */
-    /* libtch-mobile takes all that the model needs from here, if this is set. libtch refuses it. */
+    /* If this is set, libtch-mobile takes all that the model needs from here, and nothing from the
+     * system. It must last until the model and its runners are closed. libtch refuses it. */
     void *memory;
     size_t memory_size;
 } TchModelOptions;
@@ -167,6 +168,8 @@ TCH_API int tch_model_class_count(const TchModel *model);
 TCH_API const char *tch_model_class(const TchModel *model, int index);
 /* One of the properties of tch-bytecode(5), such as "task" or "transform"; NULL if it is absent. */
 TCH_API const char *tch_model_property(const TchModel *model, const char *key);
+/* The `memory_size` that was enough to open it; 0 if it was given no memory. */
+TCH_API size_t tch_model_memory_needed(const TchModel *model);
 
 /* ---- Runners ----
  *
@@ -181,7 +184,9 @@ typedef struct {
     const char *device; /* "cpu", the default; "cuda", "cuda:N" or "auto" */
     int32_t threads;    /* workers, the caller's thread included; 0 for one a processor */
     int64_t seed;       /* for a model that draws random numbers */
-    void *memory;       /* as a model's */
+    /* As a model's. With it, 0 threads are 1, since the system allocates a thread's stack. A run
+     * that does not fit gives TCH_OUT_OF_MEMORY, and so may every later one. */
+    void *memory;
     size_t memory_size;
 } TchRunnerOptions;
 
@@ -195,6 +200,8 @@ TCH_API void tch_runner_close(TchRunner *runner);
 TCH_API TchStatus tch_run(TchRunner *runner, const TchTensor *inputs, int count, TchError *error);
 /* An output of the latest run, valid until the next. NULL if that failed, or there was none. */
 TCH_API const TchTensor *tch_runner_output(const TchRunner *runner, int index);
+/* The `memory_size` that was enough for all its runs so far; 0 if it was given no memory. */
+TCH_API size_t tch_runner_memory_needed(const TchRunner *runner);
 
 #ifdef __cplusplus
 }

@@ -36,6 +36,9 @@ test   g++                                g++
 test   /usr/bin/time                      time
 test   patchelf                           patchelf
 test   /usr/share/libonnx-testdata        libonnx-testdata
+test   aarch64-linux-gnu-gcc              gcc-aarch64-linux-gnu
+test   /usr/aarch64-linux-gnu/include     libc6-dev-arm64-cross
+test   qemu-aarch64                       qemu-user
 mpi    ompi-c.pc                          libopenmpi-dev
 mpi    mpirun                             openmpi-bin
 fuzz   clang                              clang

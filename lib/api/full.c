@@ -4,6 +4,8 @@
 #include "model/model.h"
 #include "tensor/gpu_module.h"
 
+const bool library_takes_memory = false;
+
 static bool read_model(TchModel *own, Job *job, const File *file, const TchModelOptions *options)
 {
     Overrides overrides = caller_overrides(job, options->overrides);

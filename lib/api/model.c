@@ -28,29 +28,55 @@ static bool align_file(Arena *arena, File *file, Error *error)
     return copy;
 }
 
+Heap *take_memory(void *memory, size_t size, const char *name, Error *error)
+{
+    if (memory && !library_takes_memory)
+        fail_usage(error, "only libtch-mobile works in the caller's memory; leave it NULL");
+    if (size && !memory)
+        fail_usage(error, "%s is NULL, but its size is %zu; set both or neither", name, size);
+    return memory && !failed(error) ? heap_new(memory, size, name, error) : NULL;
+}
+
+typedef struct {
+    File file;
+    TchModelOptions options;
+    Error *error;
+    TchModel *model; /* NULL unless it was opened */
+} Opening;
+
+static void build_model(void *argument)
+{
+    Opening *opening = argument;
+    Arena *arena = arena_new();
+    TchModel *model = NEW(arena, TchModel);
+    *model = (TchModel){arena, heap_current(), 1, opening->options.listener,
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    File file = opening->file;
+    file.name = text_copy(arena, file.name);
+    if (!align_file(arena, &file, opening->error) ||
+        !library_read_model(model, file, &opening->options, opening->error)) {
+        arena_free(arena);
+        return;
+    }
+    describe_ports(model);
+    opening->model = model;
+}
+
 static TchModel *open_model(Visit *visit, File file, const TchModelOptions *given)
 {
     Error *error = &visit->error;
-    TchModelOptions options;
-    if (!TAKE_SIZED(TchModelOptions, &options, given, error) ||
-        !check_threads(options.threads, error))
+    Opening opening = {file, .error = error};
+    TchModelOptions *options = &opening.options;
+    if (!TAKE_SIZED(TchModelOptions, options, given, error) ||
+        !check_threads(options->threads, error))
         return NULL;
-    if (options.flags & ~(uint32_t)TCH_TRUST)
+    if (options->flags & ~(uint32_t)TCH_TRUST)
         fail_usage(error, "flags has a bit that tch " TCH_VERSION " does not know");
-    if (options.memory)
-        fail_usage(error, "only libtch-mobile works in the caller's memory; leave it NULL");
-    Arena *arena = arena_new();
-    TchModel *model = NEW(arena, TchModel);
-    *model = (TchModel){arena, 1, options.listener, .lock = PTHREAD_MUTEX_INITIALIZER};
-    visit->listener = options.listener;
-    file.name = text_copy(arena, file.name);
-    if (failed(error) || !align_file(arena, &file, error) ||
-        !library_read_model(model, file, &options, error)) {
-        arena_free(arena);
-        return NULL;
-    }
-    describe_ports(model);
-    return model;
+    visit->listener = options->listener;
+    Heap *heap = take_memory(options->memory, options->memory_size, "the model's memory", error);
+    if (!failed(error))
+        heap_run(heap, build_model, &opening, error);
+    return opening.model;
 }
 
 TchModel *tch_model_open(const char *path, const TchModelOptions *options, TchError *error)
@@ -81,6 +107,15 @@ void tch_model_close(TchModel *model)
         return;
     pthread_mutex_destroy(&model->lock);
     arena_free(model->arena);
+}
+
+bool model_is_steady(const TchModel *model)
+{
+    const Graph *g = model->bundle.graph;
+    LIST_EACH (value, &g->values)
+        if ((*value)->slot && (*value)->slot == (*value)->slot->store->random_key)
+            return false;
+    return !g->updates.count;
 }
 
 Program *model_share_program(TchModel *model, Context *context, Error *error)
@@ -139,4 +174,9 @@ const char *tch_model_class(const TchModel *model, int index)
 const char *tch_model_property(const TchModel *model, const char *key)
 {
     return model && key ? bundle_property(&model->bundle, key) : NULL;
+}
+
+size_t tch_model_memory_needed(const TchModel *model)
+{
+    return model ? heap_needed(model->heap) : 0;
 }

@@ -1,19 +1,22 @@
 /* The insides of a TchModel. It and its runners need only a bundle and the runtime; what reads more
- * than bytecode, or knows more than the CPU, is behind the three functions at the end. */
+ * than bytecode, or knows more than the CPU, is behind the names at the end. */
 #pragma once
 
 #include "api/door.h"
+#include "base/heap.h"
 #include "io/bytecode.h"
+#include "io/json_strings.h"
 #include "runtime/runtime.h"
 
 #include <stdatomic.h>
 
 struct TchModel {
     Arena *arena;
+    Heap *heap;         /* that it lies in; NULL for the system's memory */
     atomic_int holders; /* the caller, and each runner */
     TchListener listener;
     Bundle bundle;
-    LIST(const char *) classes;
+    Strings classes;
     TchPort *inputs, *outputs;
 
     /* All else is fixed once it is open. These, and the arena, are for the holder of the lock. */
@@ -22,11 +25,19 @@ struct TchModel {
     Error error;      /* the program's graphs point at it */
 };
 
-/* Compiles it for the CPU, once, into a program that any number of contexts may run at the same
- * time. The graph must update no slot. */
+/* A heap in the memory that some options give; NULL if they give none, or on an error. */
+Heap *take_memory(void *memory, size_t size, const char *name, Error *error);
+
+/* Whether a run on the CPU leaves every slot as it was. */
+bool model_is_steady(const TchModel *model);
+/* Compiles a steady model for the CPU, once, into a program that any number of contexts may run at
+ * the same time. */
 Program *model_share_program(TchModel *model, Context *context, Error *error);
 
 /* ---- What differs between libtch and libtch-mobile ---- */
+
+/* Whether all that it allocates comes from arenas, so that it can work in the caller's memory. */
+extern const bool library_takes_memory;
 
 /* Fills the bundle and the classes, in the model's arena. `file` has only a name if it is yet to be
  * read from that path. */

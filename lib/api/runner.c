@@ -5,6 +5,7 @@
 
 struct TchRunner {
     Arena *arena;
+    Heap *heap; /* that it lies in; NULL for the system's memory */
     TchModel *model;
     Context *context;
     Program *program;
@@ -15,27 +16,14 @@ struct TchRunner {
     Staging *input_stagings, *output_stagings;
     TchTensor *views; /* of the outputs */
     bool has_outputs;
+    bool is_spent; /* a run was cut short for want of room in the heap */
 };
-
-static bool is_random_key(const Slot *slot)
-{
-    return slot == slot->store->random_key;
-}
-
-/* Whether a run leaves every slot as it was. A GPU would give them replicas. */
-static bool can_share(const Graph *g, const Device *device)
-{
-    LIST_EACH (value, &g->values)
-        if ((*value)->slot && is_random_key((*value)->slot))
-            return false;
-    return !g->updates.count && !device->queue;
-}
 
 /* It borrows the other's contents until it is written. */
 static Slot *twin_slot(Store *store, const Slot *slot, Error *error)
 {
     const Tensor *tensor = &slot->tensor;
-    if (is_random_key(slot))
+    if (slot == slot->store->random_key)
         return store_random_key(store);
     Slot *twin =
         store_add(store, slot->name, slot->kind, tensor->dtype, tensor->rank, tensor->sizes);
@@ -80,16 +68,20 @@ static Graph *twin_graph(const Graph *source, Store *store, Error *error)
 static Program *compile_apart(TchRunner *runner, Error *error)
 {
     runner->store = store_new(runner->arena);
-    pthread_mutex_lock(&runner->model->lock); /* another runner may be filling empty slots */
+    /* Another runner may be filling the empty slots of a steady model, to share it. */
+    bool locks = model_is_steady(runner->model);
+    if (locks)
+        pthread_mutex_lock(&runner->model->lock);
     Graph *g = twin_graph(runner->model->bundle.graph, runner->store, &runner->error);
-    pthread_mutex_unlock(&runner->model->lock);
+    if (locks)
+        pthread_mutex_unlock(&runner->model->lock);
     Program *program =
         program_compile(runner->arena, runner->context, g, WEIGHTS_STEADY, &runner->error);
     *error = runner->error;
     return program;
 }
 
-static bool equip(TchRunner *runner, const TchRunnerOptions *options, Error *error)
+static void equip(TchRunner *runner, const TchRunnerOptions *options, Error *error)
 {
     Arena *arena = runner->arena;
     const Graph *g = runner->model->bundle.graph;
@@ -97,35 +89,53 @@ static bool equip(TchRunner *runner, const TchRunnerOptions *options, Error *err
         library_open_device(arena, options->device ? options->device : "cpu", error);
     runner->context = device ? context_new(arena, device, options->threads, error) : NULL;
     if (!runner->context)
-        return false;
+        return;
     runner->inputs = NEW_ARRAY(arena, Tensor, g->inputs.count);
     runner->outputs = NEW_ARRAY(arena, Tensor, g->outputs.count);
     runner->views = NEW_ARRAY(arena, TchTensor, g->outputs.count);
     runner->input_stagings = stagings_new(arena, g->inputs.count);
     runner->output_stagings = stagings_new(arena, g->outputs.count);
-    runner->program = can_share(g, device)
+    /* A GPU would give the slots replicas. */
+    runner->program = model_is_steady(runner->model) && !device->queue
                           ? model_share_program(runner->model, runner->context, error)
                           : compile_apart(runner, error);
-    return runner->program;
+}
+
+typedef struct {
+    TchModel *model;
+    TchRunnerOptions options;
+    Error *error;
+    TchRunner *runner; /* to be closed if there is an error */
+} Making;
+
+static void build_runner(void *argument)
+{
+    Making *making = argument;
+    Arena *arena = arena_new();
+    making->runner = NEW(arena, TchRunner);
+    *making->runner =
+        (TchRunner){arena, heap_current(), making->model, .seed = making->options.seed};
+    making->model->holders++;
+    equip(making->runner, &making->options, making->error);
 }
 
 static TchRunner *new_runner(Visit *visit, TchModel *model, const TchRunnerOptions *given)
 {
     Error *error = &visit->error;
-    TchRunnerOptions options;
-    if (!TAKE_SIZED(TchRunnerOptions, &options, given, error) ||
-        !check_threads(options.threads, error))
+    Making making = {model, .error = error};
+    TchRunnerOptions *options = &making.options;
+    if (!TAKE_SIZED(TchRunnerOptions, options, given, error) ||
+        !check_threads(options->threads, error))
         return NULL;
-    if (options.memory)
-        fail_usage(error, "only libtch-mobile works in the caller's memory; leave it NULL");
-    Arena *arena = arena_new();
-    TchRunner *runner = NEW(arena, TchRunner);
-    *runner = (TchRunner){arena, model, .seed = options.seed};
-    model->holders++;
     visit->listener = model->listener;
-    if (!failed(error) && equip(runner, &options, error))
-        return runner;
-    tch_runner_close(runner);
+    Heap *heap = take_memory(options->memory, options->memory_size, "the runner's memory", error);
+    if (heap && !options->threads)
+        options->threads = 1;
+    if (!failed(error))
+        heap_run(heap, build_runner, &making, error);
+    if (!failed(error))
+        return making.runner;
+    tch_runner_close(making.runner);
     return NULL;
 }
 
@@ -171,15 +181,26 @@ static bool rescue(Tensor *tensors, int count, Staging *stagings, const Tensor *
     return true;
 }
 
-static void run(TchRunner *runner, const TchTensor *given, int count, Error *error)
+typedef struct {
+    TchRunner *runner;
+    const TchTensor *given;
+    int count;
+    Error *error;
+} Request;
+
+static void answer(void *argument)
 {
+    const Request *request = argument;
+    TchRunner *runner = request->runner;
+    Error *error = request->error;
+    int count = request->count;
     const Graph *g = runner->model->bundle.graph;
     Tensor *inputs = runner->inputs, *outputs = runner->outputs;
     int earlier = runner->has_outputs ? g->outputs.count : 0;
     if (runner->store && runner->store->random_key)
         store_set_random_key(runner->store, runner->seed, runner->runs, 0);
     runner->has_outputs =
-        take_inputs(g, given, count, runner->input_stagings, inputs, error) &&
+        take_inputs(g, request->given, count, runner->input_stagings, inputs, error) &&
         rescue(inputs, count, runner->input_stagings, outputs, earlier, error) &&
         library_enter_device(context_device(runner->context), error) &&
         program_run(runner->program, runner->context, inputs, outputs, error) &&
@@ -187,6 +208,16 @@ static void run(TchRunner *runner, const TchTensor *given, int count, Error *err
     runner->runs += runner->has_outputs;
     for (int i = 0; runner->has_outputs && i < g->outputs.count; i++)
         runner->views[i] = tensor_to_dlpack(&outputs[i]);
+}
+
+static void run(TchRunner *runner, const TchTensor *given, int count, Error *error)
+{
+    if (runner->is_spent) {
+        heap_fail(runner->heap, error);
+    } else if (!heap_run(runner->heap, answer, &(Request){runner, given, count, error}, error)) {
+        runner->is_spent = true;
+        runner->has_outputs = false;
+    }
 }
 
 TchStatus tch_run(TchRunner *runner, const TchTensor *inputs, int count, TchError *error)
@@ -204,4 +235,9 @@ const TchTensor *tch_runner_output(const TchRunner *runner, int index)
 {
     bool exists = runner && runner->has_outputs && tch_model_output(runner->model, index);
     return exists ? &runner->views[index] : NULL;
+}
+
+size_t tch_runner_memory_needed(const TchRunner *runner)
+{
+    return runner ? heap_needed(runner->heap) : 0;
 }

@@ -1,6 +1,8 @@
 /* A bump allocator with a list of deferred releases. */
 #include "base/arena.h"
 
+#include "base/heap.h"
+
 #include <limits.h>
 #include <stdalign.h>
 #include <stdlib.h>
@@ -38,6 +40,7 @@ typedef struct {
 typedef struct Stock Stock;
 
 struct Arena {
+    Heap *heap;   /* that it lies in, with all its memory; NULL for the system's */
     Stock *stock; /* that its buffers are borrowed from; may be NULL */
     Block *blocks;
     Deferred *deferred;
@@ -55,17 +58,43 @@ void arena_on_exhaustion(void (*handler)(void))
     on_exhaustion = handler;
 }
 
-static _Noreturn void exhausted(void)
+static _Noreturn void exhausted(const Heap *heap)
 {
+    if (heap)
+        heap_escape(heap);
     on_exhaustion();
     abort();
 }
 
+static void *obtain(Heap *heap, size_t size)
+{
+    void *memory = heap ? heap_take(heap, size) : size < PTRDIFF_MAX ? malloc(size) : NULL;
+    if (!memory)
+        exhausted(heap);
+    return memory;
+}
+
+static void relinquish(Heap *heap, void *memory)
+{
+    if (heap)
+        heap_give_back(heap, memory);
+    else
+        free(memory);
+}
+
 Arena *arena_new(void)
 {
-    Arena *arena = calloc(1, sizeof *arena);
-    if (!arena)
-        exhausted();
+    Heap *heap = heap_current();
+    Arena *arena = obtain(heap, sizeof *arena);
+    *arena = (Arena){heap};
+    return arena;
+}
+
+Arena *arena_new_lasting(void *room, size_t size)
+{
+    size_t own = (size_t)round_up(sizeof(Arena), alignof(max_align_t));
+    Arena *arena = room;
+    *arena = (Arena){.free = (char *)room + own, .room = size - own};
     return arena;
 }
 
@@ -87,16 +116,17 @@ void arena_clear(Arena *arena)
     while (arena->blocks) {
         Block *block = arena->blocks;
         arena->blocks = block->next;
-        free(block);
+        relinquish(arena->heap, block);
     }
-    *arena = (Arena){arena->stock};
+    *arena = (Arena){arena->heap, arena->stock};
 }
 
 void arena_free(Arena *arena)
 {
-    if (arena)
-        arena_clear(arena);
-    free(arena);
+    if (!arena)
+        return;
+    arena_clear(arena);
+    relinquish(arena->heap, arena);
 }
 
 void arena_defer(Arena *arena, void (*release)(void *), void *resource)
@@ -106,22 +136,25 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource)
     arena->deferred = call;
 }
 
-static char *add_block(Arena *arena, size_t size)
+static char *keep_block(Arena *arena, Block *block)
 {
-    Block *block = size < PTRDIFF_MAX ? malloc(sizeof *block + size) : NULL;
-    if (!block)
-        exhausted();
     block->next = arena->blocks;
     arena->blocks = block;
     return (char *)block->data;
 }
 
+static char *add_block(Arena *arena, size_t size)
+{
+    size_t total = size < PTRDIFF_MAX ? sizeof(Block) + size : SIZE_MAX;
+    return keep_block(arena, obtain(arena->heap, total));
+}
+
 void *arena_alloc(Arena *arena, size_t size)
 {
-    if (!BLOCK_SIZE || size > BLOCK_SIZE / 4)
+    if (size >= arena->room && (!BLOCK_SIZE || size > BLOCK_SIZE / 4))
         return memset(add_block(arena, size), 0, size);
     size = (size_t)round_up((int64_t)size, alignof(max_align_t));
-    if (size >= arena->room) {
+    if (size > arena->room || !arena->room) {
         arena->free = add_block(arena, BLOCK_SIZE);
         arena->room = BLOCK_SIZE;
     }
@@ -250,12 +283,27 @@ static void *borrow(Arena *arena, size_t size)
     return spare->memory;
 }
 
+static void *buffer_in_heap(Arena *arena, size_t size, Error *error)
+{
+    size_t total = size < PTRDIFF_MAX ? BUFFER_ALIGNMENT + size : SIZE_MAX;
+    Block *block =
+        size <= LARGEST_BOOKKEEPING ? obtain(arena->heap, total) : heap_take(arena->heap, total);
+    if (!block) {
+        heap_fail(arena->heap, error);
+        return NULL;
+    }
+    keep_block(arena, block);
+    return memset((char *)block + BUFFER_ALIGNMENT, 0, size);
+}
+
 void *arena_buffer(Arena *arena, size_t size, Error *error)
 {
+    if (arena->heap)
+        return buffer_in_heap(arena, size, error);
     bool borrows = BLOCK_SIZE && arena->stock && size <= (size_t)1 << (SHELVES - 1);
     void *memory = borrows ? borrow(arena, size) : allocate(arena, size);
     if (!memory && size <= LARGEST_BOOKKEEPING)
-        exhausted();
+        exhausted(NULL);
     if (!memory)
         fail_memory(error, size);
     return memory;
@@ -277,7 +325,7 @@ void *list_grow(Arena *arena, void *items, int count, int *capacity, size_t item
     if (count < *capacity)
         return items;
     if (count > INT_MAX / 2)
-        exhausted();
+        exhausted(NULL);
     *capacity = count < 4 ? 8 : 2 * count;
     void *grown = arena_alloc(arena, (size_t)*capacity * item_size);
     return count ? memcpy(grown, items, (size_t)count * item_size) : grown;

@@ -2,6 +2,7 @@
 #include "model/properties.h"
 
 #include "data/transform_store.h"
+#include "io/json_strings.h"
 #include "model/report.h"
 #include "model/units.h"
 
@@ -97,15 +98,10 @@ Properties properties_of_model(Model *model)
 
 static bool read_classes(Arena *arena, const char *text, Words *classes)
 {
-    json_t *names = json_loads(text, 0, NULL);
-    bool sound = json_is_array(names);
-    for (size_t i = 0; sound && i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        sound = name != NULL;
-        if (sound)
-            LIST_PUSH(arena, classes, text_copy(arena, name));
-    }
-    json_decref(names);
+    Strings names = {0};
+    bool sound = json_strings_read(arena, text, &names);
+    for (int i = 0; sound && i < names.count; i++)
+        LIST_PUSH(arena, classes, names.items[i]);
     return sound;
 }
 

@@ -111,6 +111,18 @@ static void lay_out_view(Layouter *l, Rewrite *rewrite, const Node *node)
     rewrite_replace(rewrite, node->outputs[0], result);
 }
 
+/* See tensor/cpu/kept.h. */
+static void refuse_dropped(Graph *g, const Node *node)
+{
+    static const char prefix[] = "lowered_";
+    const char *name = node->op->name;
+    graph_fail(g,
+               "this libtch-mobile was built without the op '%s' on %s; add the model to MODELS, "
+               "and build it again",
+               text_starts_with(name, prefix) ? name + sizeof prefix - 1 : name,
+               dtype_names[kernel_dtype(node)]);
+}
+
 static void lay_out_node(Rewrite *rewrite, const Node *node)
 {
     Layouter *l = rewrite->state;
@@ -126,6 +138,10 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
     if (!kernel) {
         graph_fail(l->g, "%s does not run on %s; convert its inputs with .float()", node->op->name,
                    dtype_names[node->outputs[0]->type.dtype]);
+        return;
+    }
+    if (!kernel->run) {
+        refuse_dropped(l->g, node);
         return;
     }
     Value **inputs = rewrite_inputs(rewrite, node);

@@ -150,6 +150,8 @@ Program *program_compile(Arena *arena, const Context *context, const Graph *grap
     LIST_EACH (stretch, &stretches) {
         Stage stage = {*stretch, compile_segment(&c, stretch->graph, weights)};
         const Node *control = stretch->control;
+        if (stage.segment)
+            stage.segment->control = control;
         Program **body = stage.bodies;
         for (const Field *field = control ? control->op->fields : NULL; field && field->name;
              field++)

@@ -1,6 +1,8 @@
 /* Contexts: workers, memory and a cache of plans. */
 #include "runtime/program.h"
 
+#include "base/heap.h"
+
 #include <string.h>
 
 enum { CACHED_PLANS = 256 };
@@ -19,6 +21,8 @@ typedef struct {
     size_t size;
 } Buffer;
 
+typedef LIST(Tensor) Tensors;
+
 struct Context {
     Arena *arena;
     const Device *device;
@@ -29,7 +33,9 @@ struct Context {
     Profile *profile;
     Context *host;  /* made when it is first asked for */
     Buffer results; /* on the host */
-    LIST(Tensor) inputs;
+    Tensors inputs;
+    LIST(Tensors) lists; /* a stack, as the buffers are */
+    int list_depth;
     LIST(Buffer) buffers;
     int depth;
     CachedPlan plans[CACHED_PLANS];
@@ -135,21 +141,34 @@ static bool same_bindings(const Bindings *a, const Bindings *b)
            memcmp(a->symbols, b->symbols, count * sizeof *a->symbols) == 0;
 }
 
+static bool check_segment(const Segment *segment, const Bindings *bindings, Error *error)
+{
+    const Graph control = {.nodes = {(Node **)&segment->control, segment->control != NULL}};
+    if (!bindings->count ||
+        (graph_check(segment->checked, bindings, error) && graph_check(&control, bindings, error)))
+        return true;
+    error->kind = ERROR_FAILED; /* The model is sound; it is these inputs that do not fit. */
+    return false;
+}
+
 Plan *context_plan(Context *context, const Segment *segment, const Bindings *bindings, Error *error)
 {
-    CachedPlan *oldest = context->plans;
+    CachedPlan *oldest = context->plans, *sibling = NULL;
     for (CachedPlan *cached = context->plans; cached < context->plans + CACHED_PLANS; cached++) {
         if (cached->segment == segment->serial && same_bindings(cached->bindings, bindings)) {
             cached->last_use = ++context->uses;
             return cached->plan;
         }
         oldest = cached->last_use < oldest->last_use ? cached : oldest;
+        sibling = cached->segment == segment->serial ? cached : sibling;
     }
-    if (bindings->count && !graph_check(segment->checked, bindings, error)) {
-        error->kind = ERROR_FAILED; /* The model is sound; it is these inputs that do not fit. */
+    if (!check_segment(segment, bindings, error))
         return NULL;
-    }
+    /* In a heap a segment has one plan, so that no series of sizes can fill the block. */
+    if (sibling && heap_current())
+        oldest = sibling;
     arena_free(oldest->arena);
+    *oldest = (CachedPlan){0};
     Arena *arena = arena_new();
     Call common = {.device = context->device,
                    .pool = context->pool,
@@ -179,6 +198,26 @@ Tensor *context_copy_inputs(Context *context, const Tensor *inputs, int count)
     for (int i = 0; i < count; i++)
         LIST_PUSH(context->arena, &context->inputs, inputs[i]);
     return context->inputs.items;
+}
+
+Tensor *context_push_tensors(Context *context, int count)
+{
+    if (context->list_depth == context->lists.count)
+        LIST_PUSH(context->arena, &context->lists, (Tensors){0});
+    Tensors *list = &context->lists.items[context->list_depth++];
+    if (!list->items || list->capacity < count)
+        *list = (Tensors){NEW_ARRAY(context->arena, Tensor, count), .capacity = count};
+    return list->items;
+}
+
+int context_tensors_depth(const Context *context)
+{
+    return context->list_depth;
+}
+
+void context_pop_tensors(Context *context, int depth)
+{
+    context->list_depth = depth;
 }
 
 void *context_result_memory(Context *context, size_t size, Error *error)

@@ -1,13 +1,15 @@
 /* Places the largest block first, and each in the lowest gap that holds it for all its life. */
 #include "runtime/planner.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-static int larger_first(const void *left, const void *right)
+/* `order` has the `count` blocks before this one. It stays largest first, and else as they came.
+ * qsort would be no quicker beside the placing, and it may call malloc. */
+static void insert_by_size(Block *block, Block **order, int count)
 {
-    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
-    return a->size != b->size ? (a->size < b->size) - (a->size > b->size) : (a > b) - (a < b);
+    for (; count && order[count - 1]->size < block->size; count--)
+        order[count] = order[count - 1];
+    order[count] = block;
 }
 
 static size_t end_of(const Block *block)
@@ -35,8 +37,7 @@ size_t plan_memory(Block *blocks, int count)
     Arena *arena = arena_new();
     Block **order = NEW_ARRAY(arena, Block *, count), *placed = NEW_ARRAY(arena, Block, count);
     for (int i = 0; i < count; i++)
-        order[i] = &blocks[i];
-    qsort(order, (size_t)count, sizeof(Block *), larger_first);
+        insert_by_size(&blocks[i], order, i);
     size_t total = 0;
     for (int i = 0; i < count && total < PTRDIFF_MAX; i++) {
         place(order[i], placed, i);

@@ -10,6 +10,7 @@ typedef struct Segment {
     uint64_t serial;
     const Graph *checked; /* whose shape rules must hold for the sizes of a run */
     const Schedule *schedule;
+    const Node *control; /* that comes after it, whose rule must hold too; may be NULL */
     LIST(Slot *) slots;
     struct Segment *prologue;
     bool is_prologue;
@@ -39,6 +40,10 @@ Plan *context_plan(Context *context, const Segment *segment, const Bindings *bin
 void *context_push_memory(Context *context, size_t size, Error *error);
 int context_memory_depth(const Context *context);
 void context_pop_memory(Context *context, int depth);
+/* Another stack, of lists of tensors with any contents, for what passes between stages. */
+Tensor *context_push_tensors(Context *context, int count);
+int context_tensors_depth(const Context *context);
+void context_pop_tensors(Context *context, int depth);
 /* A copy of a run's list of inputs, which is good until the next call. */
 Tensor *context_copy_inputs(Context *context, const Tensor *inputs, int count);
 /* Memory on the host for a run's outputs, which is good until the next call. */

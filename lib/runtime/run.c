@@ -3,6 +3,7 @@
 #include "runtime/traffic.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* A loop costs no memory, so a tiny file could ask for one that never ends. */
 enum { MAX_TURNS = 1 << 24 };
@@ -90,13 +91,13 @@ static Tensor item_of(const Tensor *sequence, int64_t index)
 }
 
 /* The carries live in the node's own results, which each step reads and then overwrites. */
-static bool run_scan(Execution *run, Arena *arena, const Stage *stage, const Tensor *inputs,
-                     Tensor *outputs)
+static bool run_scan(Execution *run, const Stage *stage, const Tensor *inputs, Tensor *outputs)
 {
     const Node *node = stage->stretch.control;
     const ScanAttributes *scan = node->attributes;
-    Tensor *arguments = arena_copy(arena, inputs, (size_t)node->input_count * sizeof *inputs);
-    Tensor *results = NEW_ARRAY(arena, Tensor, node->output_count);
+    Tensor *arguments = context_push_tensors(run->context, node->input_count);
+    memcpy(arguments, inputs, (size_t)node->input_count * sizeof *inputs);
+    Tensor *results = context_push_tensors(run->context, node->output_count);
     for (int i = 0; i < node->output_count; i++) {
         if (!allocate_result(run, node->outputs[i], &outputs[i]))
             return false;
@@ -132,15 +133,11 @@ static bool run_scan(Execution *run, Arena *arena, const Stage *stage, const Ten
     return !failed(run->error);
 }
 
-static bool run_control(Execution *run, Arena *arena, const Stage *stage, const Tensor *inputs,
-                        Tensor *outputs)
+static bool run_control(Execution *run, const Stage *stage, const Tensor *inputs, Tensor *outputs)
 {
     const Node *node = stage->stretch.control;
-    /* It is in no segment, so its own rule has not seen these sizes yet. */
-    if (!graph_check(&(Graph){.nodes = {(Node **)&node, 1}}, &run->bindings, run->error))
-        return false;
     if (node->op == &op_scan)
-        return run_scan(run, arena, stage, inputs, outputs);
+        return run_scan(run, stage, inputs, outputs);
     Tensor decider = *inputs;
     if (!traffic_receive(run->context, &decider, 1, run->error))
         return false;
@@ -155,10 +152,9 @@ static bool run_control(Execution *run, Arena *arena, const Stage *stage, const 
 }
 
 /* `table` holds, by value id, the tensors that have passed between stages. */
-static Tensor *look_up(Execution *run, Arena *arena, const Tensor *table, int count,
-                       Value *const *values)
+static Tensor *look_up(Execution *run, const Tensor *table, int count, Value *const *values)
 {
-    Tensor *tensors = NEW_ARRAY(arena, Tensor, count);
+    Tensor *tensors = context_push_tensors(run->context, count);
     for (int i = 0; i < count; i++) {
         const Value *value = values[i];
         tensors[i] = value->slot       ? value->slot->tensor
@@ -179,22 +175,22 @@ static void enter(Tensor *table, int count, Value *const *values, const Tensor *
         table[values[i]->id] = tensors[i];
 }
 
-static bool run_stage(Execution *run, Arena *arena, const Stage *stage, Tensor *table,
-                      Tensor *last_outputs)
+static bool run_stage(Execution *run, const Stage *stage, Tensor *table, Tensor *last_outputs)
 {
     const Stretch *stretch = &stage->stretch;
     const Node *node = stretch->control;
-    Tensor *inputs = look_up(run, arena, table, stretch->inputs.count, stretch->inputs.items);
-    Tensor *outputs = node ? NEW_ARRAY(arena, Tensor, stretch->outputs.count) : last_outputs;
+    Tensor *inputs = look_up(run, table, stretch->inputs.count, stretch->inputs.items);
+    Tensor *outputs =
+        node ? context_push_tensors(run->context, stretch->outputs.count) : last_outputs;
     if (!bind_inputs(stretch->graph, inputs, &run->bindings, run->error) ||
         !run_segment(run, stage->segment, inputs, outputs))
         return false;
     if (!node)
         return true;
     enter(table, stretch->outputs.count, stretch->outputs.items, outputs);
-    inputs = look_up(run, arena, table, node->input_count, node->inputs);
-    outputs = NEW_ARRAY(arena, Tensor, node->output_count);
-    if (failed(run->error) || !run_control(run, arena, stage, inputs, outputs))
+    inputs = look_up(run, table, node->input_count, node->inputs);
+    outputs = context_push_tensors(run->context, node->output_count);
+    if (failed(run->error) || !run_control(run, stage, inputs, outputs))
         return false;
     enter(table, node->output_count, node->outputs, outputs);
     return true;
@@ -208,13 +204,13 @@ static bool run_program(Execution *run, const Program *program, const Tensor *in
         return false;
     if (program->stages.count == 1)
         return run_segment(run, program->stages.items[0].segment, inputs, outputs);
-    Arena *arena = arena_new();
-    Tensor *table = NEW_ARRAY(arena, Tensor, g->values.count);
+    int depth = context_tensors_depth(run->context);
+    Tensor *table = context_push_tensors(run->context, g->values.count);
     enter(table, g->inputs.count, g->inputs.items, inputs);
     bool sound = true;
     for (int i = 0; sound && i < program->stages.count; i++)
-        sound = run_stage(run, arena, &program->stages.items[i], table, outputs);
-    arena_free(arena);
+        sound = run_stage(run, &program->stages.items[i], table, outputs);
+    context_pop_tensors(run->context, depth);
     return sound;
 }
 
@@ -222,6 +218,7 @@ bool program_run(Program *program, Context *context, const Tensor *inputs, Tenso
                  Error *error)
 {
     context_pop_memory(context, 0);
+    context_pop_tensors(context, 0);
     const Graph *g = program->graph;
     Execution run = {context, .turns = 1, .error = error};
     Tensor *sent = context_copy_inputs(context, inputs, g->inputs.count);

@@ -2,6 +2,7 @@
  * whatever a polynomial cannot express: quotients, minima and maxima. */
 #include "tensor/dim.h"
 
+#include "base/heap.h"
 #include "base/map.h"
 
 #include <inttypes.h>
@@ -40,9 +41,11 @@ static const void *intern(const void *bytes, size_t size, bool *is_new)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static Map table;
+    /* Enough for thousands, so that a model in a heap needs none of the system's memory. */
+    static max_align_t room[(1 << 20) / sizeof(max_align_t)];
     pthread_mutex_lock(&lock);
     if (!table.arena)
-        table.arena = arena_new();
+        table.arena = arena_new_lasting(room, sizeof room);
     void *copy = map_get_bytes(&table, bytes, size);
     if (is_new)
         *is_new = !copy;

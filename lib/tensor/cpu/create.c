@@ -1,6 +1,7 @@
 /* The kernels that make numbers: sizes, ranges and random draws. */
 #include "base/splitmix.h"
 #include "tensor/cpu/cpu.h"
+#include "tensor/cpu/kept.h"
 #include "tensor/generator.h"
 
 #include <string.h>
@@ -46,9 +47,9 @@ static void run_draw(const Call *call)
 }
 
 const Kernel create_kernels[] = {
-    {&op_size, run_size},
-    {&op_arange, run_arange},
-    {&op_random, run_random, NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
-    {&op_draw, run_draw, NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
+    {KERNEL(size, run_size)},
+    {KERNEL(arange, run_arange)},
+    {KERNEL(random, run_random), NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
+    {KERNEL(draw, run_draw), NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
     {0},
 };

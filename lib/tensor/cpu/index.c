@@ -1,5 +1,6 @@
 /* Picks rows by index, and puts them back. */
 #include "tensor/cpu/cpu.h"
+#include "tensor/cpu/kept.h"
 
 #include <string.h>
 
@@ -114,13 +115,12 @@ static void run_index_reduce(const Call *call)
     }
 
 const Kernel index_kernels[] = {
-    {&op_index_select,
-     run_index_select,
+    {KERNEL(index_select, run_index_select),
      NULL,
      {LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS},
      {LAYOUT_CONTIGUOUS}},
-    {&op_index_add, run_index_add, PLACING},
-    {&op_index_put, run_index_put, PLACING},
-    {&op_index_reduce, run_index_reduce, PLACING},
+    {KERNEL(index_add, run_index_add), PLACING},
+    {KERNEL(index_put, run_index_put), PLACING},
+    {KERNEL(index_reduce, run_index_reduce), PLACING},
     {0},
 };

@@ -1,5 +1,6 @@
 /* The kernels that go along each row in order: sorting and running sums. */
 #include "tensor/cpu/cpu.h"
+#include "tensor/cpu/kept.h"
 
 #include <math.h>
 
@@ -121,7 +122,7 @@ static void run_cumsum(const Call *call)
 }
 
 const Kernel order_kernels[] = {
-    {&op_argsort, run_argsort, argsort_workspace, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
-    {&op_cumsum, run_cumsum, NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}, .in_place = true},
+    {KERNEL(argsort, run_argsort), argsort_workspace, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
+    {KERNEL(cumsum, run_cumsum), NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}, .in_place = true},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Reductions along any axes. Rows of up to LANES elements are combined pairwise, in an order that
  * the shape alone decides. */
 #include "tensor/cpu/cpu.h"
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/nest.h"
 #include "tensor/walk.h"
 
@@ -168,4 +169,4 @@ static size_t reduce_workspace(const Call *call)
     return chunks > 1 ? (size_t)(chunks * tensor_count(call->outputs)) * sizeof(double) : 0;
 }
 
-const Kernel reduce_kernels[] = {{&op_reduce, run_reduce, reduce_workspace}, {0}};
+const Kernel reduce_kernels[] = {{KERNEL(reduce, run_reduce), reduce_workspace}, {0}};

@@ -1,4 +1,5 @@
 /* The step of Adam and AdamW, in one pass over the parameter and its state. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 
 /* Items are whole cache lines, so that no two workers write to one. */
@@ -50,8 +51,7 @@ static void run_adam(const Call *call)
 }
 
 const Kernel KERNELS(adam)[] = {
-    {&op_adam,
-     run_adam,
+    {KERNEL(adam, run_adam),
      NULL,
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},

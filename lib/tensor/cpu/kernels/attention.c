@@ -1,5 +1,6 @@
 /* Attention and its gradient, a block of queries at a time, so that the scores of a whole head are
  * never stored. The gradient computes them again from the saved logsumexp. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/product.h"
 #include "tensor/cpu/kernels/rows.h"
@@ -249,13 +250,11 @@ static void run_attention_gradient(const Call *call)
 #define ROWS LAYOUT_ROWS
 
 const Kernel KERNELS(attention)[] = {
-    {&op_attention,
-     run_attention,
+    {KERNEL(attention, run_attention),
      attention_workspace,
      {ROWS, ROWS, ROWS, ROWS},
      {ROWS, CONTIGUOUS}},
-    {&op_attention_gradient,
-     run_attention_gradient,
+    {KERNEL(attention_gradient, run_attention_gradient),
      gradient_workspace,
      {ROWS, ROWS, ROWS, ROWS, ROWS, LAYOUT_ANY, ROWS},
      {ROWS, ROWS, ROWS}},

@@ -1,4 +1,5 @@
 /* The statistics by channel that batch norm needs, forward and backward. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/chunks.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/rows.h"
@@ -121,9 +122,8 @@ static void run_channel_sums(const Call *call)
 }
 
 const Kernel KERNELS(channel)[] = {
-    {&op_channel_moments, run_channel_moments, channel_workspace, {CHANNELS_LAST}},
-    {&op_channel_sums,
-     run_channel_sums,
+    {KERNEL(channel_moments, run_channel_moments), channel_workspace, {CHANNELS_LAST}},
+    {KERNEL(channel_sums, run_channel_sums),
      channel_workspace,
      {CHANNELS_LAST, CHANNELS_LAST, CONTIGUOUS}},
     {0},

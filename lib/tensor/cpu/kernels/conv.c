@@ -1,4 +1,5 @@
 /* Convolution and its two gradients, each as a product over a padded, channels-last image. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/planar.h"
 #include "tensor/cpu/kernels/product.h"
@@ -372,11 +373,10 @@ static void run_weight_gradient(const Call *call)
     }
 
 const Kernel KERNELS(conv)[] = {
-    {&op_lowered_conv, run_conv, conv_workspace, PRODUCT_LAYOUTS, .talents = TALENT_RELU},
-    {&op_lowered_conv_input_gradient, run_input_gradient, input_gradient_workspace, PRODUCT_LAYOUTS,
-     .talents = TALENT_RELU},
-    {&op_conv_weight_gradient,
-     run_weight_gradient,
+    {KERNEL(lowered_conv, run_conv), conv_workspace, PRODUCT_LAYOUTS, .talents = TALENT_RELU},
+    {KERNEL(lowered_conv_input_gradient, run_input_gradient), input_gradient_workspace,
+     PRODUCT_LAYOUTS, .talents = TALENT_RELU},
+    {KERNEL(conv_weight_gradient, run_weight_gradient),
      weight_gradient_workspace,
      {CHANNELS_LAST, CHANNELS_LAST},
      {LAYOUT_FILTERS_LAST}},

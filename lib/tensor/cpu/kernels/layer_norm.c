@@ -1,4 +1,5 @@
 /* Layer norm and its gradient. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/chunks.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/rows.h"
@@ -93,13 +94,11 @@ static void run_layer_norm_gradient(const Call *call)
 }
 
 const Kernel KERNELS(layer_norm)[] = {
-    {&op_layer_norm,
-     run_layer_norm,
+    {KERNEL(layer_norm, run_layer_norm),
      NULL,
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS}},
-    {&op_layer_norm_gradient,
-     run_layer_norm_gradient,
+    {KERNEL(layer_norm_gradient, run_layer_norm_gradient),
      gradient_workspace,
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS}},

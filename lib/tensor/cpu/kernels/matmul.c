@@ -1,4 +1,5 @@
 /* Matmul, as a product. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/product.h"
 
@@ -44,8 +45,7 @@ static size_t matmul_workspace(const Call *call)
 }
 
 const Kernel KERNELS(matmul)[] = {
-    {&op_lowered_matmul,
-     run_matmul,
+    {KERNEL(lowered_matmul, run_matmul),
      matmul_workspace,
      {LAYOUT_ANY, LAYOUT_ANY, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS},

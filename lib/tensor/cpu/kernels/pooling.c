@@ -1,4 +1,5 @@
 /* Max and average pooling and their gradients, across the channels of channels-last images. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/functions.h"
 #include "tensor/cpu/kernels/geometry.h"
@@ -324,15 +325,13 @@ static void run_unpool(const Call *call)
 }
 
 #define X(name, traverse) \
-    {&op_##name, run_##name, NULL, {CHANNELS_LAST, CHANNELS_LAST}, {CHANNELS_LAST}},
+    {KERNEL(name, run_##name), NULL, {CHANNELS_LAST, CHANNELS_LAST}, {CHANNELS_LAST}},
 const Kernel KERNELS(pooling)[] = {
-    {&op_pool_winners,
-     run_pool_winners,
+    {KERNEL(pool_winners, run_pool_winners),
      NULL,
      {CHANNELS_LAST, CONTIGUOUS, CONTIGUOUS},
      {CHANNELS_LAST, CHANNELS_LAST, CHANNELS_LAST}},
-    {&op_unpool,
-     run_unpool,
+    {KERNEL(unpool, run_unpool),
      NULL,
      {CHANNELS_LAST, CHANNELS_LAST, CHANNELS_LAST, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CHANNELS_LAST},

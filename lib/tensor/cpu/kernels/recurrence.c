@@ -1,5 +1,6 @@
 /* The sequential part of a recurrent layer, forward and backward. At each step a task takes a few
  * hidden units, so that its share of the recurrent weights stays in one core's cache throughout. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/product.h"
 #include "tensor/cpu/kernels/rows.h"
@@ -313,13 +314,11 @@ static void run_steps_gradient(const Call *call)
 }
 
 const Kernel KERNELS(recurrence)[] = {
-    {&op_recurrence_steps,
-     run_steps,
+    {KERNEL(recurrence_steps, run_steps),
      steps_workspace,
      {CONTIGUOUS, LAYOUT_ANY, LAYOUT_ANY, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS}},
-    {&op_recurrence_steps_gradient,
-     run_steps_gradient,
+    {KERNEL(recurrence_steps_gradient, run_steps_gradient),
      gradient_workspace,
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS}},

@@ -1,4 +1,5 @@
 /* Softmax and cross-entropy, and their gradients. */
+#include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/rows.h"
 
@@ -120,16 +121,14 @@ static void run_cross_entropy_gradient(const Call *call)
 }
 
 const Kernel KERNELS(softmax)[] = {
-    {&op_softmax, run_softmax, NULL, {CONTIGUOUS}, {CONTIGUOUS}, .in_place = true},
-    {&op_softmax_gradient,
-     run_softmax_gradient,
+    {KERNEL(softmax, run_softmax), NULL, {CONTIGUOUS}, {CONTIGUOUS}, .in_place = true},
+    {KERNEL(softmax_gradient, run_softmax_gradient),
      NULL,
      {CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS},
      .in_place = true},
-    {&op_cross_entropy, run_cross_entropy, NULL, {CONTIGUOUS, CONTIGUOUS}},
-    {&op_cross_entropy_gradient,
-     run_cross_entropy_gradient,
+    {KERNEL(cross_entropy, run_cross_entropy), NULL, {CONTIGUOUS, CONTIGUOUS}},
+    {KERNEL(cross_entropy_gradient, run_cross_entropy_gradient),
      NULL,
      {LAYOUT_ANY, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
      {CONTIGUOUS}},
