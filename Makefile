@@ -35,7 +35,8 @@ COMPILE   = $(CC) -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -fno-math-er
 LINK      = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 LIBS     := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -ldl -lm
 
-# The kernels are compiled once for each instruction set, and once more for float64.
+# The kernels are compiled once for each instruction set, and once more for float64. The integer
+# kernels exist only where there are vectors.
 ARCH             := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 VARIANTS_x86_64  := avx512 avx2
 VARIANTS_aarch64 := neon
@@ -44,10 +45,13 @@ FLAGS_avx512     := -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
 FLAGS_avx2       := -mavx2 -mfma
 
 KERNELS  := $(wildcard lib/tensor/cpu/kernels/*.c)
-SOURCES  := $(filter-out $(KERNELS) lib/tensor/cuda/% lib/tensor/mpi/% lib/mobile/%,$(sort $(shell find lib -name '*.c')))
+INTEGER  := $(wildcard lib/tensor/cpu/integer/*.c)
+SOURCES  := $(filter-out $(KERNELS) $(INTEGER) lib/tensor/cuda/% lib/tensor/mpi/% lib/mobile/%, \
+                $(sort $(shell find lib -name '*.c')))
 PROTOS   := $(patsubst lib/%.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard lib/*/*.proto))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(PROTOS:.c=.o) \
-            $(foreach variant,$(VARIANTS),$(KERNELS:%.c=$(BUILD)/objects/%.$(variant).o))
+            $(foreach variant,$(VARIANTS),$(KERNELS:%.c=$(BUILD)/objects/%.$(variant).o)) \
+            $(foreach variant,$(VARIANTS_$(ARCH)),$(INTEGER:%.c=$(BUILD)/objects/%.$(variant).o))
 COMMANDS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard cmd/*.c))
 SUPPORT  := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 UNITS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
@@ -215,16 +219,20 @@ format:
 	clang-format -i $(C_FILES)
 	$(PEERS)/bin/ruff format --quiet $(PYTHONS)
 
-# A file is analysed again whenever its object is rebuilt. The kernels are read in their plain form.
+# A file is analysed again whenever its object is rebuilt. The kernels are read in their plain form,
+# or else in the one with the narrowest vectors.
+NARROWEST := $(lastword $(VARIANTS_$(ARCH)))
 tidy: $(patsubst %.o,%.tidy,$(SOURCES:%.c=$(BUILD)/objects/%.o) $(COMMANDS) $(SUPPORT) \
         $(KERNELS:%.c=$(BUILD)/objects/%.plain.o) $(UNITS:$(BUILD)/%=$(BUILD)/objects/%.o) \
         $(CUDA_OBJECTS) $(DOUBLE_OBJECTS) $(CUDA_UNITS:$(BUILD)/%=$(BUILD)/objects/%.o) \
+        $(if $(NARROWEST),$(INTEGER:%.c=$(BUILD)/objects/%.$(NARROWEST).o)) \
         $(MPI_OBJECTS) $(BUILD)/objects/tests/faults/inject.o)
 
 # How far the analyser follows each function. Its own default, 225000, takes five times as long.
 TIDY_NODES ?= 20000
 $(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
-	clang-tidy --quiet $(*:.plain=).c -- -std=c11 -D_GNU_SOURCE -DVARIANT=plain -Itests \
+	clang-tidy --quiet $(basename $*).c -- -std=c11 -D_GNU_SOURCE -Itests \
+	    $(foreach variant,$(or $(subst .,,$(suffix $*)),plain),-DVARIANT=$(variant) $(FLAGS_$(variant))) \
 	    $(INCLUDES) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 	@touch $@
 

@@ -42,7 +42,7 @@ typedef struct {
 } Command;
 
 extern const Command command_train, command_infer, command_eval, command_export, command_inspect,
-    command_calc, command_devices, command_init, command_check, command_bench;
+    command_calc, command_devices, command_init, command_check, command_bench, command_quantize;
 
 #define WEIGHTS_OPTION(value)                                            \
     {                                                                    \

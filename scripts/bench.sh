@@ -7,7 +7,7 @@
 # RACE_FLAGS goes to each race.py: `--without torch.compile` saves several minutes.
 set -euo pipefail
 
-readonly SUITES=(train infer start others awkward avx2 team data)
+readonly SUITES=(train infer start others int8 awkward avx2 team data)
 python=$1 tch=$2
 shift 2
 scripts=$(dirname "$0") folder=$(dirname "$tch")
@@ -28,7 +28,7 @@ for suite; do
     case $suite in
     train | infer) race "$suite" --compile ;;
     start) race start ;;
-    others) race infer others --rounds 3 ;;
+    others | int8) race infer "$suite" --rounds 3 ;;
     awkward) race train awkward --rounds 3 ;;
     avx2)
         race train --avx2 --rounds 3

@@ -1,7 +1,7 @@
 """Time the tch binary beside its peers, on the same work in the same run.
 
     python scripts/race.py build/tch train [usual | awkward | mlp cnn-odd ...]
-    python scripts/race.py build/tch infer [usual | others | minilm resnet34 ...]
+    python scripts/race.py build/tch infer [usual | others | int8 | minilm resnet34 ...]
     python scripts/race.py build/tch start
     python scripts/race.py - train                        (the peers alone)
 
@@ -32,7 +32,7 @@ from race_contestants import RACES, Rules
 from race_results import Race, Row
 from race_work import GROUPS
 
-PEERS = [who for who in race_results.CONTESTANTS if who != "tch"]
+PEERS = [who for who in race_results.CONTESTANTS if who not in ("tch", "float32")]
 AVX2 = {
     "TCH_ISA": "avx2",
     "ATEN_CPU_CAPABILITY": "avx2",

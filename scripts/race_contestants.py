@@ -171,20 +171,29 @@ def training(name: str, rules: Rules, scratch: Path) -> dict[str, Contestant]:
 
 def inference(name: str, rules: Rules, scratch: Path) -> dict[str, Contestant]:
     steps = rules.steps or RUNS.get(name, DEFAULT_RUNS)
-    files("samples", name, scratch, 1, WARM_UP)
+    network, _, form = name.partition("-")
+    files("samples", network, scratch, 1, WARM_UP)
+    sample, floats, model = scratch / "1.npy", CACHE / f"{network}.onnx", CACHE / f"{name}.onnx"
+    if form:
+        files("quantized", name, scratch)
+    if form == "int8" and rules.tch:
+        model, data = scratch / "int8.bin", [] if network == "minilm" else ["--calibrate", sample]
+        run_tch(rules.tch, "quantize", floats, "--int8", *data, "-o", model)
 
-    model = CACHE / f"{name}.onnx"
-
-    def infer() -> Score:
+    def infer(model: Path = model) -> Score:
         x, out = scratch / f"{WARM_UP}.npy", scratch / "out.npy"
         return run_tch(rules.tch, "infer", model, x, "--batch-size", 1, "-o", out)
 
     unfit = {"channels_last"} if name == "minilm" else set()
+    unfit |= {"eager", "channels_last", "torch.compile"} if form else set()
     contestants = start_peers("infer", name, rules, scratch, steps, unfit)
     if rules.tch:
         infer()
         files("check", name, scratch)
-        contestants["tch"] = Bench(steps, infer, rules.tch, "bench", model, scratch / "1.npy")
+        contestants["tch"] = Bench(steps, infer, rules.tch, "bench", model, sample)
+    if rules.tch and form:
+        command = [rules.tch, "bench", floats, sample]
+        contestants["float32"] = Bench(steps // 2, lambda: infer(floats), *command)
     return contestants
 
 

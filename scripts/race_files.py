@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from race_work import CACHE, IMAGE, ROOT, TOKENS, TRAINING, VOCABULARY
@@ -43,6 +44,24 @@ def samples(name: str, folder: Path, *counts: int) -> None:
         np.save(folder / f"{rows}.npy", np.repeat(x, rows, axis=0))
 
 
+def quantized(name: str, folder: Path) -> None:
+    """ONNX Runtime's own int8, calibrated on the sample, in the form that suits it best."""
+    from onnxruntime import quantization
+
+    source, target = CACHE / f"{name.partition('-')[0]}.onnx", CACHE / f"{name}.onnx"
+    feeds = iter([{"x": np.load(folder / "1.npy")}])
+    if target.exists():
+        return
+    if name.startswith("minilm"):
+        quantization.quantize_dynamic(source, target, per_channel=True)
+    else:
+        reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+        unsigned = quantization.QuantType.QUInt8
+        quantization.quantize_static(
+            source, target, reader, per_channel=True, activation_type=unsigned
+        )
+
+
 def weights(name: str, folder: Path) -> None:
     import race_networks
     import torch
@@ -51,16 +70,23 @@ def weights(name: str, folder: Path) -> None:
 
 
 def check(name: str, folder: Path) -> None:
+    """Roundings are not repeatable, so int8 is held to the error that ONNX Runtime has."""
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(CACHE / f"{name}.onnx")
-    want = session.run(None, {"x": np.load(folder / "1.npy")})[0][0]
-    off = np.linalg.norm(np.load(folder / "out.npy")[-1] - want) / np.linalg.norm(want)
-    if not off < 1e-3:
+    def answer(network: str) -> np.ndarray:
+        session = onnxruntime.InferenceSession(CACHE / f"{network}.onnx")
+        return np.asarray(session.run(None, {"x": np.load(folder / "1.npy")})[0][0])
+
+    want = answer(name.partition("-")[0])
+    off, allowed = (
+        np.linalg.norm(each - want) / np.linalg.norm(want)
+        for each in (np.load(folder / "out.npy")[-1], answer(name))
+    )
+    if not off < 1e-3 + 1.25 * allowed:
         sys.exit(f"{name}: tch's output is off by {off:.1e}")
 
 
-JOBS: list[Callable[..., None]] = [dataset, samples, weights, check]
+JOBS: list[Callable[..., None]] = [dataset, samples, quantized, weights, check]
 
 if __name__ == "__main__":
     job, name, folder, *numbers = sys.argv[1:]

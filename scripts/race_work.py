@@ -62,7 +62,10 @@ TRAINING = USUAL | AWKWARD
 # The runs that are timed in a round, at batch size 1.
 HEADLINE = {"resnet50": 30, "mobilenet_v2": 200, "vit_b_16": 8, "minilm": 80}
 OTHERS = {"vgg11": 12, "densenet121": 30, "efficientnet_b0": 80, "convnext_tiny": 20}
-RUNS, DEFAULT_RUNS = HEADLINE | OTHERS, 20
+# NAME-int8 is quantised by tch for itself, and by ONNX Runtime for the peers: statically, or for
+# text dynamically. With NAME-qdq, tch too runs the file that ONNX Runtime made.
+INT8 = {"resnet50-int8": 80, "resnet50-qdq": 80, "mobilenet_v2-int8": 300, "minilm-int8": 150}
+RUNS, DEFAULT_RUNS = HEADLINE | OTHERS | INT8, 20
 
 # The forms in which tch is given ResNet-18 for a cold start.
 STARTS = ["model.bin", "model.onnx"]
@@ -70,6 +73,6 @@ STARTS = ["model.bin", "model.onnx"]
 # By race; the first is its default.
 GROUPS = {
     "train": {"usual": list(USUAL), "awkward": list(AWKWARD)},
-    "infer": {"usual": list(HEADLINE), "others": list(OTHERS)},
+    "infer": {"usual": list(HEADLINE), "others": list(OTHERS), "int8": list(INT8)},
     "start": {"usual": STARTS},
 }

@@ -16,16 +16,10 @@ static const char *const data_keys[] = {
 static const char *const phase_keys[] = {PHASE_KEYS, NULL};
 
 static const char *const train_keys[] = {
-    PHASE_KEYS,   "epochs",
-    "steps",      "seed",
-    "weights",    "reinit",
-    "teacher",    "accumulate",
-    "ema",        "recompute",
-    "precision",  "valid_every",
-    "log_every",  "checkpoint_every",
-    "monitor",    "patience",
-    "time_limit", "shard",
-    "compress",   NULL,
+    PHASE_KEYS,  "epochs",           "steps",   "seed",      "weights",    "reinit",
+    "teacher",   "accumulate",       "ema",     "recompute", "precision",  "valid_every",
+    "log_every", "checkpoint_every", "monitor", "patience",  "time_limit", "shard",
+    "compress",  "quantize",         NULL,
 };
 
 const char *keys_section(const char *key)

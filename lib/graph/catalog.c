@@ -2,6 +2,7 @@
 #include "graph/catalog.h"
 
 #include "graph/control.h"
+#include "tensor/quantized.h"
 
 /* clang-format off */
 const Op *const all_ops[] = {
@@ -22,6 +23,8 @@ const Op *const all_ops[] = {
     &op_channel_moments, &op_channel_sums, &op_attention, &op_attention_gradient,
 
     &op_recurrence, &op_recurrence_steps, &op_recurrence_steps_gradient,
+
+    &op_quantize, &op_dequantize,
 
     &op_adam, &op_cond, &op_scan, &op_measure, NULL,
 };

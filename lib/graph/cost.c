@@ -1,7 +1,7 @@
 /* Counts the multiply-adds of the ops that are made of products, and the work of any. */
 #include "graph/cost.h"
 
-#include "tensor/lowered.h"
+#include "tensor/quantized.h"
 
 #include <math.h>
 
@@ -106,7 +106,10 @@ static const struct {
 } products[] = {
     {&op_matmul, matmul_products},
     {&op_lowered_matmul, matmul_products},
+    {&op_integer_matmul, matmul_products},
+    {&op_grouped_matmul, matmul_products},
     {&op_conv, conv_products},
+    {&op_integer_conv, conv_products},
     {&op_lowered_conv, conv_products},
     {&op_conv_input_gradient, conv_input_gradient_products},
     {&op_lowered_conv_input_gradient, conv_input_gradient_products},

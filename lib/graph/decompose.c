@@ -3,6 +3,7 @@
 
 #include "graph/collectives.h"
 #include "graph/ops.h"
+#include "graph/quantized.h"
 #include "graph/recurrence.h"
 
 #include <math.h>
@@ -234,6 +235,8 @@ Decomposition *decomposition_of(const Op *op)
         {&op_recurrence, decompose_recurrence},
         {&op_recurrence_steps, decompose_recurrence_steps},
         {&op_recurrence_steps_gradient, decompose_recurrence_steps_gradient},
+        {&op_quantize, decompose_quantize},
+        {&op_dequantize, decompose_dequantize},
         {&op_adam, adam},
     };
     for (int i = 0; i < COUNT_OF(table); i++)

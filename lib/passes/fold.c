@@ -4,6 +4,7 @@
 #include "graph/ops.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
+#include "tensor/quantized.h"
 
 /* Folding costs a pass over the weights before the first answer, and saves one over the result in
  * each. It must have paid for itself after this many samples. */
@@ -47,18 +48,32 @@ static Folding find_folding(const int *uses, const Node *node)
     return found;
 }
 
-static bool pays(const Folding *folding, const bool *steady)
+typedef struct {
+    const bool *steady;
+    Eagerness eagerness;
+} Folder;
+
+static bool is_quantized(const Value *weight)
+{
+    while (value_made_by(weight, &op_permute))
+        weight = weight->node->inputs[0];
+    return value_made_by(weight, &op_dequantize);
+}
+
+static bool pays(const Folding *folding, const Folder *folder)
 {
     const Value *weight = folding->product->inputs[1];
-    if (dtype_is_half(weight->type.dtype)) /* A small scale would flush it to zero. */
+    /* A small scale would flush a half to zero, and would hide bytes from the integer kernels. */
+    if (dtype_is_half(weight->type.dtype) || is_quantized(weight))
         return false;
     const Value *folded[] = {weight, folding->bias, folding->scale, folding->shift};
     for (int i = 0; i < COUNT_OF(folded); i++)
-        if (folded[i] && !steady[folded[i]->id])
+        if (folded[i] && !folder->steady[folded[i]->id])
             return false;
     const Shape *result = &folding->product->outputs[0]->type.shape;
     Dim saved = dim_mul(shape_product(result, 1, result->rank), dim_of(PAYBACK_SAMPLES));
-    return !dim_is_known(saved) || dim_at_most(shape_count(&weight->type.shape), saved);
+    return folder->eagerness == FOLD_ALWAYS || !dim_is_known(saved) ||
+           dim_at_most(shape_count(&weight->type.shape), saved);
 }
 
 static Value *build_folded(Rewrite *rewrite, const Folding *folding)
@@ -94,9 +109,10 @@ static void fold_node(Rewrite *rewrite, const Node *node)
         rewrite_keep(rewrite, node);
 }
 
-Graph *pass_fold_scales(Arena *arena, const Graph *source, Error *error)
+Graph *pass_fold_scales(Arena *arena, const Graph *source, Eagerness eagerness, Error *error)
 {
     if (failed(error))
         return NULL;
-    return graph_rewrite(arena, source, fold_node, find_steady_values(arena, source), error);
+    return graph_rewrite(arena, source, fold_node,
+                         &(Folder){find_steady_values(arena, source), eagerness}, error);
 }

@@ -54,9 +54,10 @@ const Graph *pass_keep_winners(Arena *arena, const Graph *source, const Device *
 /* Computes only a slice of each result whose readers all want no more than that. */
 const Graph *pass_narrow(Arena *arena, const Graph *source, Error *error);
 
-/* Scales a product's weights in place of its result, where all but its input are steady and the
- * weights are few enough for that to pay soon. */
-Graph *pass_fold_scales(Arena *arena, const Graph *source, Error *error);
+typedef enum { FOLD_IF_IT_PAYS_SOON, FOLD_ALWAYS } Eagerness;
+
+/* Scales a product's weights in place of its result, where all but its input are steady. */
+Graph *pass_fold_scales(Arena *arena, const Graph *source, Eagerness eagerness, Error *error);
 
 /* Adds a residual to a matmul before the views between them, and averages the input of a pointwise
  * convolution in place of its output. */
@@ -67,12 +68,18 @@ Graph *pass_reorder(Arena *arena, const Graph *source, Error *error);
 const Graph *pass_grow_in_place(Arena *arena, const Graph *source, const Device *device,
                                 Error *error);
 
+/* Quantises before max pools and reshapes, dequantises after an embedding, and makes activations
+ * uint8, which is what the integer kernels take. */
+const Graph *pass_stay_in_bytes(Arena *arena, const Graph *source, const Device *device,
+                                Error *error);
+
 typedef struct {
     bool absorbs; /* a following bias and residual, and whatever else the kernel has a talent for */
     bool packs;   /* a matmul's steady weight, by a node for pass_hoist to take away */
 } ProductOptions;
 
-/* Turns products into the device's own. */
+/* Turns products into the device's own; into integer ones, if it packs and the factors are
+ * quantised. */
 Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *device,
                            ProductOptions options, Error *error);
 

@@ -1,18 +1,6 @@
 /* Lowers matmuls and convolutions, each with the elementwise ops that it can finish with. */
 #include "graph/ops.h"
-#include "passes/passes.h"
-#include "tensor/lowered.h"
-
-/* A product and the nodes that it absorbs. It is built where the last of them stood, since only
- * there are all its inputs sure to exist. */
-typedef struct {
-    const Node *product, *last;
-    const Op *op;
-    unsigned talents;
-    const Value *inputs[PRODUCT_INPUT_COUNT];
-    bool relu;
-    double ceiling;
-} Fusion;
+#include "passes/fusion.h"
 
 typedef struct {
     const Device *device;
@@ -63,12 +51,15 @@ static bool is_alike(const Value *other, const Value *result)
 static bool absorb(Fusion *fusion, const Node *reader)
 {
     const Value *result = fusion->last->outputs[0], **inputs = fusion->inputs;
-    if (reader->op != &op_elementwise || inputs[PRODUCT_GATE])
+    if (fusion->is_integer && fusion->talents & TALENT_RELU &&
+        has_plain_levels(reader, &op_quantize))
+        return true;
+    if (reader->op != &op_elementwise || inputs[PRODUCT_GATE] || fusion->last->op == &op_quantize)
         return false;
     Scalar function = ((const ElementwiseAttributes *)reader->attributes)->function;
     const Value *other = reader->inputs[reader->inputs[0] == result ? reader->input_count - 1 : 0];
     bool adds = function == SCALAR_ADD && !fusion->relu && !inputs[PRODUCT_RESIDUAL];
-    bool is_bias = fusion->op == &op_lowered_matmul &&
+    bool is_bias = fusion->product->op == &op_matmul &&
                    value_rank(fusion->product->inputs[PRODUCT_WEIGHT]) == 2 &&
                    value_rank(other) == 1 && dim_equal(value_dim(other, 0), value_dim(result, -1));
     bool rectifies = fusion->talents & TALENT_RELU;
@@ -80,27 +71,40 @@ static bool absorb(Fusion *fusion, const Node *reader)
         fusion->relu = true;
     else if (fusion->relu && function == SCALAR_MINIMUM && number_in(other) > 0)
         fusion->ceiling = fmin(fusion->ceiling, number_in(other));
-    else if (rectifies && function == SCALAR_RELU_GRADIENT && reader->inputs[0] == result &&
-             is_alike(other, result))
+    else if (rectifies && !fusion->is_integer && function == SCALAR_RELU_GRADIENT &&
+             reader->inputs[0] == result && is_alike(other, result))
         inputs[PRODUCT_GATE] = other;
     else
         return false;
-    fusion->last = reader;
     return true;
+}
+
+/* NULL unless the weight is steady and the device can multiply its bytes. */
+static const Kernel *integer_kernel_for(const Lowering *lowering, const Node *product)
+{
+    bool is_steady = lowering->steady && lowering->steady[product->inputs[PRODUCT_WEIGHT]->id];
+    const Op *op = is_steady ? integer_op_for(product) : NULL;
+    return op ? lowering->device->kernel(lowering->device, op, DTYPE_UINT8) : NULL;
 }
 
 static void start_fusion(Arena *arena, Lowering *lowering, const Node *product,
                          const Kernel *kernel)
 {
+    const Kernel *integer = integer_kernel_for(lowering, product);
     Fusion *fusion = NEW(arena, Fusion);
-    *fusion =
-        (Fusion){product, product, lowered_op(product->op), kernel->talents, .ceiling = INFINITY};
+    *fusion = (Fusion){product,
+                       product,
+                       integer ? integer->op : lowered_op(product->op),
+                       (integer ? integer : kernel)->talents,
+                       integer,
+                       .ceiling = INFINITY};
     for (int i = 0; i < product->input_count; i++)
         fusion->inputs[i] = product->inputs[i];
-    const Node *reader;
+    const Node *reader = product;
     do {
-        lowering->fusions[fusion->last->id] = fusion;
-        reader = lowering->sole_readers[fusion->last->outputs[0]->id];
+        fusion->last = reader;
+        lowering->fusions[reader->id] = fusion;
+        reader = lowering->sole_readers[reader->outputs[0]->id];
     } while (reader && !lowering->fusions[reader->id] && absorb(fusion, reader));
 }
 
@@ -125,20 +129,15 @@ static void pair_factors(Graph *g, Value **inputs)
         inputs[i] = inputs[i] ? graph_widen(g, inputs[i]) : NULL;
 }
 
-static void lower_node(Rewrite *rewrite, const Node *node)
+static Value *build_product(Rewrite *rewrite, const Fusion *fusion)
 {
     const Lowering *lowering = rewrite->state;
-    const Fusion *fusion = lowering->fusions[node->id];
-    if (!fusion)
-        rewrite_keep(rewrite, node);
-    if (!fusion || node != fusion->last)
-        return;
     Graph *g = rewrite->target;
-    g->place = fusion->product->place;
+    const Type *type = &fusion->last->outputs[0]->type;
     Value *inputs[PRODUCT_INPUT_COUNT], **weight = &inputs[PRODUCT_WEIGHT];
     for (int i = 0; i < PRODUCT_INPUT_COUNT; i++)
         inputs[i] = rewrite_image(rewrite, fusion->inputs[i]);
-    ProductAttributes product = {node->outputs[0]->type.shape, .packed = true, .relu = fusion->relu,
+    ProductAttributes product = {type->shape, .packed = true, .relu = fusion->relu,
                                  .ceiling = fusion->ceiling};
     product.paired = takes_pairs(lowering->device, fusion->product);
     if (product.paired)
@@ -148,8 +147,7 @@ static void lower_node(Rewrite *rewrite, const Node *node)
         product.window = conv->window;
         product.groups = conv->groups;
         product.exact = conv->exact;
-        product.depthwise = conv->groups > 1 && dim_is(value_dim(*weight, 0), conv->groups) &&
-                            dim_is(value_dim(*weight, 1), 1);
+        product.depthwise = conv_is_depthwise(fusion->product);
         *weight = product.depthwise
                       ? pack_filters(g, *weight, 1, true)
                       : pack_filters(g, *weight, conv->groups, fusion->op == &op_lowered_conv);
@@ -160,8 +158,20 @@ static void lower_node(Rewrite *rewrite, const Node *node)
     } else {
         product.packed = false;
     }
-    Value *result = graph_apply(g, fusion->op, &product, COUNT_OF(inputs), inputs);
-    rewrite_replace(rewrite, node->outputs[0], graph_cast(g, result, node->outputs[0]->type.dtype));
+    return graph_cast(g, graph_apply(g, fusion->op, &product, COUNT_OF(inputs), inputs),
+                      type->dtype);
+}
+
+static void lower_node(Rewrite *rewrite, const Node *node)
+{
+    const Fusion *fusion = ((const Lowering *)rewrite->state)->fusions[node->id];
+    if (!fusion)
+        rewrite_keep(rewrite, node);
+    if (!fusion || node != fusion->last)
+        return;
+    rewrite->target->place = fusion->product->place;
+    rewrite_replace(rewrite, node->outputs[0],
+                    (fusion->is_integer ? build_integer_product : build_product)(rewrite, fusion));
 }
 
 Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *device,

@@ -3,8 +3,9 @@
 #include "graph/decompose.h"
 #include "graph/print.h"
 #include "passes/passes.h"
+#include "passes/patterns.h"
 #include "runtime/program.h"
-#include "tensor/lowered.h"
+#include "tensor/quantized.h"
 
 #include <stdatomic.h>
 
@@ -39,11 +40,16 @@ static const Graph *after(Compiler *c, const char *pass, const Graph *g)
     return g;
 }
 
-/* As it is, or once pass_widen has been. */
-static bool has_kernel(const Node *node, const void *context)
+static bool is_not_rounding(const Node *node, const void *context)
+{
+    return node->op != &op_quantize && node->op != &op_dequantize;
+}
+
+/* Whether it has a kernel, as it is or once pass_widen has been; or a product may yet absorb it. */
+static bool stays_whole(const Node *node, const void *context)
 {
     const Device *device = context;
-    return kernel_for(device, node) ||
+    return kernel_for(device, node) || !is_not_rounding(node, NULL) ||
            device->kernel(device, node->op, dtype_widened(kernel_dtype(node)));
 }
 
@@ -91,8 +97,9 @@ static const Graph *save_work(Compiler *c, const Graph *g, bool steady)
     g = after(c, "keep winners", pass_keep_winners(arena, g, c->device, error));
     g = after(c, "narrow", pass_narrow(arena, g, error));
     if (steady)
-        g = after(c, "fold scales", pass_fold_scales(arena, g, error));
+        g = after(c, "fold scales", pass_fold_scales(arena, g, FOLD_IF_IT_PAYS_SOON, error));
     g = after(c, "reorder", pass_reorder(arena, g, error));
+    g = after(c, "stay in bytes", pass_stay_in_bytes(arena, g, c->device, error));
     g = after(c, "grow in place", pass_grow_in_place(arena, g, c->device, error));
     return g;
 }
@@ -109,6 +116,8 @@ static Segment *compile_segment(Compiler *c, const Graph *stretch, Weights weigh
     g = after(
         c, "lower products",
         pass_lower_products(arena, g, c->device, (ProductOptions){c->optimizes, steady}, error));
+    if (g && (graph_applies(g, &op_quantize) || graph_applies(g, &op_dequantize)))
+        g = after(c, "spell rounding", graph_decompose(arena, g, is_not_rounding, NULL, error));
     if (steady && weights != WEIGHTS_READ_ONCE)
         g = after(c, "hoist", pass_hoist(arena, g, store_new(arena), &prologue, error));
     Segment *segment = finish_segment(c, stretch, g);
@@ -130,7 +139,7 @@ static const Graph *prepare_whole(Compiler *c, const Graph *g, bool allows_tf32)
     g = after(c, "tracing", g);
     if (allows_tf32 && !c->device->queue) /* A GPU's libraries do their own rounding. */
         g = after(c, "round to TF32", pass_round_tf32(arena, g, error));
-    g = after(c, "decompose", graph_decompose(arena, g, has_kernel, c->device, error));
+    g = after(c, "decompose", graph_decompose(arena, g, stays_whole, c->device, error));
     g = after(c, "widen", pass_widen(arena, g, c->device, error));
     if (c->optimizes)
         g = after(c, "simplify", pass_simplify(arena, g, error));

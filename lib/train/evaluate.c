@@ -3,7 +3,6 @@
 
 #include "data/table/encoder.h"
 #include "model/imported.h"
-#include "model/load.h"
 #include "train/damage.h"
 #include "train/given.h"
 
@@ -21,32 +20,13 @@ static Dataset *open_valid(const Model *model, DataSettings *settings, const cha
     return valid;
 }
 
-/* The config's data is read as the model reads it, as far as the model knows how. */
-static void read_settings(Interpreter *in, Model *model, const Config *config,
-                          DataSettings *settings)
-{
-    const Schema *own = data_schema(&model->data);
-    settings->schema = *own;
-    settings->is_learnt = model->data.is_learnt;
-    data_settings(in, config, settings);
-    if (own->classes.count)
-        settings->schema.classes = own->classes;
-    if (own->task != TASK_UNKNOWN)
-        settings->schema.task = own->task;
-    if (model->onnx ? imported_lacks_preprocessing(model)
-                    : model->config && !config_section(model->config, "data"))
-        model->data.transforms = settings->transforms;
-}
-
 /* Opens the given config's validation set. Only a model that says nothing of its loss, its metrics
- * or its transforms takes those too. `host` gets the config's interpreter and settings. */
+ * or its transforms takes those too. */
 static Dataset *consult(Model *model, const Config *config, Model *host, Criteria *criteria)
 {
     Job *job = model->job;
-    Interpreter *in = host->in = language_new(job, config, model->store);
+    Interpreter *in = host->in;
     DataSettings *settings = &host->data;
-    load_register(in, host); /* for the teacher, which sees this config's transforms */
-    read_settings(in, model, config, settings);
     Loss basis = {in, .transforms = &settings->transforms};
     if (criteria->losses.items[0].callee.kind == OBJECT_NONE) {
         criteria->losses = criteria_read_losses(in, job->arena, config, &settings->transforms);
@@ -103,7 +83,7 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
     if (!given_read_pipe(&given, model) || failed(job->error))
         return false;
 
-    Model *host = given.config ? model_new(job, model) : model;
+    Model *host = given.config ? given_host(model, given.config) : model;
     Dataset *dataset = given.config ? consult(model, given.config, host, &criteria)
                        : data       ? given_open(&given, model)
                                     : open_valid(model, &model->data, model->name);
@@ -114,7 +94,7 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
     if (!given.config && given.is_folder)
         imported_mention_preprocessing(model);
     Evaluator *evaluator =
-        evaluator_new(model, &criteria, dataset, host->data.batching.batch_size, PRECISION_FLOAT32);
+        evaluator_new(model, &criteria, dataset, host->data.batching.batch_size, (Arithmetic){0});
     if (!evaluator || !language_initialize(job, model->in) || !language_initialize(job, host->in) ||
         !evaluator_run(evaluator, model->step) || !damage_tell_of_others(job, dataset, NULL))
         return false;

@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "data/folder/folder.h"
 #include "io/format.h"
+#include "model/imported.h"
+#include "model/load.h"
 
 enum { LARGEST_UNMARKED_CONFIG = 1 << 20 };
 
@@ -140,4 +142,30 @@ Dataset *given_open(const Given *given, Model *model)
         return dataset_of_tensors(job->arena, &given->file, &model->inputs, job->error);
     const DatasetSpec *spec = find_spec(given, model);
     return spec ? data_open_other(&model->data, spec, &model->inputs) : NULL;
+}
+
+/* The config's data is read as the model reads it, as far as the model knows how. */
+static void read_settings(Interpreter *in, Model *model, const Config *config,
+                          DataSettings *settings)
+{
+    const Schema *own = data_schema(&model->data);
+    settings->schema = *own;
+    settings->is_learnt = model->data.is_learnt;
+    data_settings(in, config, settings);
+    if (own->classes.count)
+        settings->schema.classes = own->classes;
+    if (own->task != TASK_UNKNOWN)
+        settings->schema.task = own->task;
+    if (model->onnx ? imported_lacks_preprocessing(model)
+                    : model->config && !config_section(model->config, "data"))
+        model->data.transforms = settings->transforms;
+}
+
+Model *given_host(Model *model, const Config *config)
+{
+    Model *host = model_new(model->job, model);
+    host->in = language_new(model->job, config, model->store);
+    load_register(host->in, host); /* for the teacher, which sees this config's transforms */
+    read_settings(host->in, model, config, &host->data);
+    return host;
 }

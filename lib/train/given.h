@@ -1,4 +1,5 @@
-/* The operand DATA of `tch eval`: what it is, and how to open it through a model's schema. */
+/* The DATA of `tch eval` and `tch quantize`: what it is, and how to open it through a model's
+ * schema. */
 #pragma once
 
 #include "model/model.h"
@@ -16,3 +17,5 @@ bool given_read(Job *job, const char *path, Overrides *overrides, Given *given);
 bool given_read_pipe(Given *given, Model *model);
 /* For one that is no config: arrays, or a folder or file of the model's medium. NULL on error. */
 Dataset *given_open(const Given *given, Model *model);
+/* For one that is: a blank model with the config's interpreter and [data]. */
+Model *given_host(Model *model, const Config *config);

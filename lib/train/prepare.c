@@ -56,7 +56,7 @@ static Objective *build_objectives(Training *run, const Dataset *train)
     const Recipe *recipe = &run->recipe;
     Objective *objectives = NEW_ARRAY(job->arena, Objective, recipe->phases.count);
     Aim aim = {
-        .mode = MODE_TRAINING, .precision = recipe->precision, .recompute = recipe->recompute};
+        .mode = MODE_TRAINING, .arithmetic = recipe->arithmetic, .recompute = recipe->recompute};
     Words called = {0};
     bool needs_two_samples = false;
     for (int i = 0; i < recipe->phases.count; i++) {
@@ -168,14 +168,14 @@ bool run_prepare(Training *run, Job *job, const Config *config)
         model_mention_weights(model);
     }
 
-    if (recipe->precision == PRECISION_TF32)
+    if (recipe->arithmetic.precision == PRECISION_TF32)
         context_allow_tf32(job->context);
     if (!data_open(&model->data, &model->inputs, &run->train, &run->valid) ||
         !prepare_training(run, run->train))
         return false;
     if (run->valid)
         run->evaluator = evaluator_new(model, &recipe->criteria, run->valid,
-                                       run->batching.batch_size, recipe->precision);
+                                       run->batching.batch_size, recipe->arithmetic);
     else if (recipe->criteria.metrics.count)
         job_tell(job, MESSAGE_NOTICE,
                  "[metrics] are taken on a validation set, and [data] has none; add valid = 0.1");

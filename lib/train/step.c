@@ -13,7 +13,7 @@ bool run_diverged(Training *run, Divergence divergence)
     return fail(run->job->error,
                 "step %" PRId64 ": %s is not finite; lower the learning rate, or "
                 "look for NaNs in the data%s",
-                divergence.step, divergence.what, blame_range(run->recipe.precision));
+                divergence.step, divergence.what, blame_range(run->recipe.arithmetic.precision));
 }
 
 /* Gives an error its step, and one of memory its cure. */

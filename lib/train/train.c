@@ -1,4 +1,5 @@
 /* Sees a run through: it finishes, stops with a checkpoint saved, or fails. */
+#include "model/quantization.h"
 #include "train/run.h"
 
 #include "base/clock.h"
@@ -33,8 +34,14 @@ static bool write_model(Training *run)
         if (!run_load_best(run))
             return false;
     }
-    return bytecode_write(folder_file(&run->folder, job->arena, RUN_BYTECODE), &run->bundle,
-                          job->error);
+    Bundle bundle = run->bundle;
+    Scheme scheme = run->recipe.arithmetic.scheme;
+    Quantization rounded;
+    if (scheme.bits && !(quantization_start(job, &run->bundle, scheme, ROUNDING_DYNAMIC,
+                                            &(Patterns){0}, &rounded) &&
+                         quantization_finish(&rounded, &bundle)))
+        return false;
+    return bytecode_write(folder_file(&run->folder, job->arena, RUN_BYTECODE), &bundle, job->error);
 }
 
 /* The line with best_step is written last, so it marks a folder as complete. */

@@ -3,6 +3,7 @@
 
 #include "runtime/plan.h"
 #include "support/unit.h"
+#include "tensor/quantized.h"
 
 #include <math.h>
 #include <string.h>
@@ -344,6 +345,38 @@ REFERENCE(cumsum)
         out->at[i] = in->at[i] + (i % in->sizes[in->rank - 1] ? out->at[i - 1] : 0);
 }
 
+/* The scale or the zero point of the element at a position. */
+static double level_at(const Node *node, const Array *levels, const int64_t *position)
+{
+    const QuantizeAttributes *along = node->attributes;
+    if (!levels->at || !along->block)
+        return levels->at ? levels->at[levels->rank ? position[along->axis] : 0] : 0;
+    int64_t of_block[MAX_RANK];
+    memcpy(of_block, position, (size_t)levels->rank * sizeof *position);
+    of_block[along->axis] /= along->block;
+    return *array_at(levels, of_block);
+}
+
+REFERENCE(quantize)
+{
+    double least = node->outputs[0]->type.dtype == DTYPE_INT8 ? -128 : 0;
+    EACH_POSITION (out, i, position) {
+        double steps = nearbyintf((float)(in->at[i] / level_at(node, &in[1], position)));
+        out->at[i] = fmin(fmax(steps + level_at(node, &in[2], position), least), least + 255);
+    }
+}
+
+REFERENCE(dequantize)
+{
+    bool nibbles = ((const QuantizeAttributes *)node->attributes)->nibbles;
+    EACH_POSITION (out, i, position) {
+        int level = (int)in->at[nibbles ? i / 2 : i];
+        if (nibbles)
+            level = ((level >> (i % 2 * 4) & 15) ^ 8) - 8;
+        out->at[i] = (level - level_at(node, &in[2], position)) * level_at(node, &in[1], position);
+    }
+}
+
 const Reference basic_references[] = {
     {&op_elementwise, elementwise}, {&op_cast, same_elements},
     {&op_detach, same_elements},    {&op_reduce, reduce},
@@ -353,7 +386,7 @@ const Reference basic_references[] = {
     {&op_arange, arange},           {&op_index_select, index_select},
     {&op_index_add, place},         {&op_index_put, place},
     {&op_index_reduce, place},      {&op_argsort, argsort},
-    {&op_cumsum, cumsum},           {0},
+    {&op_cumsum, cumsum}, {&op_quantize, quantize}, {&op_dequantize, dequantize}, {0},
 };
 
 /* ---- The walk ---- */

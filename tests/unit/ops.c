@@ -116,6 +116,15 @@ static const Case cases[] = {
     {"index_reduce(x[5], i5[2], x[2], axis=0, function=sub)", .refusal = "cannot use sub"},
     {"argsort(k[3,300]); argsort(k[2,2,37], descending=1); argsort(b[9]); argsort(k[3,0])"},
     {"argsort(s[4,33]); argsort(s[4,33], descending=1)", .halves = true},
+    {"S = cast(mul(add(i3[5], 1), 0.125), dtype=float32); X = cast(mul(k[3,5,7], 3), dtype=float32);"
+     "quantize(X, S, cast(k[5], dtype=int8), axis=1); quantize(X, S, cast(i256[5], dtype=uint8), axis=1)"},
+    {"quantize(cast(k[2,21], dtype=float32), cast(add(i3[2,3], 1), dtype=float32), cast(k[2,3], dtype=int8), axis=1, block=8)"},
+    {"S = cast(k[3], dtype=float32); dequantize(cast(i256[3,67], dtype=uint8), S, cast(i256[3], dtype=uint8));"
+     "dequantize(cast(k[67,3], dtype=int8), S, axis=1)"},
+    {"dequantize(cast(i256[3,10], dtype=uint8), cast(k[3,3], dtype=float32), axis=1, block=8, nibbles=1)"},
+    {"dequantize(cast(k[3,4], dtype=int8), cast(k[4], dtype=float32))", .refusal = "scale"},
+    {"dequantize(k[3], cast(k[3], dtype=float32))", .refusal = "int8 or uint8"},
+    {"cast(mul(i256[3,67], 0.75), dtype=uint8); cast(mul(k[67], 14.0), dtype=int8)", .values_only = true},
     {"cumsum(p[2,3,270]); cumsum(k[5,9]); cumsum(x[2,0])"},
     {"index_add(x[5], add(i1[2], 5), x[2], axis=0)", .refusal = "index 5 is out of range"},
 

@@ -74,6 +74,19 @@ Wire *draft_initializer(Draft *d, const char *name, const Tensor *tensor)
     return wire;
 }
 
+Wire *draft_nibbles(Draft *d, const Wire *bytes)
+{
+    d = draft_outermost(d);
+    const char *key = text_format(d->arena, "int4%p", (const void *)bytes);
+    if (!map_get(&d->weights, key)) {
+        Wire *wire = arena_copy(d->arena, bytes, sizeof *bytes);
+        wire->has_nibbles = true;
+        map_put(&d->weights, key, wire);
+        LIST_PUSH(d->arena, &d->initializers, wire);
+    }
+    return map_get(&d->weights, key);
+}
+
 void draft_output(Draft *d, const char *name, const Type *type, Wire *wire)
 {
     /* A wire has but one name, which an input, a weight or another output may have chosen.

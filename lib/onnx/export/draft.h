@@ -13,6 +13,7 @@ typedef struct {
     const Type *type;       /* may be NULL, but for inputs and outputs */
     Operator *source;       /* NULL for an input or an initialiser */
     const Tensor *contents; /* of an initialiser; contiguous */
+    bool has_nibbles;       /* each byte of the contents is two int4 */
     const char *label;      /* its name in the file, once it is known to be needed */
 } Wire;
 
@@ -63,6 +64,8 @@ Draft *draft_outermost(Draft *d);
 Wire *draft_input(Draft *d, const char *name, const Type *type);
 /* The tensor must outlive the draft. Those that share their memory are one. */
 Wire *draft_initializer(Draft *d, const char *name, const Tensor *tensor);
+/* An initialiser of uint8, taken as one of int4 with rows twice as long. */
+Wire *draft_nibbles(Draft *d, const Wire *bytes);
 void draft_output(Draft *d, const char *name, const Type *type, Wire *wire);
 
 /* These note what cannot be expressed at the current place: by any opset, or before this one. The

@@ -3,6 +3,7 @@
 
 #include "graph/control.h"
 #include "onnx/export/scalars.h"
+#include "tensor/quantized.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -313,6 +314,8 @@ static const struct {
     {&op_batch_norm, batch_norm_form},
     {&op_attention, attention_form},
     {&op_recurrence, recurrence_form},
+    {&op_quantize, quantize_form},
+    {&op_dequantize, dequantize_form},
     {&op_cond, cond_form},
     {&op_scan, scan_form},
     {&op_measure, measure_form},
@@ -333,5 +336,5 @@ bool form_suits(const Node *node, const int *uses, int opset)
         return opset >= 17;
     if (node->op == &op_attention)
         return opset >= 23 && attention_suits(node, uses);
-    return form_of(node->op);
+    return node->op == &op_dequantize ? dequantize_suits(node) : form_of(node->op) != NULL;
 }

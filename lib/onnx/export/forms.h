@@ -33,6 +33,10 @@ Window floor_mode_window(const PoolAttributes *a, const Shape *from, const Shape
 Form softmax_form, layer_norm_form, batch_norm_form, attention_form, recurrence_form;
 bool attention_suits(const Node *node, const int *uses);
 
+/* In quantized.c. */
+Form quantize_form, dequantize_form;
+bool dequantize_suits(const Node *node);
+
 /* A later opset's operator for the formula that ends in this elementwise node; else NULL. It is in
  * idioms.c. */
 Wire *draft_idiom(Translation *t, const Node *node);

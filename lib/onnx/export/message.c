@@ -122,15 +122,19 @@ static Onnx__ValueInfoProto *value_info_message(Arena *arena, const Wire *wire)
     return info;
 }
 
+enum { INT4_TYPE = 22 };
+
 static Onnx__TensorProto *tensor_message(Arena *arena, const Wire *wire)
 {
     const Tensor *tensor = wire->contents;
     Onnx__TensorProto *message = MESSAGE(arena, TensorProto, tensor_proto);
     message->name = (char *)wire->label;
     message->n_dims = (size_t)tensor->rank;
-    message->dims = (int64_t *)tensor->sizes;
+    message->dims = arena_copy(arena, tensor->sizes, sizeof tensor->sizes);
+    if (wire->has_nibbles)
+        message->dims[tensor->rank - 1] *= 2;
     message->has_data_type = true;
-    message->data_type = onnx_data_type(tensor->dtype);
+    message->data_type = wire->has_nibbles ? INT4_TYPE : onnx_data_type(tensor->dtype);
     message->has_raw_data = tensor_count(tensor) > 0;
     message->raw_data = (ProtobufCBinaryData){tensor_bytes(tensor), tensor->data};
     return message;

@@ -2,8 +2,11 @@
 #include "tensor/cpu/cpu.h"
 
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 extern const Variant variant_avx512, variant_avx2, variant_neon, variant_plain, variant_float64;
+extern const Kernel *const integer_families_avx512[], *const integer_families_avx2[],
+                                                          *const integer_families_neon[];
 
 static const Kernel *search(const Kernel *const *families, const Op *op)
 {
@@ -23,6 +26,22 @@ static bool multiplies_pairs(const Variant *variant)
 #endif
 }
 
+/* Without them, a quantised model multiplies floats. */
+static const Kernel *const *integer_families(const Variant *variant)
+{
+    static const Kernel *const none[] = {NULL};
+#if defined(__x86_64__)
+    if (variant == &variant_avx512 && __builtin_cpu_supports("avx512vnni"))
+        return integer_families_avx512;
+    return variant == &variant_plain ? none : integer_families_avx2;
+#elif defined(__aarch64__)
+    return variant == &variant_neon && getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? integer_families_neon
+                                                                           : none;
+#else
+    return none;
+#endif
+}
+
 static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype)
 {
     static const Kernel *const shared[] = {
@@ -35,7 +54,8 @@ static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype
         return op == &op_matmul ? blas_matmul_kernel() : search(variant_float64.families, op);
     const Variant *variant = ((const Cpu *)device)->variant;
     bool exists = op == &op_pair ? multiplies_pairs(variant) : dtype == DTYPE_FLOAT32;
-    return exists ? search(variant->families, op) : NULL;
+    kernel = exists ? search(variant->families, op) : NULL;
+    return kernel ? kernel : search(integer_families(variant), op);
 }
 
 static void *allocate(const Device *device, Arena *arena, size_t size, Error *error)

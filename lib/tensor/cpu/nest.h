@@ -96,3 +96,16 @@ static inline int nest_list_runs(const Nest *nest, int64_t first, int64_t count,
                                  min_i64(end - turn, listed ? size : size - turn % size)};
     return listed;
 }
+
+/* Lists where each of these turns starts. */
+static inline void nest_list_turns(const Nest *nest, Span turns, Offsets *starts)
+{
+    Level inner = nest_innermost(nest);
+    for (int64_t turn = turns.first, end = turn + turns.count; turn < end;) {
+        Offsets start = nest_locate(nest, turn);
+        int64_t length = min_i64(end - turn, inner.size - turn % inner.size);
+        for (int64_t i = 0; i < length; i++)
+            *starts++ = offsets_advance(start, inner.step, i);
+        turn += length;
+    }
+}

@@ -73,7 +73,7 @@ static bool search_batch(void *context, Trainer *trainer, const Tensor *batch)
     Training *run = q->run;
     const Objective *objective = trainer->objective;
     Scene scene = {run->step + 1, stepper_expose(&trainer->stepper, objective, &q->watched),
-                   objective->feeds, trainer->loader, run->recipe.precision};
+                   objective->feeds, trainer->loader, run->recipe.arithmetic.precision};
     return search(q, &scene, batch);
 }
 
@@ -85,7 +85,7 @@ static bool search_and_add(void *context, Trainer *trainer, const Tensor *batch)
 static void search_validation(Inquiry *q)
 {
     Training *run = q->run;
-    Scene scene = {run->step, .precision = run->recipe.precision};
+    Scene scene = {run->step, .precision = run->recipe.arithmetic.precision};
     const Tensor *batch = evaluator_revisit(run->evaluator, &scene);
     average_swap(run->average);
     if (batch)

@@ -125,7 +125,7 @@ static bool compile_pass(const Evaluator *evaluator, Pass *pass, const Dataset *
 }
 
 Evaluator *evaluator_new(Model *model, const Criteria *criteria, const Dataset *dataset,
-                         int64_t batch_size, Precision precision)
+                         int64_t batch_size, Arithmetic arithmetic)
 {
     Evaluator *evaluator = NEW(model->job->arena, Evaluator);
     *evaluator = (Evaluator){
@@ -133,7 +133,7 @@ Evaluator *evaluator_new(Model *model, const Criteria *criteria, const Dataset *
     evaluator->batches = batching_count(&evaluator->batching, dataset->count);
     evaluator->has_phases = criteria->losses.items[0].name != NULL;
     for (int i = 0; i < criteria->losses.count; i++) {
-        Aim aim = {&criteria->losses.items[i], MODE_EVALUATION, precision};
+        Aim aim = {&criteria->losses.items[i], MODE_EVALUATION, arithmetic};
         if (i == criteria->losses.count - 1)
             aim.metrics = criteria->metrics;
         Pass pass = {0};

@@ -10,7 +10,7 @@ typedef struct Evaluator Evaluator;
 
 /* The model's slots need not be filled until it runs. A metric that does not suit is refused. */
 Evaluator *evaluator_new(Model *model, const Criteria *criteria, const Dataset *dataset,
-                         int64_t batch_size, Precision precision);
+                         int64_t batch_size, Arithmetic arithmetic);
 
 /* Goes through every sample with the weights as they are after `step` updates. It gives false with
  * no error if the job is interrupted. */

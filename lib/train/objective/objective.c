@@ -4,6 +4,7 @@
 #include "graph/ops.h"
 #include "model/units.h"
 #include "passes/autocast.h"
+#include "passes/quantize.h"
 #include "passes/team.h"
 #include "train/metrics.h"
 #include "train/objective/compare.h"
@@ -207,8 +208,28 @@ static bool judge(Model *model, const Aim *aim, const Dataset *dataset, const Bi
     return true;
 }
 
-/* Puts the objective's graph through pass_autocast. */
-static bool mix_precision(Objective *objective, DType half)
+/* `starts` is as pass_autocast has it. */
+typedef Graph *Recasting(const Model *model, const Aim *aim, const Graph *source, int *starts);
+
+/* A teacher's layers are not the model's. */
+static Graph *round_layers(const Model *model, const Aim *aim, const Graph *source, int *starts)
+{
+    Layers layers = layers_find(source->arena, source);
+    LIST_EACH (layer, &layers)
+        LIST_EACH (entry, &model->state)
+            if (entry->slot == layer->parameter)
+                layer_choose(layer, aim->arithmetic.scheme, ROUNDING_DYNAMIC);
+    return pass_quantize(source->arena, source, &layers, starts, source->error);
+}
+
+static Graph *mix_precision(const Model *model, const Aim *aim, const Graph *source, int *starts)
+{
+    DType half = aim->arithmetic.precision == PRECISION_BFLOAT16 ? DTYPE_BFLOAT16 : DTYPE_FLOAT16;
+    return pass_autocast(source->arena, source, half, starts, source->error);
+}
+
+/* Puts the objective's graph through a pass, and keeps track of what points into it. */
+static bool recast(const Model *model, const Aim *aim, Objective *objective, Recasting *pass)
 {
     Graph *traced = objective->graph;
     Value **marks[] = {&objective->loss, &objective->target.input, &objective->target.value,
@@ -218,7 +239,7 @@ static bool mix_precision(Objective *objective, DType half)
         if (*marks[i])
             LIST_PUSH(traced->arena, &traced->outputs, (NamedValue){"mark", *marks[i]});
     int *starts = NEW_ARRAY(traced->arena, int, traced->nodes.count + 1);
-    Graph *g = objective->graph = pass_autocast(traced->arena, traced, half, starts, traced->error);
+    Graph *g = objective->graph = pass(model, aim, traced, starts);
     if (!g)
         return false;
     for (int i = 0, next = count; i < COUNT_OF(marks); i++)
@@ -243,7 +264,8 @@ bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objec
     Object result = NONE;
     CallNotes notes = {&aim->recompute, .objective = objective};
     ModuleHook *hook = aim->recompute.globs.count ? note_call : NULL;
-    bool is_mixed = aim->precision == PRECISION_BFLOAT16 || aim->precision == PRECISION_FLOAT16;
+    bool is_mixed = aim->arithmetic.precision == PRECISION_BFLOAT16 ||
+                    aim->arithmetic.precision == PRECISION_FLOAT16;
     objective->graph =
         model_trace(model, (Tracing){mode, &bindings, hook, &notes, &result, &notes.graph,
                                      aim->first_site, is_mixed, .is_bare = true,
@@ -251,8 +273,8 @@ bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objec
     model_watch(model, hook, &notes);
     bool done = objective->graph && judge(model, aim, dataset, &bindings, result, objective);
     model_watch(model, NULL, NULL);
-    DType half = aim->precision == PRECISION_BFLOAT16 ? DTYPE_BFLOAT16 : DTYPE_FLOAT16;
-    done = done && (!is_mixed || mix_precision(objective, half));
+    done = done && (!aim->arithmetic.scheme.bits || recast(model, aim, objective, round_layers)) &&
+           (!is_mixed || recast(model, aim, objective, mix_precision));
     if (done && job->team)
         pass_align_buffers(objective->graph);
     return done;

@@ -9,7 +9,7 @@
 typedef struct {
     const Loss *loss;
     Mode mode;
-    Precision precision;
+    Arithmetic arithmetic;
     Losses metrics;
     Patterns recompute;
     int64_t first_site; /* of its random ops, so that no two phases draw the same numbers */

@@ -79,7 +79,11 @@ bool recipe_start(Model *model, Recipe *recipe)
     recipe->freeze = patterns_read(in, arena, section, "freeze");
     recipe->recompute = patterns_read(in, arena, section, "recompute");
     static const char *const precisions[] = {"float32", "tf32", "bfloat16", "float16", NULL};
-    recipe->precision = setting_choice(in, section, "precision", precisions, PRECISION_FLOAT32);
+    static const char *const scheme_names[] = {"none", "int8", "int4", NULL};
+    static const Scheme schemes[] = {{0}, {8}, {4, USUAL_GROUP}};
+    recipe->arithmetic =
+        (Arithmetic){setting_choice(in, section, "precision", precisions, PRECISION_FLOAT32),
+                     schemes[setting_choice(in, section, "quantize", scheme_names, 0)]};
     static const char *const shardings[] = {"none", "optimizer", "full", NULL};
     static const char *const compressions[] = {"none", "bfloat16", NULL};
     recipe->sharding = setting_choice(in, section, "shard", shardings, SHARD_NONE);

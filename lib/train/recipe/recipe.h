@@ -3,6 +3,7 @@
 
 #include "model/patterns.h"
 #include "nn/scheduler.h"
+#include "passes/rounding.h"
 #include "train/recipe/criteria.h"
 
 /* A loss and what minimises it. A run with no [train.NAME] has one phase, [train] itself. */
@@ -22,13 +23,18 @@ typedef struct {
 /* What the products of training and validation are computed in. */
 typedef enum { PRECISION_FLOAT32, PRECISION_TF32, PRECISION_BFLOAT16, PRECISION_FLOAT16 } Precision;
 
+typedef struct {
+    Precision precision;
+    Scheme scheme; /* that the model's layers are rounded to; it has no bits if they are not */
+} Arithmetic;
+
 /* What each rank of a team keeps only its share of, beside the gradients. */
 typedef enum { SHARD_NONE, SHARD_OPTIMIZER, SHARD_FULL } Sharding;
 
 typedef struct {
     const char *weights; /* NULL to start from the initial ones */
     Patterns reinit, freeze, recompute;
-    Precision precision;
+    Arithmetic arithmetic;
     Sharding sharding;
     bool compresses; /* gradients travel between ranks as bfloat16 */
     Criteria criteria;

@@ -175,7 +175,7 @@ bool stepper_init(Stepper *stepper, Model *model, const Recipe *recipe, const Ph
     *stepper = (Stepper){job, phase};
     stepper->tally = tally_new(model->store, objective->graph->outputs.count,
                                loss_is_summed(phase->loss), recipe->accumulate > 1);
-    if (recipe->precision == PRECISION_FLOAT16)
+    if (recipe->arithmetic.precision == PRECISION_FLOAT16)
         stepper->scaler = scaler_new(model->store, job->error);
     StateDict parameters = module_parameters(model->in, model->root);
     LIST_EACH (entry, &parameters)

@@ -3,88 +3,9 @@
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/planar.h"
 #include "tensor/cpu/kernels/product.h"
+#include "tensor/cpu/padding.h"
 
 enum { RANK = MAX_SPATIAL_RANK };
-
-/* A batch of images, and the zeros to be put around each. */
-typedef struct {
-    const Real *source;
-    Real *padded;
-    int64_t batch, channels;
-    int64_t sizes[RANK], before[RANK], after[RANK];
-    int64_t steps[RANK], sample_step; /* with the padding */
-} Image;
-
-static Image measure(Image image)
-{
-    image.sample_step = image.channels;
-    for (int i = RANK - 1; i >= 0; i--) {
-        image.steps[i] = image.sample_step;
-        image.sample_step *= image.before[i] + image.sizes[i] + image.after[i];
-    }
-    return image;
-}
-
-static Image image_of(const Tensor *tensor)
-{
-    Image image = {tensor->data, .batch = tensor->sizes[0], .channels = tensor->sizes[1]};
-    for (int i = 0; i < RANK; i++)
-        image.sizes[i] = tensor->rank - RANK + i < 2 ? 1 : tensor->sizes[tensor->rank - RANK + i];
-    return measure(image);
-}
-
-/* The bytes that the padded copy needs; 0 if there is no padding. */
-static size_t padded_size(const Image *image)
-{
-    int64_t count = image->batch * image->sample_step, padding = 0;
-    for (int i = 0; i < RANK; i++)
-        padding += image->before[i] + image->after[i];
-    return padding ? (size_t)round_up(count * (int64_t)sizeof(Real), BUFFER_ALIGNMENT) : 0;
-}
-
-static void pad_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
-{
-    const Image *image = job;
-    const int64_t *sizes = image->sizes;
-    int64_t height = image->steps[0] / image->steps[1],
-            planes = image->sample_step / image->steps[0];
-    size_t pixel = (size_t)image->channels * sizeof(Real);
-    for (int64_t row = first; row < end; row++) {
-        int64_t h = row % height - image->before[1], d = row / height % planes - image->before[0];
-        Real *target = image->padded + row * image->steps[1];
-        if (h < 0 || h >= sizes[1] || d < 0 || d >= sizes[0]) {
-            memset(target, 0, (size_t)image->steps[1] * sizeof(Real));
-            continue;
-        }
-        int64_t source_row = (row / height / planes * sizes[0] + d) * sizes[1] + h;
-        Real *middle = target + image->before[2] * image->channels;
-        memset(target, 0, (size_t)image->before[2] * pixel);
-        memcpy(middle, image->source + source_row * sizes[2] * image->channels,
-               (size_t)sizes[2] * pixel);
-        memset(middle + sizes[2] * image->channels, 0, (size_t)image->after[2] * pixel);
-    }
-}
-
-/* The images with their padding, at the start of the workspace if there is any. */
-static const Real *pad(const Call *call, Image image)
-{
-    if (!padded_size(&image))
-        return image.source;
-    image.padded = call->workspace;
-    pool_run_ranges(call->pool, image.batch * image.sample_step / image.steps[1], image.steps[1],
-                    pad_rows, &image);
-    return image.padded;
-}
-
-static Image input_image(const Tensor *x, const Geometry *geometry)
-{
-    Image image = image_of(x);
-    for (int i = 0; i < RANK; i++) {
-        image.before[i] = geometry->axes[i].before;
-        image.after[i] = geometry->axes[i].after;
-    }
-    return measure(image);
-}
 
 /* How far apart the window's positions lie in a weight that holds `each` elements at one. */
 static void measure_taps(const Geometry *geometry, int64_t each, int64_t steps[RANK])
@@ -188,8 +109,8 @@ static Geometry forward_geometry(const Call *call)
 static size_t conv_workspace(const Call *call)
 {
     Geometry geometry = forward_geometry(call);
-    Image x = input_image(call->inputs, &geometry);
-    return method_workspace(call, false, padded_size(&x));
+    Padding x = padding_for_window(call->inputs, &geometry);
+    return method_workspace(call, false, padding_size(&x));
 }
 
 static void run_conv(const Call *call)
@@ -197,11 +118,11 @@ static void run_conv(const Call *call)
     if (run_planar(call, false))
         return;
     Geometry geometry = forward_geometry(call);
-    Image x = input_image(call->inputs, &geometry), y = image_of(call->outputs);
+    Padding x = padding_for_window(call->inputs, &geometry), y = padding_of(call->outputs);
     int64_t channels = x.channels / ((const ProductAttributes *)call->attributes)->groups,
             taps[RANK];
     measure_taps(&geometry, channels * PANEL_WIDTH, taps);
-    Product p = start_product(call, pad(call, x));
+    Product p = start_product(call, padding_apply(&x, call));
     nest_add(&p.rows, x.batch, (Offsets){.a = x.sample_step, .c = y.sample_step});
     for (int i = 0; i < RANK; i++) {
         const Axis *axis = &geometry.axes[i];
@@ -221,9 +142,9 @@ static Geometry backward_geometry(const Call *call)
                        call->inputs);
 }
 
-static Image gradient_image(const Tensor *dy, const Geometry *geometry)
+static Padding gradient_padding(const Tensor *dy, const Geometry *geometry)
 {
-    Image image = image_of(dy);
+    Padding image = padding_of(dy);
     for (int i = 0; i < RANK; i++) {
         const Axis *axis = &geometry->axes[i];
         image.before[i] =
@@ -231,14 +152,14 @@ static Image gradient_image(const Tensor *dy, const Geometry *geometry)
         image.after[i] =
             max_i64(0, (axis->input - 1 + axis->before) / axis->stride + 1 - axis->output);
     }
-    return measure(image);
+    return padding_measure(image);
 }
 
 static size_t input_gradient_workspace(const Call *call)
 {
     Geometry geometry = backward_geometry(call);
-    Image dy = gradient_image(call->inputs, &geometry);
-    return method_workspace(call, true, padded_size(&dy));
+    Padding dy = gradient_padding(call->inputs, &geometry);
+    return method_workspace(call, true, padding_size(&dy));
 }
 
 /* The positions of the window that reach input pixel `phase`: first, first + spacing, ... */
@@ -266,11 +187,11 @@ static void run_input_gradient(const Call *call)
     if (run_planar(call, true))
         return;
     Geometry geometry = backward_geometry(call);
-    Image dy = gradient_image(call->inputs, &geometry), dx = image_of(call->outputs);
+    Padding dy = gradient_padding(call->inputs, &geometry), dx = padding_of(call->outputs);
     int64_t channels = dy.channels / ((const ProductAttributes *)call->attributes)->groups,
             tap_steps[RANK];
     measure_taps(&geometry, channels * PANEL_WIDTH, tap_steps);
-    Product common = start_product(call, pad(call, dy));
+    Product common = start_product(call, padding_apply(&dy, call));
     int64_t phases = 1;
     for (int i = 0; i < RANK; i++)
         phases *= min_i64(geometry.axes[i].stride, geometry.axes[i].input);
@@ -307,12 +228,12 @@ static void run_input_gradient(const Call *call)
 /* ---- The weight's gradient: rows are the window by the input channels, and the depth is the
  * output pixels ---- */
 
-static Product describe_weight_gradient(const Call *call, Image *x)
+static Product describe_weight_gradient(const Call *call, Padding *x)
 {
     const ConvAttributes *conv = call->attributes;
     Geometry geometry = geometry_of(&conv->window, &call->inputs[1], &call->inputs[0]);
-    Image dy = image_of(&call->inputs[0]);
-    *x = input_image(&call->inputs[1], &geometry);
+    Padding dy = padding_of(&call->inputs[0]);
+    *x = padding_for_window(&call->inputs[1], &geometry);
     int64_t channels = x->channels / conv->groups, taps[RANK];
     measure_taps(&geometry, dy.channels, taps);
     Product p = {.b = dy.source,
@@ -345,10 +266,10 @@ static bool gradient_suits_winograd(Planar *conv, const Call *call)
 
 static size_t weight_gradient_workspace(const Call *call)
 {
-    Image x;
+    Padding x;
     Product p = describe_weight_gradient(call, &x);
     Planar conv;
-    return larger_size(padded_size(&x) + product_workspace(&p),
+    return larger_size(padding_size(&x) + product_workspace(&p),
                        gradient_suits_winograd(&conv, call) ? winograd_gradient_workspace(&conv)
                                                             : 0);
 }
@@ -359,10 +280,10 @@ static void run_weight_gradient(const Call *call)
     if (gradient_suits_winograd(&conv, call) &&
         winograd_run_gradient(&conv, call->workspace, call->pool))
         return;
-    Image x;
+    Padding x;
     Product p = describe_weight_gradient(call, &x);
-    p.a = pad(call, x);
-    p.workspace = (Real *)call->workspace + padded_size(&x) / sizeof(Real);
+    p.a = padding_apply(&x, call);
+    p.workspace = (Real *)call->workspace + padding_size(&x) / sizeof(Real);
     product_run(&p, call->pool);
 }
 

@@ -159,22 +159,13 @@ static void pack_a(const Block *block, Offsets *rows, int count, Real *panels, T
     tile->run_count = block->tile.depth > 0;
 }
 
-static void list_rows(const Nest *nest, Span span, Offsets *rows)
-{
-    NestRun runs[ROW_GROUP];
-    Offsets step = nest_innermost(nest).step;
-    for (int i = 0, count = nest_list_runs(nest, span.first, span.count, runs); i < count; i++)
-        for (int64_t r = 0; r < runs[i].length; r++)
-            *rows++ = offsets_advance(runs[i].start, step, r);
-}
-
 static void multiply_rows(const Blocking *b, Block *block, Span span, Real *scratch)
 {
     Offsets rows[ROW_GROUP];
     Tile tile = block->tile;
     NestRun whole;
     int count = (int)span.count;
-    list_rows(&b->product->rows, span, rows);
+    nest_list_turns(&b->product->rows, span, rows);
     if (b->packs_a)
         pack_a(block, rows, count, scratch + B_BLOCK, &tile, &whole);
     multiply_tiles(&tile, rows, count, block->columns);

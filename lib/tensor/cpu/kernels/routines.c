@@ -79,6 +79,16 @@ INLINE Vector truth(Mask condition)
 VECTOR_FUNCTIONS(X) /* NOLINT: a != a is the test for NaN */
 #undef X
 
+/* Of the whole part. A float that no int32 holds has none. */
+INLINE uint8_t lowest_byte(float x)
+{
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= -(uint32_t)(__builtin_fabsf(x) < 0x1p31f);
+    memcpy(&x, &bits, sizeof x);
+    return (uint8_t)(int32_t)x;
+}
+
 /* With a fixed count and no overlap, compilers make vector code of these. */
 enum { BLOCK = 64 };
 
@@ -96,6 +106,8 @@ enum { BLOCK = 64 };
         name##_block((Target *)y + i, (const Source *)x[0] + i, count - i);               \
     }
 CONVERSION(from_uint8, float, uint8_t, (float))
+CONVERSION(from_int8, float, int8_t, (float))
+CONVERSION(to_byte, uint8_t, float, lowest_byte)
 CONVERSION(to_bool, uint8_t, float, (bool))
 CONVERSION(from_bfloat16, float, uint16_t, bfloat16_to_float)
 CONVERSION(to_bfloat16, uint16_t, float, bfloat16_of_float)
@@ -113,8 +125,14 @@ static void fill_random(float *numbers, uint64_t key, uint64_t counter, int64_t 
 #define X(function, ...) [SCALAR_##function] = loop_##function,
 const Routines NAMED(routines) = {
     {VECTOR_FUNCTIONS(X)},
-    {[DTYPE_BOOL] = from_uint8, [DTYPE_UINT8] = from_uint8, [DTYPE_BFLOAT16] = from_bfloat16},
-    {[DTYPE_BOOL] = to_bool, [DTYPE_BFLOAT16] = to_bfloat16},
+    {[DTYPE_BOOL] = from_uint8,
+     [DTYPE_UINT8] = from_uint8,
+     [DTYPE_INT8] = from_int8,
+     [DTYPE_BFLOAT16] = from_bfloat16},
+    {[DTYPE_BOOL] = to_bool,
+     [DTYPE_UINT8] = to_byte,
+     [DTYPE_INT8] = to_byte,
+     [DTYPE_BFLOAT16] = to_bfloat16},
     transpose_block,
     fill_random,
     spin,

@@ -1,0 +1,125 @@
+/* Keeps the inputs that the loader or the predictor makes. */
+#include "quantize/samples.h"
+
+#include "base/splitmix.h"
+#include "model/predict.h"
+
+/* `row` is -1 for the whole of each. */
+static const Tensor *copy_inputs(Arena *arena, const Model *model, const Tensor *inputs,
+                                 int64_t row)
+{
+    Tensor *copies = NEW_ARRAY(arena, Tensor, model->inputs.count);
+    for (int i = 0; i < model->inputs.count; i++) {
+        Tensor part = row < 0 ? inputs[i] : tensor_narrow(&inputs[i], 0, row, 1);
+        tensor_clone(arena, &part, part.dtype, &copies[i], model->job->error);
+    }
+    return copies;
+}
+
+/* ---- From a config ---- */
+
+static const Dataset *open_training_set(Model *model, const Config *config)
+{
+    DataSettings *settings = &given_host(model, config)->data;
+    if (!settings->train && !failed(model->job->error))
+        fail_usage(model->job->error,
+                   "%s names no training set; add `train` to its [data], or "
+                   "calibrate on the data itself",
+                   config->name);
+    settings->valid = NULL;
+    settings->train_transforms =
+        model->data.transforms.count ? model->data.transforms : settings->transforms;
+    Dataset *train = NULL, *valid;
+    return !failed(model->job->error) && data_open(settings, &model->inputs, &train, &valid) ? train
+                                                                                             : NULL;
+}
+
+static bool draw_from_config(Model *model, const Config *config, int64_t limit, Draws *draws)
+{
+    Job *job = model->job;
+    const Dataset *train = open_training_set(model, config);
+    Feed *feeds = NEW_ARRAY(job->arena, Feed, model->inputs.count);
+    if (!train ||
+        !feed_inputs(job->arena, train, &model->inputs, &(Bindings){0}, feeds, job->error))
+        return false;
+    Dim rows = first_dim(&model->inputs.items[0].type);
+    Batching batching = {dim_is_known(rows) ? max_i64(rows.constant, 1) : 1, .shuffle = true,
+                         .drop_last = true, .is_for_training = true};
+    int64_t count =
+        min_i64(batching_count(&batching, train->count), ceil_div(limit, batching.batch_size));
+    Loader *loader = loader_new(job->arena, train, model->inputs.count, feeds, batching,
+                                context_pool(job->context), job->error);
+    const Tensor *batch;
+    for (int64_t i = 0; loader && i < count && (batch = loader_batch(loader, 0, i)); i++)
+        LIST_PUSH(job->arena, draws, copy_inputs(job->arena, model, batch, -1));
+    return !failed(job->error);
+}
+
+/* ---- From anything else: a graph that gives its inputs back is run on all of it ---- */
+
+typedef struct {
+    Sink sink;
+    const Model *model;
+    Draws draws;
+    LIST(Arena *) arenas; /* one for each */
+    int64_t limit, seen;
+} Reservoir;
+
+/* However many have been seen, each is as likely as any other to have been kept. */
+static void offer(Reservoir *reservoir, const Tensor *inputs, int64_t row)
+{
+    Arena *arena = reservoir->model->job->arena;
+    int64_t place = reservoir->seen++;
+    if (place < reservoir->limit) {
+        LIST_PUSH(arena, &reservoir->arenas, NULL);
+        LIST_PUSH(arena, &reservoir->draws, NULL);
+    } else {
+        place = (int64_t)(splitmix_hash((uint64_t)place) % (uint64_t)reservoir->seen);
+        if (place >= reservoir->limit)
+            return;
+        arena_free(reservoir->arenas.items[place]);
+    }
+    Arena *own = reservoir->arenas.items[place] = arena_new();
+    reservoir->draws.items[place] = copy_inputs(own, reservoir->model, inputs, row);
+}
+
+static bool take(Sink *sink, const Predictions *predictions)
+{
+    Reservoir *reservoir = (Reservoir *)sink;
+    const Model *model = reservoir->model;
+    bool splits = predictions->by_row &&
+                  dim_equal(first_dim(&model->inputs.items[0].type), dim_symbol("batch"));
+    int64_t count = splits ? predictions->count : min_i64(predictions->count, 1);
+    for (int64_t row = 0; !predictions->problem && row < count; row++)
+        offer(reservoir, predictions->outputs, splits ? row : -1);
+    return !failed(model->job->error);
+}
+
+static bool finish(Sink *sink)
+{
+    return true;
+}
+
+static bool draw_from_path(Model *model, const char *path, int64_t limit, Draws *draws)
+{
+    Job *job = model->job;
+    Graph *g = graph_new(job->arena, job->error);
+    LIST_EACH (input, &model->inputs)
+        graph_output(g, input->name, graph_input(g, input->name, input->type));
+    Reservoir reservoir = {{take, finish}, model, .limit = limit};
+    predict(model, g, &(Request){{&path, 1}}, &reservoir.sink);
+    for (int i = 0; i < reservoir.draws.count; i++) {
+        LIST_PUSH(job->arena, draws, copy_inputs(job->arena, model, reservoir.draws.items[i], -1));
+        arena_free(reservoir.arenas.items[i]);
+    }
+    return !failed(job->error);
+}
+
+bool samples_draw(Model *model, const Given *given, int64_t limit, Draws *draws)
+{
+    *draws = (Draws){0};
+    bool is_read = given->config ? draw_from_config(model, given->config, limit, draws)
+                                 : draw_from_path(model, given->path, limit, draws);
+    return is_read && (draws->count ||
+                       fail(model->job->error, "%s has no sample to calibrate on", given->path));
+}

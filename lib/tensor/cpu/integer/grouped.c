@@ -1,0 +1,244 @@
+/* Matmul by weights that have a scale for each block of the depth. They are read where they are
+ * stored, a row at a time, so a large model needs no packing and no second copy.
+ *
+ * A step takes one vector of a weight's bytes. Each lane lies within a block, so its sum has one
+ * scale; the lanes are added up last. The weights are made unsigned by an offset, whose effect is
+ * known from the input alone and is where each sum starts. */
+#include "tensor/cpu/integer/families.h"
+#include "tensor/cpu/nest.h"
+
+enum { NIBBLE_OFFSET = 8, BYTE_OFFSET = 128, LARGEST_LEVEL = 127, ROW_GROUP = 48, AHEAD = 4096 };
+
+/* What one row of the input brings to a step. */
+typedef struct {
+    Mask even, odd; /* meet a byte's low and high nibbles; a whole byte meets the first */
+    Mask start;
+    Vector scale;
+} Operand;
+
+typedef struct {
+    const Call *call;
+    Operand *operands; /* [rows, steps] */
+    int64_t rows, columns, depth, block, blocks;
+    int64_t lanes, steps; /* of a row of the weight */
+    int lane_shift;       /* a block has 2 to this power of lanes */
+    bool nibbles;
+} Grouped;
+
+static Grouped describe(const Call *call)
+{
+    const QuantizeAttributes *along = call->attributes;
+    const Tensor *x = &call->inputs[GROUPED_INPUT], *weight = &call->inputs[GROUPED_WEIGHT];
+    int64_t depth = x->sizes[x->rank - 1], lanes = weight->sizes[1] / QUAD;
+    return (Grouped){call,
+                     call->workspace,
+                     tensor_count(x) / depth,
+                     weight->sizes[0],
+                     depth,
+                     along->block,
+                     ceil_div(depth, along->block),
+                     lanes,
+                     ceil_div(lanes, WIDTH),
+                     __builtin_ctzll((uint64_t)(along->block / (depth / lanes))),
+                     along->nibbles};
+}
+
+/* The scale of each lane of a step, from those of a row's blocks. */
+INLINE Vector step_scales(const Grouped *g, const float *scales, int64_t step)
+{
+    int64_t first = step * WIDTH >> g->lane_shift;
+    return pick_lanes(load_part(scales + first, g->blocks - first),
+                      lane_numbers() >> g->lane_shift);
+}
+
+/* ---- Rounding the input ---- */
+
+/* Gives the scale, which is NaN if a number is not finite. */
+static float round_block(uint8_t *levels, const float *x, int64_t count)
+{
+    Vector largest = {0}, poison = {0};
+    for (int64_t i = 0; i < count; i += WIDTH) {
+        Vector some = load_part(x + i, count - i);
+        largest = larger(larger(some, -some), largest);
+        poison += some * 0;
+    }
+    largest = largest_lane(largest);
+    Vector inverse = LARGEST_LEVEL / larger(largest, splat(0x1p-100f));
+    for (int64_t i = 0; i < count; i += WIDTH)
+        store_some_bytes(levels + i, nearest(load_part(x + i, count - i) * inverse) & UINT8_MAX,
+                         count - i);
+    return (largest / LARGEST_LEVEL + sum_lanes(poison))[0];
+}
+
+static void part_neighbours(uint8_t *restrict even, uint8_t *restrict odd,
+                            const uint8_t *restrict levels)
+{
+    for (ptrdiff_t i = 0; i < VECTOR_BYTES; i++) {
+        even[i] = levels[2 * i];
+        odd[i] = levels[2 * i + 1];
+    }
+}
+
+static void round_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
+{
+    const Grouped *g = job;
+    int64_t step_depth = g->nibbles ? 2 * VECTOR_BYTES : VECTOR_BYTES;
+    uint8_t *levels = memset(worker->scratch, 0, (size_t)(g->steps * step_depth));
+    float *scales = (float *)(levels + g->steps * step_depth);
+    const Mask ones = splat_lanes(0x01010101);
+    for (int64_t row = first; row < end; row++) {
+        const float *x = tensor_at(&g->call->inputs[GROUPED_INPUT], row * g->depth);
+        for (int64_t i = 0; i < g->blocks; i++) {
+            Span block = span_piece(g->depth, g->block, i);
+            scales[i] = round_block(levels + block.first, x + block.first, block.count);
+        }
+        for (int64_t step = 0; step < g->steps; step++) {
+            Operand *o = &g->operands[row * g->steps + step];
+            *o = (Operand){load_lanes(levels + step * step_depth),
+                           .scale = step_scales(g, scales, step)};
+            if (g->nibbles)
+                part_neighbours((uint8_t *)&o->even, (uint8_t *)&o->odd,
+                                levels + step * step_depth);
+            o->start = add_small_dots(add_small_dots((Mask){0}, ones, o->even), ones, o->odd) *
+                       (g->nibbles ? -NIBBLE_OFFSET : UNSIGNED_OFFSET - BYTE_OFFSET);
+        }
+    }
+}
+
+/* ---- Multiplying ---- */
+
+/* Sums for WIDTH columns, whose lanes have yet to be added up. */
+typedef Vector Sums[GROUPED_ROWS][WIDTH];
+
+typedef struct {
+    const Operand *operands;
+    const uint8_t *weights[GROUPED_COLUMNS];
+    const float *scales[GROUPED_COLUMNS];
+} Tile;
+
+INLINE void add_step(Vector sums[][GROUPED_COLUMNS], const Grouped *g, const Tile *tile,
+                     int64_t step, int64_t room, int rows, bool nibbles)
+{
+    UNROLL
+    for (int c = 0; c < GROUPED_COLUMNS; c++) {
+        const uint8_t *source = tile->weights[c] + step * VECTOR_BYTES;
+        prefetch((uintptr_t)source + AHEAD);
+        Quads bytes = (Quads)load_some_lanes(source, room) ^ (nibbles ? 0x88888888 : 0x80808080);
+        Mask low = (Mask)(bytes & 0x0f0f0f0f), high = (Mask)(bytes >> 4 & 0x0f0f0f0f);
+        Vector scale = step_scales(g, tile->scales[c], step);
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            const Operand *o = &tile->operands[r * g->steps + step];
+            Mask dots = nibbles
+                            ? add_small_dots(add_small_dots(o->start, low, o->even), high, o->odd)
+                            : add_dots(o->start, (Mask)bytes, o->even);
+            sums[r][c] = multiply_add(as_floats(dots), scale * o->scale, sums[r][c]);
+        }
+    }
+}
+
+INLINE void multiply(Sums all, const Grouped *shared, int64_t row, Span columns, int rows,
+                     bool nibbles)
+{
+    const Grouped g = *shared;
+    const uint8_t *weights = g.call->inputs[GROUPED_WEIGHT].data;
+    const float *scales = g.call->inputs[GROUPED_SCALE].data;
+    Tile tile = {g.operands + row * g.steps};
+    for (int first = 0; first < columns.count; first += GROUPED_COLUMNS) {
+        UNROLL
+        for (int c = 0; c < GROUPED_COLUMNS; c++) {
+            int64_t column = columns.first + min_i64(first + c, columns.count - 1);
+            tile.weights[c] = weights + column * g.lanes * QUAD;
+            tile.scales[c] = scales + column * g.blocks;
+        }
+        Vector sums[GROUPED_ROWS][GROUPED_COLUMNS] = {0};
+        for (int64_t step = 0; step < g.lanes / WIDTH; step++)
+            add_step(sums, &g, &tile, step, WIDTH, rows, nibbles);
+        if (g.lanes % WIDTH)
+            add_step(sums, &g, &tile, g.steps - 1, g.lanes % WIDTH, rows, nibbles);
+        UNROLL
+        for (int i = 0; i < rows * GROUPED_COLUMNS; i++)
+            all[i / GROUPED_COLUMNS][first + i % GROUPED_COLUMNS] =
+                sums[i / GROUPED_COLUMNS][i % GROUPED_COLUMNS];
+    }
+}
+
+/* Lane i gets the sum of the lanes of vectors[i]. */
+INLINE Vector sum_each(const Vector vectors[WIDTH])
+{
+    Vector x[WIDTH];
+    memcpy(x, vectors, sizeof x);
+    UNROLL
+    for (int half = WIDTH / 2; half; half /= 2)
+        UNROLL
+    for (int i = 0; i < half; i++)
+        x[i] = zip_low(x[i], x[i + half]) + zip_high(x[i], x[i + half]);
+    return x[0];
+}
+
+static void finish_row(const Grouped *g, const Vector *sums, int64_t row, Span columns)
+{
+    const float *bias = g->call->inputs[GROUPED_BIAS].data;
+    const float *residual = g->call->inputs[GROUPED_RESIDUAL].data;
+    int64_t at = row * g->columns + columns.first;
+    Vector y = sum_each(sums);
+    if (bias)
+        y += load_part(bias + columns.first, columns.count);
+    if (residual)
+        y += load_part(residual + at, columns.count);
+    store_part((float *)g->call->outputs->data + at, y, columns.count);
+}
+
+#define KINDS(X) X(1, false) X(GROUPED_ROWS, false) X(1, true) X(GROUPED_ROWS, true)
+
+#define X(rows, nibbles)                                                              \
+    static void multiply_##rows##_##nibbles(Sums sums, const Grouped *g, int64_t row, \
+                                            Span columns)                             \
+    {                                                                                 \
+        multiply(sums, g, row, columns, rows, nibbles);                               \
+    }
+KINDS(X)
+#undef X
+
+/* An item is a vector of columns in a group of rows. */
+static void multiply_items(const void *job, int64_t first, int64_t end, const Worker *worker)
+{
+#define X(rows, nibbles) multiply_##rows##_##nibbles,
+    static void (*const kinds[])(Sums, const Grouped *, int64_t, Span) = {KINDS(X)};
+#undef X
+    const Grouped *g = job;
+    int64_t strips = ceil_div(g->columns, WIDTH);
+    Sums sums = {0};
+    for (int64_t item = first; item < end; item++) {
+        Span rows = span_piece(g->rows, ROW_GROUP, item / strips);
+        Span columns = span_piece(g->columns, WIDTH, item % strips);
+        for (int64_t row = rows.first, left = rows.count; left;) {
+            bool is_tall = left >= GROUPED_ROWS;
+            kinds[2 * g->nibbles + is_tall](sums, g, row, columns);
+            for (int r = 0; r < (is_tall ? GROUPED_ROWS : 1); r++, left--)
+                finish_row(g, sums[r], row++, columns);
+        }
+    }
+}
+
+static size_t grouped_workspace(const Call *call)
+{
+    Grouped g = describe(call);
+    return (size_t)(g.rows * g.steps) * sizeof(Operand);
+}
+
+static void run_grouped(const Call *call)
+{
+    Grouped g = describe(call);
+    pool_run_ranges(call->pool, g.rows, g.depth, round_rows, &g);
+    pool_run_ranges(call->pool, ceil_div(g.rows, ROW_GROUP) * ceil_div(g.columns, WIDTH),
+                    min_i64(g.rows, ROW_GROUP) * g.lanes * WIDTH, multiply_items, &g);
+}
+
+const Kernel KERNELS(grouped)[] = {
+    {KERNEL(grouped_matmul, run_grouped),
+     grouped_workspace,
+     {CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS, CONTIGUOUS},
+     {CONTIGUOUS}},
+    {0},
+};
