@@ -24,6 +24,7 @@ CONTESTANTS = {
     "torch.compile": "torch.compile",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
+    "float32": "tch in float32",
     "tch": "tch",
 }
 WORDS = {
@@ -32,6 +33,7 @@ WORDS = {
     "start": "Cold start",
     "awkward": "awkward sizes",
     "others": "other networks",
+    "int8": "8-bit integers",
     "--avx2": "AVX2 alone",
 }
 
