@@ -26,6 +26,10 @@ MOBILE_OWN     := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard lib/mobile/*.c)
 MOBILE_OBJECTS := $(filter-out $(call in_lib,$(MOBILE_SHUNS) $(MOBILE_SHUNS_$(ARCH))), \
                       $(filter $(call in_lib,$(MOBILE_WANTS)),$(OBJECTS))) $(MOBILE_OWN)
 
+AS_MOBILE = BUILD=$(MOBILE) PROTOS= PACKAGES= OPENED= --assume-old=$(MOBILE)/equipped \
+            CFLAGS='$(MOBILE_CFLAGS) -ffunction-sections -fdata-sections' \
+            CPPFLAGS='$(CPPFLAGS) $(MOBILE_FLAGS_$(ARCH)) -DKEEPS_LISTED'
+
 .PHONY: mobile mobile-libraries install-mobile uninstall-mobile
 
 # The header is replaced only when it changes, since the kernels that include it are built again.
@@ -35,10 +39,7 @@ mobile:
 	@kept=$$($(if $(MODELS),$(KEPT_KERNELS) $(MODELS),echo '#define KEEPS_ALL 1')) && \
 	    kept=$$(echo "$$kept" | sort -u) && header=$(MOBILE)/generated/kept_kernels.h && \
 	    { [ -e $$header ] && [ "$$kept" = "$$(cat $$header)" ] || echo "$$kept" >$$header; }
-	@$(MAKE) $(QUIETLY) mobile-libraries BUILD=$(MOBILE) PROTOS= PACKAGES= OPENED= \
-	    --assume-old=$(MOBILE)/equipped \
-	    CFLAGS='$(MOBILE_CFLAGS) -ffunction-sections -fdata-sections' \
-	    CPPFLAGS='$(CPPFLAGS) $(MOBILE_FLAGS_$(ARCH)) -DKEEPS_LISTED'
+	@$(MAKE) $(QUIETLY) mobile-libraries $(AS_MOBILE)
 
 $(KEPT_KERNELS): $(BUILD)/objects/scripts/kept_kernels.o $(BUILD)/internal.a
 	@mkdir -p $(@D)

@@ -12,3 +12,20 @@ $(BUILD)/tests/mobile-driver: $(BUILD)/objects/tests/mobile/driver.o $(BUILD)/li
 	$(LINK) -o $@ $< -L$(BUILD) -ltch-mobile -lm '-Wl,-rpath,$$ORIGIN/..'
 
 tidy: $(MOBILE_OWN:.o=.tidy) $(addprefix $(BUILD)/objects/,scripts/kept_kernels.tidy tests/mobile/driver.tidy)
+
+# ---- The op table on the mobile kernels, which is too slow for `make test` when emulated:
+#
+#     make mobile-ops CC=aarch64-linux-gnu-gcc EMULATOR=qemu-aarch64     # with libcmocka-dev:arm64
+
+.PHONY: mobile-ops
+mobile-ops: mobile
+	@$(MAKE) $(QUIETLY) $(MOBILE)/tests/mobile-ops $(AS_MOBILE)
+	$(EMULATOR) $(MOBILE)/tests/mobile-ops
+
+OPS_PARTS := $(addprefix tests/,unit/ops $(addprefix support/,unit trial trial_devices compare \
+                 sample reference reference_network)) $(basename $(wildcard lib/autograd/*.c)) \
+             lib/tensor/device lib/base/library
+
+$(BUILD)/tests/mobile-ops: $(OPS_PARTS:%=$(BUILD)/objects/%.o) $(MOBILE_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -Wl,--gc-sections -o $@ $^ -lcmocka -ldl -lm

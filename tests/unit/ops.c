@@ -473,6 +473,9 @@ static void every_op_has_a_derivative_or_is_listed_as_having_none(void **state)
 
 static void openblas_gives_the_second_opinion(void **state)
 {
+#ifdef KEEPS_LISTED
+    skip(); /* libtch-mobile goes without */
+#endif
     const Device *device = device_open_cpu(error);
     assert_non_null(device->kernel(device, &op_matmul, DTYPE_FLOAT64));
 }

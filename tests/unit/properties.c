@@ -3,7 +3,9 @@
 
 #include "data/sample.h"
 #include "data/transform_store.h"
+#include "io/json_strings.h"
 #include "model/properties.h"
+#include "support/dice.h"
 
 static Model *read_property(const char *key, const char *value)
 {
@@ -106,6 +108,42 @@ static void an_encoding_is_understood_whole_or_refused(void **state)
     assert_no_error();
 }
 
+/* Says whether it is a list of strings. */
+static bool assert_read_as_jansson_does(const char *text)
+{
+    json_t *list = json_loads(text, 0, NULL);
+    bool is_sound = json_is_array(list);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        is_sound &= json_is_string(json_array_get(list, i));
+    Strings strings = {0};
+    if (json_strings_read(arena, text, &strings) != is_sound)
+        unit_fail("%s is %s", text, is_sound ? "refused" : "taken");
+    for (int i = 0; is_sound && i < strings.count; i++)
+        assert_string_equal(strings.items[i], json_string_value(json_array_get(list, (size_t)i)));
+    assert_true(!is_sound || (size_t)strings.count == json_array_size(list));
+    json_decref(list);
+    return is_sound;
+}
+
+static void class_names_are_read_as_jansson_reads_them(void **state)
+{
+    static const char *const pieces[] = {
+        "\", \"", "\"",      ",",       "[",     "]",       " ",       "\n",
+        "a",      "é",       "\xff",    "\\",    "\\n",     "\\\"",    "\\/",
+        "\\x",    "\\u00e9", "\\u0000", "\\u12", "\\ud83d", "\\uDE00", "\\ud83d\\uDE00"};
+    Dice dice = {1};
+    int taken = 0;
+    for (int round = 0; round < 20000; round++) {
+        Text text = {.arena = arena};
+        text_append(&text, "%s", round % 8 ? "[\"" : "[");
+        for (int left = dice_roll(&dice, 0, 4); left; left--)
+            text_append(&text, "%s", DICE_PICK(&dice, pieces));
+        text_append(&text, "%s", round % 4 ? "\"]" : "");
+        taken += assert_read_as_jansson_does(text_string(&text));
+    }
+    assert_in_range(taken, 2000, 18000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +152,7 @@ int main(void)
         UNIT_TEST(a_spectrogram_of_any_size_is_not_attempted),
         UNIT_TEST(a_new_key_is_ignored_but_a_new_value_is_refused),
         UNIT_TEST(an_encoding_is_understood_whole_or_refused),
+        UNIT_TEST(class_names_are_read_as_jansson_reads_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

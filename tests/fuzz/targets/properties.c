@@ -31,6 +31,7 @@ static void sow(Job *job, Seeds *seeds)
 {
     static const char *const variants[][2] = {
         {"image", "task=multilabel"},
+        {"image", "classes=[\"\\u00e9\\t\\\\\", \"\\ud83d\\ude00\"]"},
         {"image", "transform=[Resize([7, 5], 'bicubic'), Pad([1, 2], 9, 'reflect'), Grayscale(3)]"},
         {"image",
          "transform=[RandomResizedCrop(3, (0.1, 1.0)), RandomCrop(5, 2, True, 0, 'edge')]"},
