@@ -1,6 +1,6 @@
 # Builds tch. Everything made goes under $(BUILD).
 #
-#   make             the program, build/tch, and its modules if nvcc or Open MPI is found
+#   make             build/tch and libtch, and their modules if nvcc or Open MPI is found
 #   make demo        trains on Fashion-MNIST, classifies a few images and exports ONNX
 #   make test        the unit tests, again under sanitizers, and the tests of the commands
 #   make fuzz        gives each file reader to libFuzzer for ten minutes
@@ -57,6 +57,7 @@ SUPPORT  := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 UNITS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
 .PHONY: reference all units demo test parity bench lint format tidy install uninstall dist clean
+.PHONY: install-program
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -140,6 +141,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a 
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
+include lib/api/api.mk
 include lib/mobile/mobile.mk
 include tests/faults/faults.mk
 include tests/fuzz/fuzz.mk
@@ -163,7 +165,7 @@ SANITIZE  := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 # Another build, in a folder of its own but for the kernels that nvcc has compiled.
 apart      = BUILD=$(BUILD)/$(1) IMAGES=$(IMAGES)
 RUN_TESTS  = JOBS=$(JOBS) TCH=$(BUILD)/tch PYTHON=$(PEERS)/bin/python scripts/run-tests.sh
-PYTHONS   := $(wildcard scripts/*.py tests/parity/*.py)
+PYTHONS   := $(wildcard examples/*.py scripts/*.py tests/parity/*.py)
 
 demo:
 	@$(EQUIP) demo
@@ -197,7 +199,7 @@ reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 
 # ---- Lint ----
 
-C_FILES = $(sort $(shell find cmd include lib scripts tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
+C_FILES = $(sort $(shell find cmd examples include lib scripts tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
 SHELLS  = .ci/run scripts/check-floors tests/cuda/run tests/faults/sweep tests/cli/two-hosts \
           $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash)
 MANUAL := $(wildcard man/*.[1-9])
@@ -243,15 +245,19 @@ SHARED    := $(wildcard models/*.ini configs/*.ini) LICENSE
 # man/tch.1 goes to share/man/man1/tch.1.
 page_place = $(ROOT)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 
-install: all
+install: install-program install-library
+
+# With the header, which is all that a plugin needs.
+install-program: all
 	install -D $(BUILD)/tch "$(ROOT)/bin/tch"
+	install -D -m 644 include/tch.h "$(ROOT)/include/tch.h"
 	$(if $(CUDA_SOURCES),install -D $(BUILD)/libtch-cuda.so "$(ROOT)/lib/tch/libtch-cuda.so")
 	$(if $(MPI_OBJECTS),install -D $(BUILD)/libtch-mpi.so "$(ROOT)/lib/tch/libtch-mpi.so")
 	@$(foreach page,$(MANUAL),install -D -m 644 $(page) "$(call page_place,$(page))" &&) true
 	@$(foreach file,$(SHARED),install -D -m 644 $(file) "$(ROOT)/share/tch/$(file)" &&) true
 
-uninstall:
-	rm -f "$(ROOT)/bin/tch" $(foreach page,$(MANUAL),"$(call page_place,$(page))")
+uninstall: uninstall-library
+	rm -f "$(ROOT)/bin/tch" "$(ROOT)/include/tch.h" $(foreach page,$(MANUAL),"$(call page_place,$(page))")
 	@rm -f $(foreach file,$(SHARED),"$(ROOT)/share/tch/$(file)")
 	rm -f "$(ROOT)/lib/tch/libtch-cuda.so" "$(ROOT)/lib/tch/libtch-mpi.so"
 	@for folder in "$(ROOT)/share/tch" "$(ROOT)/lib/tch"; do \
@@ -274,7 +280,7 @@ $(BUILD)/tests/dist: tests/dist.c $(DIST_TESTS:%.c=$(BUILD)/objects/%.renamed.o)
 dist:
 	@$(EQUIP) dist mpi
 	@rm -rf "$(DIST_TREE)"
-	@$(MAKE) $(QUIETLY) install $(BUILD)/tests/dist DESTDIR= PREFIX="$(DIST_TREE)"
+	@$(MAKE) $(QUIETLY) install-program $(BUILD)/tests/dist DESTDIR= PREFIX="$(DIST_TREE)"
 	@CC='$(CC)' scripts/dist.sh "$(DIST_TREE)" $(BUILD)/tests/dist $(DIST_NAMES)
 
 clean:

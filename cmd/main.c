@@ -1,4 +1,5 @@
 /* tch: picks a subcommand, runs it, and turns the outcome into an exit status. */
+#include "api/plugin.h"
 #include "console.h"
 #include "options.h"
 #include "signals.h"
@@ -99,6 +100,9 @@ static bool run_command(Job *job, const Command *command, int count, char **argu
     if (common.threads > MAX_THREADS)
         return fail_usage(job->error, "--threads can be at most %d", MAX_THREADS);
     job->trusts_models = common.trust;
+    LIST_EACH (plugin, &common.plugins)
+        if (!plugin_load(*plugin, job->error))
+            return false;
     const char *name =
         command->is_light && text_equal(common.device, "auto") ? "cpu" : common.device;
     const Team *team = job->team;

@@ -18,6 +18,8 @@ static const Option common_options[] = {
     {"device", 0, OPTION_TEXT, &common.device, "NAME", "auto, cpu, cuda or cuda:N"},
     {"threads", 0, OPTION_NUMBER, &common.threads, "N", "workers; by default one a processor"},
     {"trust", 0, OPTION_FLAG, &common.trust, NULL, "let a model read files outside its folder"},
+    {"plugin", 0, OPTION_TEXTS, &common.plugins, "FILE",
+     "load a library of custom ops; repeatable"},
     {"no-passes", 0, OPTION_FLAG, &common.no_passes, NULL, "run graphs without optimising them"},
     {"print-passes", 0, OPTION_FLAG, &common.print_passes, NULL,
      "print each graph after each pass, on stderr"},

@@ -7,6 +7,7 @@
 typedef struct {
     const char *device;
     int64_t threads;
+    Words plugins;
     bool trust, no_passes, print_passes, quiet, help;
 } CommonOptions;
 

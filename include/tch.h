@@ -203,6 +203,128 @@ TCH_API const TchTensor *tch_runner_output(const TchRunner *runner, int index);
 /* The `memory_size` that was enough for all its runs so far; 0 if it was given no memory. */
 TCH_API size_t tch_runner_memory_needed(const TchRunner *runner);
 
+/* ---- Trainers ----
+ *
+ * A trainer takes the steps of a config's [train] on samples that the caller supplies. It does not
+ * validate, and writes only the files that it is asked for. libtch-mobile has none. */
+
+typedef struct TchTrainer TchTrainer;
+
+typedef struct {
+    size_t size;
+    const char *const *overrides; /* as a model's */
+    uint32_t flags;
+    int32_t threads; /* as a runner's */
+    const char *device;
+    TchListener listener;
+    const char *checkpoint;  /* to go on from: one that a trainer of this config has saved */
+    int64_t steps_per_epoch; /* for a config that counts epochs; 0 makes the whole run one epoch */
+} TchTrainerOptions;
+
+typedef struct {
+    int64_t step, total_steps; /* those taken so far, and those that the config asks for */
+    double loss;               /* of the latest step; with phases, the sum of theirs */
+    double learning_rate;      /* of the latest step, in its first phase and group */
+} TchProgress;
+
+/* `example` is a batch as tch_trainer_step takes it. It shows what the target is, and fixes the
+ * dtypes and all sizes but the first. It is not trained on, and not kept. */
+TCH_API TchTrainer *tch_trainer_open(const char *path, const TchTensor *example, int count,
+                                     const TchTrainerOptions *options, TchError *error);
+/* The same for a config's text, which is copied. Its paths start from the working directory. */
+TCH_API TchTrainer *tch_trainer_open_memory(const void *data, size_t size, const TchTensor *example,
+                                            int count, const TchTrainerOptions *options,
+                                            TchError *error);
+TCH_API void tch_trainer_close(TchTrainer *trainer);
+
+/* Makes one update from a batch: a tensor for each of the model's inputs, as in tch_run, and then
+ * the target if the loss takes one. With train.accumulate = N, it is worked through in N parts.
+ * A phase that fails moves no parameter. Its step counts only if the failure is a loss that is not
+ * finite. */
+TCH_API TchStatus tch_trainer_step(TchTrainer *trainer, const TchTensor *batch, int count,
+                                   TchError *error);
+/* It changes with each step. */
+TCH_API const TchProgress *tch_trainer_progress(const TchTrainer *trainer);
+
+/* A copy of the model as it is now, with train.ema's average if there is one. Close it yourself. */
+TCH_API TchModel *tch_trainer_copy_model(TchTrainer *trainer, TchError *error);
+/* Writes the same as bytecode. */
+TCH_API TchStatus tch_trainer_save_model(TchTrainer *trainer, const char *path, TchError *error);
+/* Writes the weights, the optimiser and the config, after at least one step. */
+TCH_API TchStatus tch_trainer_save_checkpoint(TchTrainer *trainer, const char *path,
+                                              TchError *error);
+
+/* ---- Custom ops ----
+ *
+ * An op is a schema and three callbacks. It runs on the CPU, and model files call it as
+ * torch.ops.NAMESPACE.NAME(...). Its results must follow from its arguments alone, since calls may
+ * be merged, dropped, repeated, or made on several threads at once.
+ *
+ * A callback that fails writes the cause in `error->message`, in words that can follow the op's
+ * name, and gives a status other than TCH_OK. It needs nothing from libtch but this header. */
+
+/* An `int` or a `bool` of the schema is an integer, and a `float` is a real. */
+typedef union {
+    int64_t integer;
+    double real;
+} TchNumber;
+
+/* A size below 0 stands for a free dimension, such as `batch`. Copy it, or give it to `combine`. */
+typedef struct {
+    TchDataType dtype;
+    int32_t ndim;
+    int64_t shape[TCH_MAX_DIMS];
+} TchType;
+
+typedef struct TchShapeCall TchShapeCall;
+struct TchShapeCall {
+    void *context;
+    const TchType *inputs;    /* the schema's tensors, in its order */
+    const TchNumber *numbers; /* its other parameters, in its order */
+    TchType *outputs;         /* for the rule to fill in */
+    /* a + b, a - b, a * b, or a / b rounded down, for an operation of '+', '-', '*' or '/'. */
+    int64_t (*combine)(const TchShapeCall *call, int64_t a, char operation, int64_t b);
+};
+
+typedef struct TchKernelCall TchKernelCall;
+typedef void TchTask(const TchKernelCall *call, void *data, int64_t first, int64_t end);
+
+/* All its tensors are contiguous and row-major, and none that is written overlaps another. */
+struct TchKernelCall {
+    void *context;
+    const TchTensor *inputs;
+    const TchNumber *numbers;
+    const TchTensor *outputs; /* the kernel writes every element; the gradient reads them */
+    /* For the gradient alone: one for each output, to read; one for each input, zeroed, to fill. */
+    const TchTensor *output_gradients, *input_gradients;
+    /* Shares items 0 to count - 1 among the workers in ranges, and returns when all are done.
+     * `cost` is roughly the elements that one item touches. A task may not call it. */
+    void (*share)(const TchKernelCall *call, int64_t count, int64_t cost, TchTask *task,
+                  void *data);
+};
+
+typedef struct {
+    size_t size;
+    /* As in torch.library: "demo::snake(Tensor x, Tensor alpha, float eps=1e-9) -> Tensor". It has
+     * one to four tensors, any ints, floats and bools, and gives Tensor or (Tensor, Tensor). */
+    const char *schema;
+    int32_t version; /* from 1. Bytecode records it, so raise it when the op's meaning changes. */
+    void *context;   /* is passed to the callbacks */
+    /* Refuses all that the kernel cannot take, and gives the outputs' types. It is called with free
+     * dimensions as the model is built, and again with their sizes before the kernel is. */
+    TchStatus (*shape)(const TchShapeCall *call, TchError *error);
+    TchStatus (*kernel)(const TchKernelCall *call, TchError *error);
+    TchStatus (*gradient)(const TchKernelCall *call, TchError *error); /* may be NULL */
+} TchOp;
+
+/* Adds a copy of the op, for the life of the process and for the models that are opened from now
+ * on. To register the same again does nothing. libtch-mobile lacks this function and the next. */
+TCH_API TchStatus tch_op_register(const TchOp *op, TchError *error);
+/* Opens a plugin, as --plugin does, and registers its ops. */
+TCH_API TchStatus tch_plugin_load(const char *path, TchError *error);
+/* A plugin is a shared library that defines this function. Its list is ended by NULL. */
+TCH_API const TchOp *const *tch_plugin_ops(void);
+
 #ifdef __cplusplus
 }
 #endif

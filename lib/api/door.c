@@ -84,6 +84,12 @@ bool take_sized(void *own, size_t own_size, const void *given, const char *type,
     return true;
 }
 
+bool check_flags(uint32_t flags, Error *error)
+{
+    return !(flags & ~(uint32_t)TCH_TRUST) ||
+           fail_usage(error, "flags has a bit that tch " TCH_VERSION " does not know");
+}
+
 bool check_threads(int threads, Error *error)
 {
     return (threads >= 0 && threads <= MAX_THREADS) ||

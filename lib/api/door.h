@@ -27,5 +27,6 @@ bool visit_require(Visit *visit, const void *argument, const char *what);
  * that the caller does not know become zero; those that the library does not know must be. */
 bool take_sized(void *own, size_t own_size, const void *given, const char *type, Error *error);
 #define TAKE_SIZED(type, own, given, error) take_sized(own, sizeof(type), given, #type, error)
+bool check_flags(uint32_t flags, Error *error);
 /* For the options that say how many workers to start. */
 bool check_threads(int threads, Error *error);

@@ -70,8 +70,7 @@ static TchModel *open_model(Visit *visit, File file, const TchModelOptions *give
     if (!TAKE_SIZED(TchModelOptions, options, given, error) ||
         !check_threads(options->threads, error))
         return NULL;
-    if (options->flags & ~(uint32_t)TCH_TRUST)
-        fail_usage(error, "flags has a bit that tch " TCH_VERSION " does not know");
+    check_flags(options->flags, error);
     visit->listener = options->listener;
     Heap *heap = take_memory(options->memory, options->memory_size, "the model's memory", error);
     if (!failed(error))

@@ -3,6 +3,7 @@
 
 #include "graph/collectives.h"
 #include "graph/control.h"
+#include "tensor/custom.h"
 
 /* ---- Casts, reductions and shapes ---- */
 
@@ -212,8 +213,26 @@ static void backward_recurrence_steps(const Backward *b)
     b->dx[4] = graph_sum(g, drecurrent, INTS(0, 1), DROP_DIMS);
 }
 
+static void backward_custom(const Backward *b)
+{
+    const Node *node = b->node;
+    Value *operands[MAX_LAID_OUT];
+    int count = 0;
+    for (int i = 0; i < node->input_count; i++)
+        operands[count++] = b->in[i];
+    for (int i = 0; i < node->output_count; i++)
+        operands[count++] = node->outputs[i];
+    for (int i = 0; i < node->output_count; i++)
+        operands[count++] = b->dy[i];
+    delegate(b, &custom_of(node->op)->gradient->op, count, operands);
+}
+
 const Rule *rule_for(const Op *op)
 {
+    static const Rule for_custom = {NULL, backward_custom, MAX_CUSTOM_OUTPUTS};
+    const CustomOp *custom = custom_of(op);
+    if (custom)
+        return custom->gradient ? &for_custom : NULL;
     static const Rule rules[] = {
         {&op_elementwise, backward_elementwise, 1},
         {&op_cast, backward_cast, 1},

@@ -2,6 +2,7 @@
 #include "graph/catalog.h"
 
 #include "graph/control.h"
+#include "tensor/custom.h"
 #include "tensor/quantized.h"
 
 /* clang-format off */
@@ -35,5 +36,6 @@ const Op *op_find(const char *name)
     const Op *const *op = all_ops;
     while (*op && !text_equal((*op)->name, name))
         op++;
-    return *op;
+    const CustomOp *custom = *op ? NULL : custom_named(name);
+    return custom ? &custom->op : *op;
 }

@@ -29,6 +29,8 @@ bool is_bytecode(const File *file);
  * filled, but for the random key. Internal ops are stored as their decompositions, or refused if
  * they have none. Equal bundles give equal bytes. `path` may be "-". */
 bool bytecode_write(const char *path, const Bundle *bundle, Error *error);
+/* The same bytes, as the file's data and size. */
+bool bytecode_encode(Arena *arena, const Bundle *bundle, File *file, Error *error);
 
 typedef enum {
     VERIFY_TABLES,  /* everything but the weights' checksums, so that no weight is touched */

@@ -7,6 +7,7 @@
 #include "graph/control.h"
 #include "io/bytecode_scope.h"
 #include "io/bytecode_versions.h"
+#include "tensor/custom.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -340,6 +341,7 @@ static void read_op(Reader *r)
 {
     const char *name = take_string(r);
     uint32_t version = take_u32(r);
+    custom_check_stored(name, version, r->error);
     StoredOp stored = {op_version_find(name, version)};
     const Op *op = stored.version.op;
     if (!version)

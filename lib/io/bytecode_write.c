@@ -382,32 +382,51 @@ static Text join_tables(Writer *w)
     return front;
 }
 
-static void write_file(Writer *w, const char *path)
+static Text gather_tables(Writer *w, const Bundle *bundle)
 {
-    Text front = join_tables(w);
-    Output *output = failed(w->error) ? NULL : output_open(w->arena, path, w->error);
-    if (!output)
-        return;
-    fwrite(front.data, 1, front.length, output->stream);
-    LIST_EACH (tensor, &w->weights) {
-        size_t size = tensor_bytes(*tensor);
-        if (size)
-            fwrite((*tensor)->data, 1, size, output->stream);
-        fwrite(padding, 1, aligned(size) - size, output->stream);
-    }
-    output_commit(output, w->error);
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        w->tables[section] = (Table){.bytes.arena = w->arena, .numbers.arena = w->arena};
+    add_properties(w, bundle->properties.items, (size_t)bundle->properties.count);
+    add_state(w, &bundle->state);
+    add_graph(w, bundle->graph);
+    return join_tables(w);
 }
 
 bool bytecode_write(const char *path, const Bundle *bundle, Error *error)
 {
-    Arena *arena = arena_new();
-    Writer w = {.arena = arena, .error = error};
-    for (Section section = 0; section < SECTION_COUNT; section++)
-        w.tables[section] = (Table){.bytes.arena = arena, .numbers.arena = arena};
-    add_properties(&w, bundle->properties.items, (size_t)bundle->properties.count);
-    add_state(&w, &bundle->state);
-    add_graph(&w, bundle->graph);
-    write_file(&w, path);
-    arena_free(arena);
+    Writer w = {.arena = arena_new(), .error = error};
+    Text front = gather_tables(&w, bundle);
+    Output *output = failed(error) ? NULL : output_open(w.arena, path, error);
+    if (output) {
+        fwrite(front.data, 1, front.length, output->stream);
+        LIST_EACH (tensor, &w.weights) {
+            size_t size = tensor_bytes(*tensor);
+            if (size)
+                fwrite((*tensor)->data, 1, size, output->stream);
+            fwrite(padding, 1, aligned(size) - size, output->stream);
+        }
+        output_commit(output, error);
+    }
+    arena_free(w.arena);
+    return !failed(error);
+}
+
+bool bytecode_encode(Arena *arena, const Bundle *bundle, File *file, Error *error)
+{
+    Writer w = {.arena = arena_new(), .error = error};
+    Text front = gather_tables(&w, bundle);
+    file->size = front.length + w.weights_size;
+    uint8_t *next = failed(error) ? NULL : arena_buffer(arena, file->size, error);
+    if (next) {
+        file->data = next;
+        next = mempcpy(next, front.data, front.length);
+        LIST_EACH (tensor, &w.weights) {
+            size_t size = tensor_bytes(*tensor);
+            if (size)
+                memcpy(next, (*tensor)->data, size);
+            next += aligned(size);
+        }
+    }
+    arena_free(w.arena);
     return !failed(error);
 }

@@ -84,9 +84,11 @@ Object attribute_get(Interpreter *in, Object owner, const char *name)
     for (int i = 0; fields_of(owner) && i < owner.sequence->count; i++)
         suggestion_offer(&nearest, fields_of(owner)[i]);
     bool is_torch = space_of(owner) && text_starts_with(space_of(owner), "torch");
+    const char *cure = is_torch && text_starts_with(space_of(owner), "torch.ops")
+                           ? "; name the library of these custom ops with --plugin"
+                           : "; tch-nn(7) lists what there is";
     return interpreter_fail(in, "%s has no '%s'%s", title_of(in, owner), name,
-                            nearest.best || !is_torch ? suggestion_hint(&nearest)
-                                                      : "; tch-nn(7) lists what there is");
+                            nearest.best || !is_torch ? suggestion_hint(&nearest) : cure);
 }
 
 static void set_data(Interpreter *in, Object tensor, Object data)

@@ -29,6 +29,7 @@ Interpreter *language_new(Job *job, const Config *config, Store *store)
 {
     Interpreter *in = interpreter_new(job->arena, config, store, job->error);
     nn_register(in);
+    nn_register_custom(in, job->arena);
     data_register(in);
     return in;
 }

@@ -7,6 +7,8 @@
 
 /* Adds all of it to a new interpreter. */
 void nn_register(Interpreter *in);
+/* Adds the custom ops that there are now, under torch.ops. The arena must outlive it. */
+void nn_register_custom(Interpreter *in, Arena *arena);
 
 /* These two give NULL, and an error that names `what`, for any other object. */
 const OptimizerSpec *object_as_optimizer(Interpreter *in, Object object, const char *what);

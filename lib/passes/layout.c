@@ -4,6 +4,7 @@
 #include "graph/collectives.h"
 #include "graph/control.h"
 #include "passes/passes.h"
+#include "tensor/custom.h"
 
 #include <limits.h>
 #include <string.h>
@@ -135,6 +136,9 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
     if (node->op == &op_placeholder)
         graph_fail(l->g,
                    "a tensor made inside a mapped function is used outside it; return it instead");
+    if (!kernel && custom_of(node->op))
+        graph_fail(l->g, "%s is a custom op, which runs only on the CPU; give --device cpu",
+                   node->op->name);
     if (!kernel) {
         graph_fail(l->g, "%s does not run on %s; convert its inputs with .float()", node->op->name,
                    dtype_names[node->outputs[0]->type.dtype]);

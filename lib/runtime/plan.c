@@ -2,6 +2,7 @@
 #include "runtime/launch.h"
 
 #include "tensor/collectives.h"
+#include "tensor/custom.h"
 
 static int64_t evaluate(const Plan *plan, Dim dim)
 {
@@ -93,6 +94,8 @@ static void add_launch(Arena *arena, Plan *plan, int index, Call call)
     plan->communicates |= node->op == &op_collective;
     if (step->kernel->prepare)
         prepare(arena, &launch);
+    else
+        launch.call.prepared = (void *)custom_of(node->op);
     if (failed(call.error))
         error_place(call.error, node->place);
     else if (step->kernel->workspace)

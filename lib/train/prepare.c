@@ -1,5 +1,5 @@
 /* Sets a run up from its config, finding what is wrong before anything is written. */
-#include "train/run.h"
+#include "train/driven.h"
 
 #include "graph/ops.h"
 #include "model/state.h"
@@ -71,7 +71,8 @@ static Objective *build_objectives(Training *run, const Dataset *train)
             LIST_PUSH(job->arena, &called, *path);
     }
     return patterns_check(&recipe->recompute, &called, "module that runs", job->error) &&
-                   choose_batching(run, train, needs_two_samples)
+                   (run->supply ? driven_count_batches(run)
+                                : choose_batching(run, train, needs_two_samples))
                ? objectives
                : NULL;
 }
@@ -81,9 +82,11 @@ static bool add_trainer(Training *run, const Dataset *train, const Phase *phase,
 {
     Job *job = run->job;
     Trainer trainer = {objective, .unlogged = means_new(job->arena, objective->graph)};
-    trainer.loader = loader_new(job->arena, train, objective->graph->inputs.count, objective->feeds,
-                                run->batching, context_pool(job->context), job->error);
-    if (!trainer.loader ||
+    if (!run->supply)
+        trainer.loader =
+            loader_new(job->arena, train, objective->graph->inputs.count, objective->feeds,
+                       run->batching, context_pool(job->context), job->error);
+    if (failed(job->error) ||
         !stepper_init(&trainer.stepper, run->model, &run->recipe, phase, objective))
         return false;
     LIST_PUSH(job->arena, &run->trainers, trainer);
@@ -156,7 +159,9 @@ bool run_prepare(Training *run, Job *job, const Config *config)
     run->job = job;
     run->config = config_text(job->arena, config);
     run->scratch = arena_adopt(job->arena, arena_new());
-    Model *model = recipe_check_keys(config, job->error) ? model_of_config(job, config) : NULL;
+    Model *model = (run->supply ? recipe_check_training : recipe_check_keys)(config, job->error)
+                       ? model_of_config(job, config)
+                       : NULL;
     run->model = model;
     Recipe *recipe = &run->recipe;
     if (!model || !recipe_start(model, recipe) || !monitor_read(model, &run->monitor) ||
@@ -170,13 +175,14 @@ bool run_prepare(Training *run, Job *job, const Config *config)
 
     if (recipe->arithmetic.precision == PRECISION_TF32)
         context_allow_tf32(job->context);
-    if (!data_open(&model->data, &model->inputs, &run->train, &run->valid) ||
-        !prepare_training(run, run->train))
+    bool has_data = run->supply ? driven_take_example(run)
+                                : data_open(&model->data, &model->inputs, &run->train, &run->valid);
+    if (!has_data || !prepare_training(run, run->train))
         return false;
     if (run->valid)
         run->evaluator = evaluator_new(model, &recipe->criteria, run->valid,
                                        run->batching.batch_size, recipe->arithmetic);
-    else if (recipe->criteria.metrics.count)
+    else if (recipe->criteria.metrics.count && !run->supply)
         job_tell(job, MESSAGE_NOTICE,
                  "[metrics] are taken on a validation set, and [data] has none; add valid = 0.1");
     if (model->data.schema.task == TASK_UNKNOWN) /* nothing takes a target */

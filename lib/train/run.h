@@ -85,10 +85,14 @@ typedef struct {
     bool is_interrupted; /* on any rank */
     Divergence divergence;
     Detour detour;
+
+    /* Of a run that is given its samples a step at a time, as driven.h says; else NULL. */
+    Dataset *supply;
+    int64_t supplied_epoch; /* the steps of an epoch; 0 if it has no end */
 } Training;
 
 /* Everything short of the folder: it writes no file. The run begins as zeros, but for a
- * `first_step`, and must then stay where it is. */
+ * `first_step` and any supply, and must then stay where it is. */
 bool run_prepare(Training *run, Job *job, const Config *config);
 
 /* Claims the folder too, and restores the run that is there if the options say so. If that is
@@ -109,6 +113,12 @@ bool run_step(Training *run, Progress *progress);
 bool run_settle(Training *run);
 /* Loads each of a phase's batches for the next step, with its random key, until a visit fails. */
 bool run_visit_batches(Training *run, Trainer *trainer, BatchVisitor *visit, void *context);
+
+/* In its epoch, of the next step's first batch. */
+static inline int64_t run_first_position(const Training *run)
+{
+    return run->step % run->recipe.steps_per_epoch * run->recipe.accumulate;
+}
 
 /* Records an error that says what is not finite, and when. */
 bool run_diverged(Training *run, Divergence divergence);

@@ -1,5 +1,5 @@
 /* Takes one step of a run, and learns afterwards how it went. */
-#include "train/run.h"
+#include "train/driven.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -72,17 +72,11 @@ bool run_settle(Training *run)
     return true;
 }
 
-/* In its epoch, of the next step's first batch. */
-static int64_t first_position(const Training *run)
-{
-    return run->step % run->recipe.steps_per_epoch * run->recipe.accumulate;
-}
-
 bool run_visit_batches(Training *run, Trainer *trainer, BatchVisitor *visit, void *context)
 {
     const Recipe *recipe = &run->recipe;
     int64_t epoch = run->step / recipe->steps_per_epoch;
-    int64_t first = first_position(run);
+    int64_t first = run_first_position(run);
     int64_t end = min_i64(first + recipe->accumulate, run->batches);
     for (int64_t position = first; position < end; position++) {
         const Tensor *batch = loader_batch(trainer->loader, epoch, position);
@@ -120,8 +114,11 @@ static bool add_batch(void *context, Trainer *trainer, const Tensor *batch)
 static bool take_phase(Training *run, Trainer *trainer)
 {
     trainer->rate = optimizer_lr(trainer->stepper.optimizer);
-    Count count = {run, first_position(run)};
-    if (!run_visit_batches(run, trainer, add_batch, &count) || !settle(run, trainer))
+    Count count = {run, run_first_position(run), run->supply ? run->supply->count : 0};
+    bool is_added = run->supply
+                        ? driven_add_batches(run, trainer) || fail_in_step(run, run->step + 1)
+                        : run_visit_batches(run, trainer, add_batch, &count);
+    if (!is_added || !settle(run, trainer))
         return false;
     trainer->unsettled.step = run->step + 1;
     trainer->unsettled.samples = count.samples;

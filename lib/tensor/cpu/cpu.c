@@ -1,6 +1,8 @@
 /* Picks the instruction set, and finds kernels. */
 #include "tensor/cpu/cpu.h"
 
+#include "tensor/custom.h"
+
 #include <stdlib.h>
 #include <sys/auxv.h>
 
@@ -47,7 +49,8 @@ static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype
     static const Kernel *const shared[] = {
         chain_kernels,  copy_kernels,  reduce_kernels,     index_kernels,
         create_kernels, order_kernels, collective_kernels, NULL};
-    const Kernel *kernel = search(shared, op);
+    const CustomOp *custom = custom_of(op);
+    const Kernel *kernel = custom ? &custom->kernel : search(shared, op);
     if (kernel)
         return kernel;
     if (dtype == DTYPE_FLOAT64)

@@ -34,12 +34,10 @@ static bool check_first_argument(const Config *config, const Section *phase, con
                    key);
 }
 
-bool recipe_check_keys(const Config *config, Error *error)
+bool recipe_check_training(const Config *config, Error *error)
 {
     const Section *train = config_section(config, "train");
     keys_check(config, error);
-    require(config, section_entry(config_section(config, "data"), "train"),
-            "train = Tensors(\"data.npz\")", "data", error);
     Sections phases = keys_phases(config->arena, config);
     LIST_EACH (phase, &phases) {
         check_first_argument(config, *phase, "optimizer", ".parameters()", error);
@@ -52,6 +50,14 @@ bool recipe_check_keys(const Config *config, Error *error)
     if (epochs && steps)
         fail_at(error, steps->place, "both epochs and steps are given; remove one");
     return !failed(error);
+}
+
+bool recipe_check_keys(const Config *config, Error *error)
+{
+    return keys_check(config, error) &&
+           require(config, section_entry(config_section(config, "data"), "train"),
+                   "train = Tensors(\"data.npz\")", "data", error) &&
+           recipe_check_training(config, error);
 }
 
 static void mention_idle_teacher(const Model *model)

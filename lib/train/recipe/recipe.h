@@ -50,6 +50,8 @@ typedef struct {
 
 /* Refuses a config that has no run in it, or a key that a run does not know. */
 bool recipe_check_keys(const Config *config, Error *error);
+/* The same, but it need name no data. */
+bool recipe_check_training(const Config *config, Error *error);
 /* Reads the keys that do not depend on the data: the members before the gap, in both structs. */
 bool recipe_start(Model *model, Recipe *recipe);
 /* Reads the rest. */

@@ -9,6 +9,7 @@
 #include "train/stepper/bucket.h"
 
 #include <math.h>
+#include <string.h>
 
 /* By position among the parameters; NULL for those that get none. */
 static Value **find_gradients(const Stepper *stepper, const Model *model, const Recipe *recipe,
@@ -216,6 +217,16 @@ bool stepper_settle(Stepper *stepper)
     if (!stepper->tally.has_moved)
         optimizer_retreat(stepper->optimizer);
     return true;
+}
+
+/* An update with no weight moves nothing, but empties what batches add to. */
+bool stepper_discard(Stepper *stepper, int64_t step)
+{
+    Slot *sums = stepper->tally.sums;
+    if (!slot_prepare_write(sums, stepper->job->error))
+        return false;
+    memset(sums->tensor.data, 0, tensor_bytes(&sums->tensor));
+    return stepper_update(stepper, step) && stepper_settle(stepper);
 }
 
 bool stepper_restart(Stepper *stepper)

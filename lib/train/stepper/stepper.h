@@ -35,6 +35,8 @@ bool stepper_update(Stepper *stepper, int64_t step);
 /* Waits for the last update and reads its tally. It must come once before the next update, and may
  * come after the next step's batches. */
 bool stepper_settle(Stepper *stepper);
+/* Drops the batches that have been added since step number `step` was settled. */
+bool stepper_discard(Stepper *stepper, int64_t step);
 
 /* Puts the optimiser, the schedule and the scale of the loss where they began. The optimiser's
  * slots must have been zeroed. */
