@@ -176,7 +176,7 @@ demo:
 test:
 	@$(EQUIP) test mpi
 	@echo "Building the tests, plain and with sanitizers"
-	@$(MAKE) $(QUIETLY) all units $(BUILD)/tests/tch-races mobile-tests
+	@$(MAKE) $(QUIETLY) all units $(BUILD)/tests/tch-races $(BUILD)/tests/library-races mobile-tests
 	@$(MAKE) $(QUIETLY) all units $(if $(GPU_TESTS),double) $(call apart,sanitized) CFLAGS='$(SANITIZE)'
 	@$(if $(GPU_TESTS),,echo "There is no $(NVCC), so the CUDA module is neither built nor tested")
 	@$(RUN_TESTS) $(UNITS) $(wildcard tests/cli/*.bats) $(UNITS:$(BUILD)/%=$(BUILD)/sanitized/%) \
@@ -241,7 +241,7 @@ $(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
 # ---- Installing ----
 
 ROOT       = $(DESTDIR)$(PREFIX)
-SHARED    := $(wildcard models/*.ini configs/*.ini) LICENSE
+SHARED    := $(wildcard models/*.ini configs/*.ini examples/*.*) LICENSE
 # man/tch.1 goes to share/man/man1/tch.1.
 page_place = $(ROOT)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 

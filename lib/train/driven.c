@@ -224,6 +224,17 @@ bool driven_step(Training *run, Samples samples)
 
 /* ---- Saving ---- */
 
+/* On a copy, so that the run's own store does not grow each time. */
+static bool quantize_copy(const Training *run, Arena *arena, Bundle *bundle)
+{
+    Job job = *run->job;
+    job.arena = arena;
+    File file = {"the model"};
+    return bytecode_encode(arena, &run->bundle, &file, job.error) &&
+           bytecode_read(arena, &file, store_new(arena), VERIFY_TABLES, NULL, bundle, job.error) &&
+           run_quantize(run, &job, bundle);
+}
+
 bool driven_save_model(Training *run, const char *path, Arena *arena, File *file)
 {
     Error *error = run->job->error;
@@ -231,8 +242,12 @@ bool driven_save_model(Training *run, const char *path, Arena *arena, File *file
     if (!store_fetch(run->model->store, error))
         return false;
     average_swap(average);
-    bool done = path ? bytecode_write(path, &run->bundle, error)
-                     : bytecode_encode(arena, &run->bundle, file, error);
+    Arena *scratch = arena_new();
+    Bundle bundle = run->bundle;
+    bool done = (!run->recipe.arithmetic.scheme.bits || quantize_copy(run, scratch, &bundle)) &&
+                (path ? bytecode_write(path, &bundle, error)
+                      : bytecode_encode(arena, &bundle, file, error));
+    arena_free(scratch);
     average_swap(average);
     return done;
 }

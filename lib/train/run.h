@@ -141,6 +141,8 @@ Standing run_standing(const Training *run, RunState state, const char *reason);
 void run_report(Training *run, Metrics *line);
 /* Saves the latest step as last.pt, and as best.pt if it is the best. */
 bool run_save(Training *run, Haste haste);
+/* Rounds the weights of a bundle for good, if the recipe asks for that. Its store gains slots. */
+bool run_quantize(const Training *run, Job *job, Bundle *bundle);
 
 /* The epoch, counted from 1, that the latest step was in. */
 static inline int64_t run_epoch(const Training *run)

@@ -1,9 +1,9 @@
 /* Sees a run through: it finishes, stops with a checkpoint saved, or fails. */
-#include "model/quantization.h"
 #include "train/run.h"
 
 #include "base/clock.h"
 #include "io/format.h"
+#include "model/quantization.h"
 #include "model/runs.h"
 #include "model/state.h"
 #include "train/damage.h"
@@ -25,6 +25,16 @@ static bool show_best(Training *run)
     return !failed(run->job->error);
 }
 
+bool run_quantize(const Training *run, Job *job, Bundle *bundle)
+{
+    const Bundle source = *bundle;
+    Scheme scheme = run->recipe.arithmetic.scheme;
+    Quantization rounded;
+    return !scheme.bits ||
+           (quantization_start(job, &source, scheme, ROUNDING_DYNAMIC, &(Patterns){0}, &rounded) &&
+            quantization_finish(&rounded, bundle));
+}
+
 /* The optimiser's memory makes way for the other ranks' shares. */
 static bool write_model(Training *run)
 {
@@ -35,13 +45,8 @@ static bool write_model(Training *run)
             return false;
     }
     Bundle bundle = run->bundle;
-    Scheme scheme = run->recipe.arithmetic.scheme;
-    Quantization rounded;
-    if (scheme.bits && !(quantization_start(job, &run->bundle, scheme, ROUNDING_DYNAMIC,
-                                            &(Patterns){0}, &rounded) &&
-                         quantization_finish(&rounded, &bundle)))
-        return false;
-    return bytecode_write(folder_file(&run->folder, job->arena, RUN_BYTECODE), &bundle, job->error);
+    return run_quantize(run, job, &bundle) &&
+           bytecode_write(folder_file(&run->folder, job->arena, RUN_BYTECODE), &bundle, job->error);
 }
 
 /* The line with best_step is written last, so it marks a folder as complete. */

@@ -76,7 +76,7 @@ bare() {
 @test "the tree has the manual, the models, and a source for each library" {
     local library sources
     cd ".$PLACE"
-    ls share/man/man1/tch.1 share/tch/{LICENSE,models/*.ini,configs/*.ini,licenses/zlib1g}
+    ls include/tch.h share/man/man1/tch.1 share/tch/{LICENSE,models/*.ini,configs/*.ini,licenses/zlib1g}
     sources=$(<share/tch/licenses/SOURCES)
     for library in lib/tch/*.so.*; do
         library=${library##*/}
@@ -90,5 +90,5 @@ bare() {
     cmp usr/bin/tch "$TCH"
     [[ ! -f ${TCH%/*}/libtch-cuda.so ]] || cmp usr/lib/tch/libtch-cuda.so "${TCH%/*}/libtch-cuda.so"
     job uninstall DESTDIR="$PWD" PREFIX=/usr
-    equal "$(find . -type f -o -name tch)" ""
+    equal "$(find . ! -type d -o -name tch)" ""
 }

@@ -30,10 +30,19 @@ live() {
     checked 0 infer model.bytecode photos -o scores.npz
 }
 
-@test "training, resuming, predicting and exporting have no race" {
-    # ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
-    PROGRAM=(setarch -R "${TCH%/*}/tests/tch-races")
+# ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
+choose_racer() {
+    PROGRAM=(setarch -R "${TCH%/*}/tests/$1-races")
     setarch -R true || PROGRAM=("${PROGRAM[2]}")
+}
+
+@test "threads that share a model through tch.h have no race" {
+    choose_racer library
+    TSAN_OPTIONS=halt_on_error=1 "${PROGRAM[@]}"
+}
+
+@test "training, resuming, predicting and exporting have no race" {
+    choose_racer tch
     live
 }
 

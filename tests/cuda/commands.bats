@@ -30,6 +30,12 @@ calls() {
     holds "${lines[1]}" "install a newer driver"
 }
 
+@test "a custom op is refused by name" {
+    "${CC:-cc}" -shared -fPIC -I"$ROOT/include" "$ROOT/examples/snake.c" -o snake.so -lm
+    refused 2 "demo::snake is a custom op, which runs only on the CPU; give --device cpu" \
+        calc --device cuda --plugin snake.so 'torch.ops.demo.snake(x.float(), x[0].float())' x=x.npy
+}
+
 @test "a GPU that was asked for and cannot be used is an error with its cure" {
     DOUBLE_GPUS=0 refused 1 "cannot use cuda: the NVIDIA driver finds no GPU; ask" \
         train line.ini --device cuda

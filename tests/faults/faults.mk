@@ -1,4 +1,4 @@
-# The library that injects faults, and tch under ThreadSanitizer.
+# The library that injects faults, and tch and libtch's tests under ThreadSanitizer.
 
 # It stands in for malloc, so it is never sanitized.
 INJECTOR := $(BUILD)/tests/inject.so
@@ -11,7 +11,8 @@ $(INJECTOR): $(BUILD)/objects/tests/faults/inject.o
 # The plain library gives the rest, in which the sanitizer sees only calls such as memcpy and free.
 THREADED := $(wildcard lib/base/*.c lib/tensor/*.c lib/io/document.c lib/io/sound.c lib/data/*.c \
                 $(foreach part,loader media transforms,lib/data/$(part)/*.c) \
-                lib/model/predict*.c lib/train/*.c lib/train/*/*.c)
+                lib/api/*.c lib/runtime/*.c lib/graph/rewrite.c lib/model/predict*.c \
+                lib/train/*.c lib/train/*/*.c)
 RACES    := -O0 -g -fsanitize=thread
 $(BUILD)/objects/%.races.o: %.c $(BUILD)/objects/%.o
 	$(filter-out -MMD -MP,$(COMPILE)) $(RACES) -c -o $@ $<
@@ -19,3 +20,7 @@ $(BUILD)/tests/tch-races: $(COMMANDS:.o=.races.o) $(THREADED:%.c=$(BUILD)/object
                           $(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(LINK) $(RACES) -o $@ $^ $(LIBS)
+$(BUILD)/tests/library-races: $(BUILD)/objects/tests/unit/library.races.o \
+                              $(THREADED:%.c=$(BUILD)/objects/%.races.o) \
+                              $(BUILD)/tests/support.a $(BUILD)/internal.a
+	$(LINK) $(RACES) -o $@ $^ $(LIBS) -lcmocka
