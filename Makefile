@@ -43,6 +43,7 @@ VARIANTS_aarch64 := neon
 VARIANTS         := $(VARIANTS_$(ARCH)) plain float64
 FLAGS_avx512     := -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
 FLAGS_avx2       := -mavx2 -mfma
+$(BUILD)/objects/lib/tensor/cpu/integer/%: FLAGS_neon := -march=armv8.2-a+dotprod
 
 KERNELS  := $(wildcard lib/tensor/cpu/kernels/*.c)
 INTEGER  := $(wildcard lib/tensor/cpu/integer/*.c)

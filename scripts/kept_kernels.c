@@ -6,7 +6,6 @@
 #include "io/bytecode.h"
 #include "passes/passes.h"
 #include "runtime/program.h"
-#include "tensor/lowered.h"
 
 #include <stdlib.h>
 
@@ -32,11 +31,11 @@ static void print_program(const Program *program)
     }
 }
 
-/* The target has no OpenBLAS, and need not have this processor's way with bfloat16. */
+/* The target has no OpenBLAS. */
 static const Kernel *portable_kernel(const Device *device, const Op *op, DType dtype)
 {
     const Device *host = device_open_cpu(&(Error){0});
-    return op == &op_matmul || op == &op_pair ? NULL : host->kernel(host, op, dtype);
+    return op == &op_matmul ? NULL : host->kernel(host, op, dtype);
 }
 
 static bool print_model(Arena *arena, const char *path, Error *error)
@@ -59,11 +58,16 @@ static bool print_model(Arena *arena, const char *path, Error *error)
 
 int main(int count, char **words)
 {
+    /* The target may have the integer kernels, as the best instruction set does, or lack them. */
+    static const char *const instruction_sets[] = {"", "plain"};
     Error error = {0};
-    for (int i = 1; i < count && !failed(&error); i++) {
-        Arena *arena = arena_new();
-        print_model(arena, words[i], &error);
-        arena_free(arena);
+    for (int set = 0; set < COUNT_OF(instruction_sets); set++) {
+        setenv("TCH_ISA", instruction_sets[set], true);
+        for (int i = 1; i < count && !failed(&error); i++) {
+            Arena *arena = arena_new();
+            print_model(arena, words[i], &error);
+            arena_free(arena);
+        }
     }
     if (failed(&error))
         fprintf(stderr, "MODELS: %s\n", error.message);

@@ -9,11 +9,9 @@ enum {
     GROUPED_COLUMNS = 4
 };
 
-/* In assembly, so that the compiler needs no permission to use ARMv8.2 elsewhere. */
 INLINE Mask add_small_dots(Mask sum, Mask u, Mask s)
 {
-    __asm__(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(u), "w"(s));
-    return sum;
+    return (Mask)vdotq_s32((int32x4_t)sum, (int8x16_t)u, (int8x16_t)s);
 }
 
 INLINE Mask add_dots(Mask sum, Mask u, Mask s)
