@@ -9,6 +9,7 @@ typedef enum {
     OPTION_TEXT,     /* const char * */
     OPTION_TEXTS,    /* Words; the option may be repeated */
     OPTION_NUMBER,   /* int64_t, at least 1 */
+    OPTION_COUNT,    /* int64_t, at least 0 */
     OPTION_REAL,     /* double, above 0 */
     OPTION_OVERRIDE, /* no value: it stands for the override that `spell` gives */
 } OptionKind;
@@ -42,7 +43,8 @@ typedef struct {
 } Command;
 
 extern const Command command_train, command_infer, command_eval, command_export, command_inspect,
-    command_calc, command_devices, command_init, command_check, command_bench, command_quantize;
+    command_calc, command_devices, command_init, command_check, command_bench, command_quantize,
+    command_serve;
 
 #define WEIGHTS_OPTION(value)                                            \
     {                                                                    \

@@ -8,7 +8,6 @@
 #include "model/runs.h"
 
 #include <limits.h>
-#include <string.h>
 
 static const char *weights, *output = "-", *format, *decimal;
 static Words picks, keeps;
@@ -47,19 +46,6 @@ static bool choose_format(Job *job, const char *path, RecordFormat *chosen)
                               others[i]);
     *chosen = RECORDS_TSV;
     return !format || fail_usage(job->error, "--format takes tsv, csv or jsonl, not '%s'", format);
-}
-
-static bool split_columns(Job *job, Words *columns)
-{
-    LIST_EACH (list, &keeps) {
-        for (char *rest = text_copy(job->arena, *list), *name; (name = strsep(&rest, ","));) {
-            LIST_EACH (earlier, columns)
-                if (text_equal(*earlier, name))
-                    return fail_usage(job->error, "--keep has the column '%s' twice", name);
-            LIST_PUSH(job->arena, columns, name);
-        }
-    }
-    return true;
 }
 
 /* Settles all that can be settled of the output before the model is open. */
@@ -120,7 +106,9 @@ static bool run(Job *job, Invocation *invocation)
     Request request = {{invocation->operands.items + 1, invocation->operands.count - 1},
                        batch_size};
     RecordSettings settings;
-    if (!split_columns(job, &request.keep) || !plan_output(job, &request, to_arrays, &settings))
+    LIST_EACH (list, &keeps)
+        predict_keep_columns(job->arena, &request, *list, job->error);
+    if (failed(job->error) || !plan_output(job, &request, to_arrays, &settings))
         return false;
 
     Model *model = model_open(job, operand(invocation, 0), weights, &invocation->overrides);

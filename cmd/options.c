@@ -97,9 +97,10 @@ static bool store(const Parser *parser, const Option *option, const char *argume
         char *end;
         errno = 0;
         int64_t number = strtoll(argument, &end, 10);
-        if (*end || errno || number < 1 || number > INT32_MAX)
-            return fail_usage(job->error, "%s takes a whole number from 1, not '%s'",
-                              spell(job->arena, option), argument);
+        int least = option->kind == OPTION_NUMBER;
+        if (*end || errno || number < least || number > INT32_MAX)
+            return fail_usage(job->error, "%s takes a whole number from %d, not '%s'",
+                              spell(job->arena, option), least, argument);
         *(int64_t *)option->value = number;
     }
     return !failed(job->error);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static const double ECHO_SECONDS = 0.5;
 
 static atomic_int pending = -1; /* a place in `stops` */
 static atomic_bool is_pipe_closed;
+static void (*ask_server)(bool stops);
 
 static void die_of(int number)
 {
@@ -69,6 +71,15 @@ static void note_closed_pipe(int number)
     is_pipe_closed = true;
 }
 
+static void tell_server(int number)
+{
+    int saved = errno;
+    if (number != SIGHUP)
+        note(number);
+    ask_server(number != SIGHUP);
+    errno = saved;
+}
+
 static void handle(int number, void (*handler)(int))
 {
     sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
@@ -103,6 +114,15 @@ void signals_defer(void)
     for (int i = 0; i < COUNT_OF(stops); i++)
         handle_unless_ignored(stops[i].number, note);
     handle(SIGPIPE, note_closed_pipe);
+}
+
+void signals_serve(void (*ask)(bool stops))
+{
+    ask_server = ask;
+    handle(SIGHUP, tell_server); /* even under nohup, since it ends nothing */
+    handle(SIGTERM, tell_server);
+    handle_unless_ignored(SIGINT, tell_server);
+    handle(SIGPIPE, SIG_IGN);
 }
 
 bool signals_are_pending(void)

@@ -14,6 +14,9 @@ void signals_prepare(void);
 void signals_expect_stop(void);
 /* From now on those, SIGHUP, SIGPIPE and a first SIGINT are only noted. */
 void signals_defer(void);
+/* For a server. From now on the handler of SIGHUP asks it to reload, and that of SIGTERM or a first
+ * SIGINT, which is also noted, to stop. A closed pipe is only an error. */
+void signals_serve(void (*ask)(bool stops));
 bool signals_are_pending(void);
 /* The name of the one that was noted; or NULL. */
 const char *signals_pending_name(void);

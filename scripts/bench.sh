@@ -7,7 +7,7 @@
 # RACE_FLAGS goes to each race.py: `--without torch.compile` saves several minutes.
 set -euo pipefail
 
-readonly SUITES=(train infer start others int8 awkward avx2 team data)
+readonly SUITES=(train infer start others int8 awkward avx2 team data serve)
 python=$1 tch=$2
 shift 2
 scripts=$(dirname "$0") folder=$(dirname "$tch")
@@ -35,6 +35,7 @@ for suite; do
         race infer --avx2 --rounds 3
         ;;
     team) "$python" "$scripts/race_team.py" "$tch" ;;
+    serve) "$python" "$scripts/load_server.py" "$tch" ;;
     data)
         "$python" "$scripts/time_pipe.py" "$tch"
         "$python" "$scripts/race_loader.py" "$tch"

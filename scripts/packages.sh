@@ -27,6 +27,8 @@ build  sndfile.pc                         libsndfile1-dev
 build  libarchive.pc                      libarchive-dev
 build  kissfft-float.pc                   libkissfft-dev
 build  openblas.pc                        libopenblas-dev
+build  libmicrohttpd.pc                   libmicrohttpd-dev
+test   curl                               curl
 test   cmocka.pc                          libcmocka-dev
 test   bats                               bats
 test   ip                                 iproute2

@@ -12,8 +12,8 @@ readonly PACKAGES=(
     safetensors pillow scikit-learn tensorboard 'torchaudio=*=cpu*' ruff=0.16 mypy=1.20 pip
 )
 # conda-forge lacks the first, which PyTorch's test samples import. Its onnxscript, 0.5.6, mixes up
-# the biases of a ResNet as it folds BatchNorm.
-readonly FROM_PIP=(expecttest 'onnxscript>=0.7')
+# the biases of a ResNet as it folds BatchNorm. The last is a stock client for tch serve.
+readonly FROM_PIP=(expecttest 'onnxscript>=0.7' 'tritonclient[http]')
 readonly OPENVINO=openvino==2026.5.1
 readonly RELEASES=https://github.com/mamba-org/micromamba-releases/releases/latest/download
 

@@ -1,6 +1,7 @@
 /* Maps files, and replaces them atomically. */
 #include "base/file.h"
 
+#include "base/file_copies.h"
 #include "base/path.h"
 #include "base/spool.h"
 #include "base/text.h"
@@ -27,7 +28,7 @@ typedef struct Mapping {
 static Mapping *mappings; /* the newest first */
 static pthread_mutex_t mappings_lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *_Atomic temporaries[16];
-static atomic_bool is_abandoned;
+static atomic_bool is_abandoned, copies_all;
 static atomic_int makers; /* the threads that are making one */
 static _Thread_local atomic_bool is_maker;
 static struct stat reserved[2]; /* an output and its companion; the mode is 0 for none */
@@ -107,15 +108,26 @@ void file_let_go(const void *data, size_t size)
     pthread_mutex_unlock(&mappings_lock);
 }
 
+void file_copy_always(void)
+{
+    copies_all = true;
+}
+
+static bool copy_whole(Arena *arena, int descriptor, size_t size, File *file)
+{
+    uint8_t *data = arena_buffer(arena, size, &(Error){0});
+    ssize_t got = data != NULL;
+    for (size_t done = 0; got > 0 && done < size; done += (size_t)got)
+        got = pread(descriptor, data + done, size - done, (off_t)done);
+    *file = (File){file->name, data, size};
+    return got > 0;
+}
+
 /* A small file is cheaper to copy than to map, since unmapping interrupts every other thread. */
 static bool copy_or_map(Arena *arena, int descriptor, size_t size, File *file)
 {
-    void *data = size <= LARGEST_COPIED ? arena_buffer(arena, size, &(Error){0}) : NULL;
-    if (!data || pread(descriptor, data, size, 0) != (ssize_t)size)
-        return file_map(arena, descriptor, size, file);
-    file->data = data;
-    file->size = size;
-    return true;
+    return ((size <= LARGEST_COPIED || copies_all) && copy_whole(arena, descriptor, size, file)) ||
+           (!copies_all && file_map(arena, descriptor, size, file));
 }
 
 static bool read_descriptor(Arena *arena, int descriptor, File *file, Error *error)

@@ -273,6 +273,18 @@ static bool read_standard_input(Reader *reader)
     return false;
 }
 
+static bool read_given_contents(Reader *reader, const File *contents)
+{
+    Stream stream = {*contents, -1};
+    Intake *intake = reader->intake;
+    if (intake && !intake->medium->decode && !stream_is_binary(&stream))
+        return intake->add_stream(intake, &stream);
+    if (contents->size == 0)
+        return fail(reader->job->error, "%s is empty, but the model takes %s", contents->name,
+                    intake ? intake->medium->plural : describe_inputs(reader));
+    return read_contents(reader, "-", arena_new(), contents);
+}
+
 static bool read_operands(Reader *reader, const Words *operands)
 {
     const Column *arrays = reader->request->arrays;
@@ -281,6 +293,8 @@ static bool read_operands(Reader *reader, const Words *operands)
         arrays = NEW(reader->job->arena, Column);
     if (arrays)
         return run_columns(reader, reader->job->arena, arrays);
+    if (reader->request->contents)
+        return read_given_contents(reader, reader->request->contents);
     LIST_EACH (operand, operands)
         if (name_length(*operand))
             return read_all_named(reader, operands);
@@ -309,6 +323,17 @@ static bool choose_intake(Reader *reader)
         return fail_usage(reader->job->error, "--keep names columns, and %s does not read tables",
                           predictor->model->name);
     return !failed(reader->job->error);
+}
+
+bool predict_keep_columns(Arena *arena, Request *request, const char *list, Error *error)
+{
+    for (char *rest = text_copy(arena, list), *name; (name = strsep(&rest, ","));) {
+        LIST_EACH (earlier, &request->keep)
+            if (text_equal(*earlier, name))
+                return fail_usage(error, "--keep has the column '%s' twice", name);
+        LIST_PUSH(arena, &request->keep, name);
+    }
+    return true;
 }
 
 bool predict_read_arrays(const Model *model, Request *request, const char *refusal)

@@ -4,6 +4,15 @@
 #include "model/lines.h"
 #include "model/relay.h"
 
+/* Runs a model's graph for a predictor that has no program of its own, as program_run does.
+ * `first_sample` keys the random numbers. */
+typedef struct Runner Runner;
+
+struct Runner {
+    bool (*run)(Runner *runner, const Tensor *inputs, int64_t first_sample, Tensor *outputs,
+                Error *error);
+};
+
 typedef struct {
     /* Each is a file of samples, a folder of them, an .npy or .npz file, NAME=FILE.npy, or "-".
      * With none, standard input is read. */
@@ -11,7 +20,13 @@ typedef struct {
     int64_t batch_size;   /* 0 leaves the choice to the predictor */
     Words keep;           /* the columns of a table that stand for a row */
     const Column *arrays; /* the operands, once they have been read and kept */
+    /* If not NULL, it is all the input. It is read as standard input is, but never as paths. */
+    const File *contents;
+    Runner *runner; /* may be NULL */
 } Request;
+
+/* Adds COLUMN,... to those that the request keeps. */
+bool predict_keep_columns(Arena *arena, Request *request, const char *list, Error *error);
 
 /* Leaves in the request the one set of arrays that its operands name. `refusal` is the error if
  * they name anything else. */
@@ -93,7 +108,7 @@ struct Intake {
     const Medium *medium; /* for finding its files in a folder */
     /* It takes `arena` over. `file` lives in that, and is NULL if it has not been read. */
     bool (*add_file)(Intake *intake, const char *path, Arena *arena, const File *file);
-    /* Text from standard input. What has arrived is run before each wait for more. */
+    /* Text from a stream. What has arrived is run before each wait for more. */
     bool (*add_stream)(Intake *intake, const Stream *stream);
     /* Runs what is waiting. May be NULL, if nothing is left waiting by the others. */
     bool (*flush)(Intake *intake);

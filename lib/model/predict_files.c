@@ -256,7 +256,7 @@ Intake *intake_of_files(Predictor *predictor)
     *queue = (Files){{medium, add_file, add_stream, flush},
                      predictor,
                      leave_picture_whole(&model->data.transforms),
-                     .capacity = (int)min_i64(size, MAX_QUEUED)};
+                     .capacity = predictor->request->contents ? 1 : (int)min_i64(size, MAX_QUEUED)};
     queue->pending = NEW_ARRAY(arena, Pending, queue->capacity);
     queue->sources = NEW_ARRAY(arena, Origin, queue->capacity);
     int workers = pool_size(context_pool(model->job->context));

@@ -5,7 +5,6 @@
 #include "data/table/encoder.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 /* Enough for any use, and it keeps a huge --batch-size from taking memory for nothing. */
 enum { MAX_ROWS = 1 << 16 };
@@ -155,7 +154,7 @@ static bool add_stream(Intake *intake, const Stream *stream)
     if (stream->arrived.size == 0)
         return true;
     Arena *arena = arena_new();
-    Csv *csv = csv_open_stream(arena, STDIN_FILENO, &stream->arrived,
+    Csv *csv = csv_open_stream(arena, stream->descriptor, &stream->arrived,
                                table_column_names(&model->data.schema), model->job->error);
     /* A caller that counts its lines gets an answer to each. */
     if (csv)

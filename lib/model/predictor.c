@@ -110,6 +110,16 @@ static bool compile(Predictor *predictor)
     return predictor->program;
 }
 
+static bool run_graph(Predictor *predictor, const Tensor *inputs, Error *fault)
+{
+    const Model *model = predictor->model;
+    Runner *runner = predictor->request->runner;
+    if (runner)
+        return runner->run(runner, inputs, predictor->samples_done, predictor->outputs, fault);
+    store_set_random_key(model->store, model->data.batching.seed, 0, predictor->samples_done);
+    return program_run(predictor->program, model->job->context, inputs, predictor->outputs, fault);
+}
+
 typedef struct {
     Predictor *predictor;
     Samples *samples;
@@ -123,14 +133,12 @@ static bool run_stint(void *context)
     Samples *samples = stint->samples;
     int64_t first = stint->first, count = stint->count;
     const Model *model = predictor->model;
-    if (!predictor->program && !compile(predictor))
+    if (!predictor->request->runner && !predictor->program && !compile(predictor))
         return false;
     const Origin *sources = samples->sources ? samples->sources + first : NULL;
-    store_set_random_key(model->store, model->data.batching.seed, 0, predictor->samples_done);
     Error fault;
     fault.kind = ERROR_NONE;
-    if (program_run(predictor->program, model->job->context, samples->load(samples, first, count),
-                    predictor->outputs, &fault))
+    if (run_graph(predictor, samples->load(samples, first, count), &fault))
         return (!samples->trim || samples->trim(samples, first, count)) &&
                deliver(predictor, (Predictions){count, sources, .total = samples->total});
 

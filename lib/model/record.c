@@ -205,6 +205,11 @@ static void write_nested(FILE *stream, const Tensor *tensor, int axis, int64_t *
     ++*index;
 }
 
+void record_write_array(FILE *stream, const Tensor *tensor)
+{
+    write_nested(stream, tensor, 0, &(int64_t){0});
+}
+
 static void write_json_outputs(const RecordWriter *writer, const NamedTensors *outputs)
 {
     bool by_name = outputs->count > 1;
@@ -212,7 +217,7 @@ static void write_json_outputs(const RecordWriter *writer, const NamedTensors *o
     LIST_EACH (output, outputs) {
         if (by_name)
             write_key(writer, output->name, output == outputs->items);
-        write_nested(writer->stream, &output->tensor, 0, &(int64_t){0});
+        record_write_array(writer->stream, &output->tensor);
     }
     write_text(writer->stream, by_name ? "}" : "");
 }

@@ -32,5 +32,7 @@ typedef struct {
 } RecordWriter;
 
 void record_write(const RecordWriter *writer, const Record *record);
+/* A contiguous tensor as nested JSON arrays, with null for what is not finite. */
+void record_write_array(FILE *stream, const Tensor *tensor);
 /* The CSV header, for records whose outputs are as large as these. */
 void record_write_header(const RecordWriter *writer, const NamedTensors *outputs);

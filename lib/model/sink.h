@@ -42,6 +42,7 @@ typedef struct {
     int64_t top;             /* asks for that many labels; 0 leaves it to the model's task */
     Words keep;              /* the names of a source's cells */
     const char *mask_folder; /* where a segmentation's PNG files go; may be NULL */
+    FILE *stream;            /* if not NULL, it gets the records, and `path` is only its name */
 } RecordSettings;
 
 /* One line a sample, flushed batch by batch. */

@@ -146,7 +146,9 @@ Sink *sink_records(const Model *model, const Bundle *bundle, const RecordSetting
         return NULL;
     if (!records->guesser.most)
         expect_outputs(records);
-    records->output = output_open(job->arena, settings->path, job->error);
+    Output given = {settings->path, settings->stream};
+    records->output = given.stream ? arena_copy(job->arena, &given, sizeof given)
+                                   : output_open(job->arena, settings->path, job->error);
     if (!records->output)
         return NULL;
     records->writer.stream = records->output->stream;

@@ -20,14 +20,14 @@ setup_file() {
     local command option
     expect 0 --help
     mapfile -t commands < <(sed -n 's/^  \([a-z]*\) .*/\1/p' <<<"$output")
-    equal "${commands[*]}" "init check train infer eval export inspect calc bench devices"
+    equal "${commands[*]}" "init check train infer eval export quantize inspect calc bench serve devices"
     for command in "${commands[@]}"; do
         expect 0 "$command" --help
         holds "$output" "  tch $command "
         equal "$stderr" ""
         while read -r option; do
             grep -q -- " -$option\b" "$ROOT/man/tch.1" || complain "tch.1 lacks --$option"
-        done < <(grep -o -- '--[a-z-]*' <<<"$output" | cut -c3-)
+        done < <(grep -v curl <<<"$output" | grep -o -- '--[a-z-]*' | cut -c3-)
     done
 }
 

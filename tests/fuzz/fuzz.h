@@ -26,7 +26,7 @@ typedef struct {
     void (*mend)(Job *job, File *file);
     /* Takes the file as far as tch would. Any error is fine; `demand` states what must hold. */
     void (*read)(Job *job, const File *file);
-    const char *command;      /* the arguments that have tch read it, with %s for its name */
+    const char *command;      /* that has tch read it, with %s for its name. May be NULL. */
     int rounds;               /* of seeded alterations: about half a second's worth */
     const char *const *words; /* worth inserting; ended by NULL. May be NULL. */
 } FuzzTarget;

@@ -94,6 +94,16 @@ static void write_altered(const FuzzTarget *target, const char *folder, int coun
     }
 }
 
+static void write_all_altered(const char *folder, int64_t count)
+{
+    LIST(const FuzzTarget *) commanded = {0};
+    for (const FuzzTarget *const *target = targets; *target; target++)
+        if ((*target)->command)
+            LIST_PUSH(arena, &commanded, *target);
+    LIST_EACH (target, &commanded)
+        write_altered(*target, folder, (int)ceil_div(count, commanded.count));
+}
+
 int main(int argc, char **argv)
 {
     Arena *whole = arena_new();
@@ -110,8 +120,7 @@ int main(int argc, char **argv)
         every_folder_of_findings_has_a_target, unit_set_up, unit_tear_down);
     if (argc == 3) {
         unit_set_up(NULL);
-        for (int i = 0; i < count; i++)
-            write_altered(targets[i], argv[1], (int)ceil_div(strtol(argv[2], NULL, 10), count));
+        write_all_altered(argv[1], strtol(argv[2], NULL, 10));
         unit_tear_down(NULL);
     } else {
         failures = _cmocka_run_group_tests("targets", tests, (size_t)count + 1, NULL, NULL);
