@@ -3,6 +3,7 @@
 #include "graph/rows.h"
 
 #include "graph/rewrite.h"
+#include "tensor/quantized.h"
 
 enum { NO_AXIS = -1, MANY_AXES = -2 };
 
@@ -63,6 +64,12 @@ static bool sequence_axis(const Node *node, int input, int axis)
     return input == X ? axis == 1 : (input == H0 || input == C0) && axis == 0;
 }
 
+static bool unblocked_axis(const Node *node, int input, int axis)
+{
+    const QuantizeAttributes *quantize = node->attributes;
+    return !quantize->block || axis != quantize->axis;
+}
+
 static Rule *rule_of(const Op *op)
 {
     static const struct {
@@ -92,6 +99,8 @@ static Rule *rule_of(const Op *op)
         {&op_batch_norm, first_axis},
         {&op_attention, head_axis},
         {&op_recurrence, sequence_axis},
+        {&op_quantize, unblocked_axis},
+        {&op_dequantize, unblocked_axis},
     };
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].op == op)

@@ -238,6 +238,22 @@ agrees() {
     reads tch_batches_total 2
 }
 
+@test "a quantised model is batched, and a request's range is still its own" {
+    printf '%s\n' '[inputs]' 'x = float32[batch, 64]' '[model]' 'fc = Linear(64, 64)' >wide.ini
+    tch calc 'torch.randn(1, 64)' -o small.npy
+    tch calc '1000 * x' x=small.npy -o large.npy
+    local kind
+    for kind in --int8 --int4; do
+        tch quantize -q wide.ini $kind -o wide.bin
+        start wide.bin --batch-size 2 "${PATIENT[@]}"
+        fetch /infer --data-binary @large.npy -o large 3>&- &
+        ask 200 /infer --data-binary @small.npy
+        close "${output##*"$TAB"}" "$(tch infer wide.bin small.npy | sed 's/.*\t//')"
+        reads tch_batches_total 1
+        stop
+    done
+}
+
 @test "a model that mixes its rows, or fixes their number, runs each request alone and whole" {
     model centre.ini 'float32[batch]' 'x - x.mean()'
     start centre.ini --batch-size 2 "${PATIENT[@]}"
