@@ -176,7 +176,7 @@ static Export *export_new(const TchTensor *given, TchError *report)
 {
     Visit visit;
     visit_begin(&visit);
-    Tensor source;
+    Tensor source = {0};
     void *memory = NULL;
     if (visit_require(&visit, given, "the tensor") &&
         tensor_from_dlpack(given, &source, &visit.error)) {

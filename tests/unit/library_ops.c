@@ -2,7 +2,7 @@
 #include "support/library.h"
 
 #include "base/text.h"
-#include "graph/graph.h"
+#include "runtime/runtime.h"
 #include "tensor/custom.h"
 
 #include <stdio.h>
@@ -214,6 +214,25 @@ static void a_stored_gradient_checks_its_inputs(void **state)
     assert_error("needs its result to be [6] but gets [3]");
 }
 
+static const Kernel *built_in_kernel(const Device *device, const Op *op, DType dtype)
+{
+    const Device *cpu = device_open_cpu(error);
+    return custom_of(op) ? NULL : cpu->kernel(cpu, op, dtype);
+}
+
+static void another_device_refuses_it_by_name(void **state)
+{
+    Device other = *device_open_cpu(error);
+    other.kernel = built_in_kernel;
+    Graph *g = graph_new(arena, error);
+    Value *x = graph_input(g, "x", (Type){DTYPE_FLOAT32, SHAPE(dim_of(3))});
+    const Op *op = &custom_named("test::repeat")->op;
+    graph_output(g, "y", graph_apply(g, op, (TchNumber[3]){{2}}, VALUES(x)));
+    assert_null(
+        program_compile(arena, context_new(arena, &other, 1, error), g, WEIGHTS_STEADY, error));
+    assert_error("test::repeat is a custom op, which runs only on the CPU");
+}
+
 static void bad_definitions_are_refused(void **state)
 {
     static const char *const cases[][2] = {
@@ -262,6 +281,7 @@ int main(void)
         UNIT_TEST(a_rule_is_held_to_its_promise),
         UNIT_TEST(bytecode_keeps_it_and_its_gradient),
         UNIT_TEST(a_stored_gradient_checks_its_inputs),
+        UNIT_TEST(another_device_refuses_it_by_name),
         UNIT_TEST(bad_definitions_are_refused),
     };
     return cmocka_run_group_tests(tests, register_ops, NULL);

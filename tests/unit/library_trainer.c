@@ -2,6 +2,7 @@
 #include "support/library.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -82,6 +83,16 @@ static void a_loss_may_take_no_target(void **state)
     assert_done();
     tch_trainer_step(trainer, POINTS, 1, &report);
     assert_float_equal(weight_of(trainer), 0.3, 1e-6);
+}
+
+static void phases_run_in_order_on_one_batch(void **state)
+{
+    const char *phases =
+        text_format(arena, "%s[train.first]\n[train.second]\noptimizer = SGD(lr=0.02)\n", line);
+    TchTrainer *trainer = trainer_of(phases, POINTS, 2, NULL);
+    assert_done();
+    assert_float_equal(step(trainer, POINTS), 30 + 7.5 * 1.7 * 1.7, 1e-5);
+    assert_float_equal(weight_of(trainer), 0.3 + 0.3 * 1.7, 1e-6);
 }
 
 static void epochs_have_the_length_that_is_given(void **state)
@@ -206,6 +217,7 @@ int main(void)
         UNIT_TEST(steps_follow_the_gradient_until_the_end),
         UNIT_TEST(unequal_parts_add_up_to_the_batch),
         UNIT_TEST(a_loss_may_take_no_target),
+        UNIT_TEST(phases_run_in_order_on_one_batch),
         UNIT_TEST(epochs_have_the_length_that_is_given),
         UNIT_TEST(a_checkpoint_goes_on_bit_for_bit),
         UNIT_TEST(what_is_saved_has_the_average),
