@@ -1,5 +1,8 @@
 /* What stands in for the parts of the library that libtch-mobile goes without. */
 #include "tensor/cpu/cpu.h"
+#include "tensor/custom.h"
+
+#include <string.h>
 
 /* Float64 products are left to the plain kernels. */
 const Kernel *blas_matmul_kernel(void)
@@ -8,3 +11,20 @@ const Kernel *blas_matmul_kernel(void)
 }
 
 const Kernel collective_kernels[] = {{0}};
+
+const CustomOp *custom_named(const char *name)
+{
+    return NULL;
+}
+
+const CustomOp *custom_of(const Op *op)
+{
+    return NULL;
+}
+
+bool custom_check_stored(const char *name, int64_t version, Error *error)
+{
+    return !strstr(name, "::") ||
+           fail(error, "it needs the custom op '%.128s', and libtch-mobile has none; use libtch",
+                name);
+}

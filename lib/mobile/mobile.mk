@@ -5,7 +5,7 @@
 MOBILE        ?= $(BUILD)/mobile/$(ARCH)
 MOBILE_CFLAGS ?= -O2
 HOST_CC       ?= cc
-MOBILE_SONAME := libtch-mobile.so.0
+MOBILE_SONAME := libtch-mobile.so.$(ABI)
 KEPT_KERNELS  := $(BUILD)/scripts/kept_kernels
 
 # What only training, other devices or the writing of files need is not even compiled. The linker
@@ -13,9 +13,9 @@ KEPT_KERNELS  := $(BUILD)/scripts/kept_kernels
 MOBILE_WANTS := base/% tensor/% graph/% passes/% runtime/% io/bytecode% io/json_strings.% \
                 $(addprefix api/,door.% exchange.% model.% runner.%)
 MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% \
-                $(addprefix tensor/,device.% team.% letter.% cpu/blas.% cpu/collectives.%) \
+                $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/collectives.%) \
                 $(addprefix passes/,autocast.% classes.% overlap.% shards.% buffers.% quantize% \
-                                     quantize% rounding.%) \
+                    rounding.%) \
                 graph/contents.% runtime/culprit.%
 # Every aarch64 has NEON, so there it stands in for the plain kernels.
 MOBILE_SHUNS_aarch64 := %.plain.o

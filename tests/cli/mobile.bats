@@ -7,12 +7,19 @@ load common
 BUILT=${TCH%/*}
 ARM=$BUILT/mobile/aarch64
 CROSS=aarch64-linux-gnu
-FLOATS=(resnet18 mobilenet_v2 vit gpt lstm flow doubles classifier)
+MODELS=(resnet18 mobilenet_v2 vit gpt lstm flow doubles classifier static dynamic int4)
 
 # ship NAME INPUT MODEL [OVERRIDE]...: NAME.bin, an input for it, and what tch itself answers.
 ship() {
     tch export --bytecode "${@:3}" -q -o "$1.bin"
     tch calc "$2" --seed 1 -o "$1.in.npy"
+    tch infer "$1.bin" "$1.in.npy" --device cpu -q -o "$1.out.npy"
+}
+
+# shrink NAME SHIPPED OPTION...: the same for a quantised copy of a model that was shipped.
+shrink() {
+    tch quantize "$2.bin" "${@:3}" --device cpu -q -o "$1.bin" >/dev/null
+    cp "$2.in.npy" "$1.in.npy"
     tch infer "$1.bin" "$1.in.npy" --device cpu -q -o "$1.out.npy"
 }
 
@@ -26,6 +33,9 @@ ship_examples() {
         args.num_heads=2 args.depth=2
     ship gpt 'torch.randint(256, (3, 24))' "$ROOT/models/gpt.ini" args.width=64 args.heads=2 args.depth=2
     ship lstm 'torch.randn(3, 6, 8)' "$ROOT/models/lstm.ini" args.features=8 args.width=32
+    shrink static resnet18 --int8 --calibrate resnet18.in.npy
+    shrink dynamic mobilenet_v2 --int8
+    shrink int4 gpt --int4
 }
 
 setup_file() {
@@ -91,17 +101,26 @@ job() {
 }
 
 @test "it gives tch's answers, and allocates nothing after the first run" {
-    for name in "${FLOATS[@]}" noise; do
+    for name in "${MODELS[@]}" noise; do
         here answers "$name"
         agrees "$name"
     done
 }
 
 @test "so it does on aarch64, within rounding" {
-    for name in "${FLOATS[@]}"; do
+    for name in "${MODELS[@]}"; do
         emulated answers "$name"
         agrees "$name"
     done
+}
+
+# On floats, an int4 product's input is not rounded to bytes.
+@test "an aarch64 with no dot product runs quantised models on floats" {
+    PROCESSOR=cortex-a53 emulated answers static
+    agrees static
+    PROCESSOR=cortex-a53 emulated answers int4
+    agrees int4 0.02
+    true_that "$output > 1e-4"
 }
 
 @test "it reads the names of classes" {
@@ -110,7 +129,7 @@ job() {
 }
 
 @test "in the caller's memory it allocates nothing at all, and what it says it needed is enough" {
-    for name in "${FLOATS[@]}" noise; do
+    for name in "${MODELS[@]}" noise; do
         here blocks "$name"
         agrees "$name"
     done
@@ -126,13 +145,17 @@ job() {
 }
 
 @test "wherever the caller's memory runs out, that is an error which asks for more" {
-    for name in classifier lstm flow noise; do
+    for name in classifier lstm flow noise static; do
         here shortage "$name"
         true_that "$output > 10"
     done
 }
 
-@test "it refuses what is not bytecode" {
+@test "it refuses what is not bytecode, and custom ops" {
+    cc -shared -fPIC -I"$ROOT/include" "$ROOT/examples/snake.c" -lm -o snake.so
+    tch export --bytecode "$ROOT/examples/snake.ini" --plugin ./snake.so -q -o snake.bin
+    run -1 "$BUILT/tests/mobile-driver" answers snake.bin flow.{in,out}.npy
+    holds "$output" "snake', and libtch-mobile has none; use libtch"
     run -1 "$BUILT/tests/mobile-driver" answers flow.{ini,in.npy,out.npy}
     holds "$output" "flow.ini: libtch-mobile opens only bytecode"
 }
@@ -142,10 +165,12 @@ job() {
     # Starting from the whole build, it compiles only the tables of kernels again.
     cp -a "$ARM" "$FOLDER"
     find "$FOLDER" -name '*.d' -exec sed -i "s|[^ ]*mobile/aarch64|$FOLDER|g" {} +
-    job mobile MODELS="$PWD/classifier.bin $PWD/lstm.bin"
+    job mobile MODELS="$PWD/int4.bin $PWD/lstm.bin"
     true_that "$(stripped_size "$FOLDER") < 0.8 * $(stripped_size "$ARM")"
-    emulated answers classifier
-    agrees classifier
+    emulated answers int4
+    agrees int4
+    PROCESSOR=cortex-a53 emulated answers int4
+    agrees int4 0.02
     emulated answers lstm
     agrees lstm
     STATUS=1 emulated answers resnet18

@@ -17,15 +17,18 @@ tidy: $(MOBILE_OWN:.o=.tidy) $(addprefix $(BUILD)/objects/,scripts/kept_kernels.
 #
 #     make mobile-ops CC=aarch64-linux-gnu-gcc EMULATOR=qemu-aarch64     # with libcmocka-dev:arm64
 
+OP_TABLES := $(addprefix $(MOBILE)/tests/mobile/,integer_products ops)
+
 .PHONY: mobile-ops
 mobile-ops: mobile
-	@$(MAKE) $(QUIETLY) $(MOBILE)/tests/mobile-ops $(AS_MOBILE)
-	$(EMULATOR) $(MOBILE)/tests/mobile-ops
+	@$(MAKE) $(QUIETLY) $(OP_TABLES) $(AS_MOBILE)
+	for test in $(OP_TABLES); do $(EMULATOR) $$test || exit; done
 
-OPS_PARTS := $(addprefix tests/,unit/ops $(addprefix support/,unit trial trial_devices compare \
-                 sample reference reference_network)) $(basename $(wildcard lib/autograd/*.c)) \
-             lib/tensor/device lib/base/library
+OPS_PARTS := $(addprefix tests/support/,unit trial trial_devices compare sample reference \
+                 reference_network) $(basename $(wildcard lib/autograd/*.c)) \
+             lib/passes/rounding lib/tensor/device lib/base/library
 
-$(BUILD)/tests/mobile-ops: $(OPS_PARTS:%=$(BUILD)/objects/%.o) $(MOBILE_OBJECTS)
+$(BUILD)/tests/mobile/%: $(BUILD)/objects/tests/unit/%.o $(OPS_PARTS:%=$(BUILD)/objects/%.o) \
+                         $(MOBILE_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -Wl,--gc-sections -o $@ $^ -lcmocka -ldl -lm
