@@ -10,7 +10,8 @@ typedef struct {
     const Node *product, *last;
     const Op *op;
     unsigned talents;
-    bool is_integer; /* so the last node may be an op_quantize */
+    bool is_integer;   /* so the last node may be an op_quantize */
+    const Node *inner; /* an op_dequantize that undoes a rounding before the residual; or NULL */
     const Value *inputs[PRODUCT_INPUT_COUNT];
     bool relu;
     double ceiling;

@@ -179,36 +179,37 @@ static Value *set_input(Rewrite *rewrite, const Node *product, Value **inputs)
     return graph_scalar(g, 1);
 }
 
-/* Sets the rest, in units of the result's scale. `step` is what one unit of a sum stands for. */
-static void set_finish(Rewrite *rewrite, const Fusion *fusion, Value *step, Value **inputs)
+/* Sets the residual and the limits, and gives what one unit of the product must stand for. */
+static double set_limits(Rewrite *rewrite, const Fusion *fusion, Value **inputs)
 {
     Graph *g = rewrite->target;
+    bool rounds = fusion->last->op == &op_quantize;
+    float unit = rounds ? (float)number_in(fusion->last->inputs[1]) : 1;
+    float *limits = NEW_ARRAY(g->arena, float, LIMIT_COUNT);
+    limits[LIMIT_LOW] = fusion->relu ? 0 : -INFINITY;
+    limits[LIMIT_HIGH] = (float)fusion->ceiling / unit;
+    limits[RESIDUAL_SCALE] = 1 / unit;
+    if (rounds) {
+        float zero = limits[RESULT_ZERO] = (float)number_in(fusion->last->inputs[2]);
+        limits[LIMIT_LOW] = fmaxf(limits[LIMIT_LOW], -zero);
+        limits[LIMIT_HIGH] = fminf(limits[LIMIT_HIGH], UINT8_MAX - zero);
+    }
     const Value *residual = fusion->inputs[PRODUCT_RESIDUAL];
-    double residual_scale = 1, residual_zero = 0, unit = 1, zero = 0;
     if (residual && has_plain_levels(residual->node, &op_dequantize)) {
-        residual_scale = number_in(residual->node->inputs[1]);
-        residual_zero = number_in(residual->node->inputs[2]);
+        limits[RESIDUAL_SCALE] = (float)number_in(residual->node->inputs[1]) / unit;
+        limits[RESIDUAL_SHIFT] =
+            -(float)number_in(residual->node->inputs[2]) * limits[RESIDUAL_SCALE];
         residual = residual->node->inputs[0];
     }
-    double low = fusion->relu ? 0 : -INFINITY, high = fusion->ceiling;
-    if (fusion->last->op == &op_quantize) {
-        unit = number_in(fusion->last->inputs[1]);
-        zero = number_in(fusion->last->inputs[2]);
-        low = fmax(low, -zero);
-        high = fmin(high / unit, UINT8_MAX - zero);
-    }
-    Shape columns = SHAPE(shape_count(&inputs[INTEGER_SUMS]->type.shape));
-    Value *shift = graph_full(g, columns, DTYPE_FLOAT32, -residual_scale * residual_zero);
-    if (fusion->inputs[PRODUCT_BIAS])
-        shift = graph_add(g, shift, rewrite_image(rewrite, fusion->inputs[PRODUCT_BIAS]));
-    inputs[INTEGER_MULTIPLIER] = graph_scale(g, graph_expand(g, step, columns), 1 / unit);
-    inputs[INTEGER_SHIFT] = graph_scale(g, shift, 1 / unit);
     inputs[INTEGER_RESIDUAL] = rewrite_image(rewrite, residual);
-    float limits[LIMIT_COUNT] = {(float)low, (float)high, (float)(residual_scale / unit),
-                                 (float)zero};
-    Tensor tensor = tensor_wrap(DTYPE_FLOAT32, 1, (int64_t[]){LIMIT_COUNT},
-                                arena_copy(g->arena, limits, sizeof limits));
+    if (fusion->inner) {
+        limits[INNER_SCALE] = (float)number_in(fusion->inner->inputs[1]) / unit;
+        limits[INNER_ZERO] = (float)number_in(fusion->inner->inputs[2]);
+        unit = (float)number_in(fusion->inner->inputs[0]->node->inputs[1]);
+    }
+    Tensor tensor = tensor_wrap(DTYPE_FLOAT32, 1, (int64_t[]){LIMIT_COUNT}, limits);
     inputs[INTEGER_LIMITS] = graph_constant(g, &tensor);
+    return unit;
 }
 
 Value *build_integer_product(Rewrite *rewrite, const Fusion *fusion)
@@ -230,7 +231,12 @@ Value *build_integer_product(Rewrite *rewrite, const Fusion *fusion)
     Value *inputs[INTEGER_INPUT_COUNT] = {
         [INTEGER_WEIGHT] = packed->outputs[0], [INTEGER_SUMS] = packed->outputs[1]};
     Value *scale = set_input(rewrite, node, inputs);
-    set_finish(rewrite, fusion, graph_mul(g, rewrite_image(rewrite, weight.levels.scale), scale),
-               inputs);
+    scale = graph_mul(g, rewrite_image(rewrite, weight.levels.scale), scale);
+    Value *bias = rewrite_image(rewrite, fusion->inputs[PRODUCT_BIAS]);
+    Shape columns = SHAPE(value_dim(weight.bytes, weight.column_axis));
+    double unit = set_limits(rewrite, fusion, inputs);
+    inputs[INTEGER_MULTIPLIER] = graph_scale(g, graph_expand(g, scale, columns), 1 / unit);
+    inputs[INTEGER_SHIFT] =
+        graph_scale(g, bias ? bias : graph_full(g, columns, DTYPE_FLOAT32, 0), 1 / unit);
     return graph_apply(g, fusion->op, &product, COUNT_OF(inputs), inputs);
 }

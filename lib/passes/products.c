@@ -48,12 +48,32 @@ static bool is_alike(const Value *other, const Value *result)
            !value_made_by(other, &op_expand);
 }
 
+/* ONNX Runtime's quantiser rounds a product before it adds the residual, as well as after. */
+static bool leads_to_residual(const Lowering *lowering, const Fusion *fusion, const Node *reader)
+{
+    const Value *result = reader->outputs[0];
+    const Node *sum = lowering->sole_readers[result->id];
+    return has_plain_levels(reader, &op_dequantize) && !fusion->relu &&
+           !fusion->inputs[PRODUCT_RESIDUAL] &&
+           number_in(reader->inputs[2]) == number_in(fusion->last->inputs[2]) && sum &&
+           !lowering->fusions[sum->id] && value_mapped_by(sum->outputs[0], SCALAR_ADD) &&
+           is_alike(sum->inputs[sum->inputs[0] == result], result);
+}
+
+static bool absorb_rounding(const Lowering *lowering, Fusion *fusion, const Node *reader)
+{
+    if (fusion->last->op != &op_quantize)
+        return fusion->is_integer && fusion->op != &op_grouped_matmul &&
+               has_plain_levels(reader, &op_quantize);
+    if (!leads_to_residual(lowering, fusion, reader))
+        return false;
+    fusion->inner = reader;
+    return true;
+}
+
 static bool absorb(Fusion *fusion, const Node *reader)
 {
     const Value *result = fusion->last->outputs[0], **inputs = fusion->inputs;
-    if (fusion->is_integer && fusion->talents & TALENT_RELU &&
-        has_plain_levels(reader, &op_quantize))
-        return true;
     if (reader->op != &op_elementwise || inputs[PRODUCT_GATE] || fusion->last->op == &op_quantize)
         return false;
     Scalar function = ((const ElementwiseAttributes *)reader->attributes)->function;
@@ -105,7 +125,8 @@ static void start_fusion(Arena *arena, Lowering *lowering, const Node *product,
         fusion->last = reader;
         lowering->fusions[reader->id] = fusion;
         reader = lowering->sole_readers[reader->outputs[0]->id];
-    } while (reader && !lowering->fusions[reader->id] && absorb(fusion, reader));
+    } while (reader && !lowering->fusions[reader->id] &&
+             (absorb(fusion, reader) || absorb_rounding(lowering, fusion, reader)));
 }
 
 /* Packs weight [o, c, size...] so that one of o and c runs across the panels, and the other is the

@@ -133,6 +133,14 @@ static void repeat(char *target, const char *element, int64_t size, int64_t tota
         memcpy(target + done, target, (size_t)min_i64(done, total - done));
 }
 
+/* With a constant size, each element is one move and not a call. */
+static inline void copy_each(char *target, int64_t target_step, const char *source,
+                             int64_t source_step, int64_t size, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(target + size * i * target_step, source + size * i * source_step, (size_t)size);
+}
+
 static void copy_bits(char *target, int64_t target_step, const char *source, int64_t source_step,
                       int64_t size, int64_t count)
 {
@@ -140,12 +148,14 @@ static void copy_bits(char *target, int64_t target_step, const char *source, int
         memmove(target, source, (size_t)(count * size));
     else if (target_step == 1 && source_step == 0)
         repeat(target, source, size, count * size);
+    else if (size == 1)
+        copy_each(target, target_step, source, source_step, 1, count);
+    else if (size == 2)
+        copy_each(target, target_step, source, source_step, 2, count);
     else if (size == 4)
-        for (int64_t i = 0; i < count; i++)
-            memcpy(target + 4 * i * target_step, source + 4 * i * source_step, 4);
+        copy_each(target, target_step, source, source_step, 4, count);
     else
-        for (int64_t i = 0; i < count; i++)
-            memcpy(target + size * i * target_step, source + size * i * source_step, (size_t)size);
+        copy_each(target, target_step, source, source_step, size, count);
 }
 
 void dtype_convert(void *target, DType target_dtype, int64_t target_step, const void *source,

@@ -38,8 +38,10 @@ enum {
 extern const Op op_pack_quads;
 
 /* With s = the sum of (input - zero) * weight, which is exact, the result is
- *     s * row_scale * multiplier + shift + residual * limits[RESIDUAL_SCALE]
- * between the limits, and for a uint8 result rounded and moved by limits[RESULT_ZERO]. */
+ *     (s * row_scale * multiplier + shift) + residual * RESIDUAL_SCALE + RESIDUAL_SHIFT
+ * between the limits, and for a uint8 result rounded and moved by RESULT_ZERO. If INNER_SCALE is
+ * not 0, what is in brackets is first rounded to a byte about INNER_ZERO, and multiplied by that.
+ */
 typedef enum {
     INTEGER_INPUT,      /* uint8 */
     INTEGER_WEIGHT,     /* with the next, from op_pack_quads */
@@ -53,7 +55,16 @@ typedef enum {
     INTEGER_INPUT_COUNT,
 } IntegerInput;
 
-typedef enum { LIMIT_LOW, LIMIT_HIGH, RESIDUAL_SCALE, RESULT_ZERO, LIMIT_COUNT } Limit;
+typedef enum {
+    LIMIT_LOW,
+    LIMIT_HIGH,
+    RESULT_ZERO,
+    RESIDUAL_SCALE,
+    RESIDUAL_SHIFT,
+    INNER_SCALE,
+    INNER_ZERO,
+    LIMIT_COUNT
+} Limit;
 
 typedef struct {
     Shape shape; /* of the result */

@@ -66,15 +66,16 @@ static bool toss(void)
  */
 static double finish(Value *y)
 {
+    bool rounds = toss(), rounds_first = rounds && toss();
     if (toss()) {
         Value *residual = input(y->type.shape);
+        y = rounds_first ? round_across(g, y, (Range){-3.71, 7.13}) : y;
         y = graph_add(g, y, toss() ? round_across(g, residual, (Range){-1, 2}) : residual);
     }
     if (toss()) {
         y = graph_unary(g, SCALAR_RELU, y);
         y = toss() ? graph_binary(g, SCALAR_MINIMUM, y, graph_scalar(g, 6)) : y;
     }
-    bool rounds = toss();
     graph_output(g, "y", rounds ? round_across(g, y, (Range){-4, 8}) : y);
     return rounds ? 12.0 / UINT8_MAX : 0;
 }

@@ -25,7 +25,9 @@ INLINE void finish_columns(const Block *block, const Call *call, int lane, int64
     const void *residual = in[INTEGER_RESIDUAL].data;
     void *result = call->outputs->data;
     Vector low = splat(limits[LIMIT_LOW]), high = splat(limits[LIMIT_HIGH]);
-    Vector residual_scale = splat(limits[RESIDUAL_SCALE]);
+    Vector residual_scale = splat(limits[RESIDUAL_SCALE]),
+           residual_shift = splat(limits[RESIDUAL_SHIFT]);
+    Vector inner_scale = splat(limits[INNER_SCALE]), inner_low = splat(-limits[INNER_ZERO]);
     Mask result_zero = nearest(splat(limits[RESULT_ZERO]));
     Vector multiplier = load_part((const float *)in[INTEGER_MULTIPLIER].data + column, room);
     Vector shift = load_part((const float *)in[INTEGER_SHIFT].data + column, room);
@@ -41,8 +43,12 @@ INLINE void finish_columns(const Block *block, const Call *call, int lane, int64
         Vector y =
             multiply_add(as_floats(load_lanes(&block->sums[r][lane]) - excess), scale, shift);
         int64_t at = row.c + column;
+        if (residual_kind != NOTHING && inner_scale[0] != 0)
+            y = as_floats(nearest(smaller(larger(y, inner_low), inner_low + UINT8_MAX))) *
+                inner_scale;
         if (residual_kind != NOTHING)
-            y = multiply_add(load_residual(residual, residual_kind, at, room), residual_scale, y);
+            y += multiply_add(load_residual(residual, residual_kind, at, room), residual_scale,
+                              residual_shift);
         if (result_kind == BYTES) /* In this order a NaN becomes the least byte. */
             store_some_bytes((uint8_t *)result + at,
                              nearest(smaller(larger(y, low), high)) + result_zero, room);
