@@ -32,6 +32,11 @@ EVERY='memory write kill short'
     done
 }
 
+@test "a quantised model is whole, or the old file stays" {
+    echo old >before/model
+    sweep 'memory write kill' quantize run/model.bin --int8 --calibrate photos --samples 3 -o out/model
+}
+
 @test "an archive that goes through a temporary file to standard output is whole, or fails" {
     sweep 'write full short' export --torch run/model.bin -o -
 }
