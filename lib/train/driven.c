@@ -188,7 +188,8 @@ bool driven_add_batches(Training *run, Trainer *trainer)
         if (!stepper_add_batch(&trainer->stepper, batch))
             return false;
     }
-    return true;
+    /* A GPU's fault must be known before the update is asked for. */
+    return context_wait(run->job->context, run->job->error);
 }
 
 /* Leaves nothing of a step that failed for the next to find. The first error stands. */

@@ -2,6 +2,7 @@
 #include "support/library.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 TchError report;
@@ -45,7 +46,8 @@ TchRunner *runner_of(TchModel *model)
 {
     if (!model)
         unit_fail("there is no model: %s", report.message);
-    TchRunner *runner = tch_runner_new(model, NULL, &report);
+    TchRunnerOptions options = {sizeof options, getenv("TCH_TEST_DEVICE")};
+    TchRunner *runner = tch_runner_new(model, &options, &report);
     arena_defer(arena, close_runner, runner);
     return runner;
 }
@@ -53,8 +55,10 @@ TchRunner *runner_of(TchModel *model)
 TchTrainer *trainer_of(const char *text, const TchTensor *example, int count,
                        const TchTrainerOptions *options)
 {
+    TchTrainerOptions own = options ? *options : (TchTrainerOptions){sizeof own};
+    own.device = getenv("TCH_TEST_DEVICE");
     TchTrainer *trainer =
-        tch_trainer_open_memory(text, strlen(text), example, count, options, &report);
+        tch_trainer_open_memory(text, strlen(text), example, count, &own, &report);
     arena_defer(arena, close_trainer, trainer);
     return trainer;
 }

@@ -15,7 +15,8 @@ void assert_refused(TchStatus code, const char *words);
     ((TchTensor){(void *)(data), TCH_HOST, COUNT_OF(((int64_t[]){__VA_ARGS__})), dtype, \
                  (int64_t[]){__VA_ARGS__}})
 
-/* These give NULL, and fill the report, if they fail. `options` may be NULL. */
+/* These give NULL, and fill the report, if they fail. `options` may be NULL. Runners and trainers
+ * are on the device that TCH_TEST_DEVICE names. */
 TchModel *open_text(const char *text, const TchModelOptions *options);
 TchRunner *runner_of(TchModel *model);
 TchTrainer *trainer_of(const char *text, const TchTensor *example, int count,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* y = w x from w = 0. On x = 1, 2, 3, 4 and y = 2 x, the loss is 7.5 (w - 2)². */
@@ -128,7 +129,8 @@ static void a_checkpoint_goes_on_bit_for_bit(void **state)
     assert_int_equal(tch_trainer_save_checkpoint(first, saved, &report), TCH_OK);
 
     assert_true(file_write(config, words, strlen(words), error));
-    TchTrainerOptions options = {sizeof options, .checkpoint = saved};
+    TchTrainerOptions options = {sizeof options, .device = getenv("TCH_TEST_DEVICE"),
+                                 .checkpoint = saved};
     TchTrainer *second = tch_trainer_open(config, WORDS(tokens, labels), 2, &options, &report);
     assert_done();
     assert_int_equal(tch_trainer_progress(second)->step, 2);
