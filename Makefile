@@ -235,7 +235,7 @@ tidy: $(patsubst %.o,%.tidy,$(SOURCES:%.c=$(BUILD)/objects/%.o) $(COMMANDS) $(SU
 TIDY_NODES ?= 20000
 $(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
 	clang-tidy --quiet $(basename $*).c -- -std=c11 -D_GNU_SOURCE -Itests \
-	    $(foreach variant,$(or $(subst .,,$(suffix $*)),plain),-DVARIANT=$(variant) $(FLAGS_$(variant))) \
+	    $(foreach variant,$(subst .,,$(suffix $*)),-DVARIANT=$(variant) $(FLAGS_$(variant))) \
 	    $(INCLUDES) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 	@touch $@
 

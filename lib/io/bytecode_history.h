@@ -9,9 +9,9 @@
 typedef struct {
     const char *op;
     int version;
+    int input;            /* its position, from 0 */
     const char *field;    /* NULL for an input */
     const void *fallback; /* of the field's type: what older files mean; NULL for all zeros */
-    int input;            /* its position, from 0 */
 } Addition;
 
 /* Builds what `old` meant, and appends its results to `outputs`. It calls today's builder, or

@@ -13,9 +13,7 @@ $(BUILD)/tests/mobile-driver: $(BUILD)/objects/tests/mobile/driver.o $(BUILD)/li
 
 tidy: $(MOBILE_OWN:.o=.tidy) $(addprefix $(BUILD)/objects/,scripts/kept_kernels.tidy tests/mobile/driver.tidy)
 
-# ---- The op table on the mobile kernels, which is too slow for `make test` when emulated:
-#
-#     make mobile-ops CC=aarch64-linux-gnu-gcc EMULATOR=qemu-aarch64     # with libcmocka-dev:arm64
+# ---- The op table on the mobile kernels, which is too slow for `make test` when emulated ----
 
 OP_TABLES := $(addprefix $(MOBILE)/tests/mobile/,integer_products ops)
 

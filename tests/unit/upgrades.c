@@ -42,9 +42,9 @@ const FormerOp former_ops[] = {
 };
 
 const Addition op_additions[] = {
-    {"scale", 3, "shift", &(const double){0.25}},
+    {"scale", 3, .field = "shift", &(const double){0.25}},
     {"scale", 3, .input = 1},
-    {"conv", 2, "groups", &(const int64_t){1}},
+    {"conv", 2, .field = "groups", &(const int64_t){1}},
     {"conv", 2, .input = 2},
     {0},
 };
