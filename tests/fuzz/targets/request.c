@@ -111,27 +111,44 @@ static void check_reply(const Exchange *exchange)
     json_decref(reply);
 }
 
+/* Each is opened once and kept, as a server's is. Any other name stands for the first. */
+static const Edition *edition_of(const Job *job, const char *path)
+{
+    static const ModelSource sources[] = {{"m", "image.bin"},
+                                          {"m", "sound.bin"},
+                                          {"m", "table.bin"},
+                                          {"m", "text.bin"},
+                                          {"m", "mixed.ini"}};
+    static Edition *editions[COUNT_OF(sources)];
+    static Job keeper;
+    int i = COUNT_OF(sources) - 1;
+    while (i && !text_equal(sources[i].path, path))
+        i--;
+    if (!keeper.arena)
+        keeper = (Job){arena_new(), .tell = job->tell, .listener = job->listener};
+    keeper.error = job->error;
+    fuzz_equip(&keeper);
+    if (!editions[i])
+        editions[i] = edition_open(&keeper, &sources[i], job->error);
+    demand(editions[i]);
+    return editions[i];
+}
+
 static void take(Job *job, const File *file)
 {
-    static const char *const models[] = {"image.bin", "sound.bin", "table.bin",
-                                         "text.bin",  "mixed.ini", NULL};
     Exchange *exchange = exchange_new();
-    ModelSource source = {"m",
-                          models[max_i64(text_position(read_head(exchange, file), models), 0)]};
-    Edition *edition = edition_open(fuzz_job(job), &source, job->error);
-    demand(edition);
+    const Edition *edition = edition_of(job, read_head(exchange, file));
     exchange->edition = edition;
     exchange->runner = &(&(Direct){{run}, edition})->runner;
     exchange->meters = NEW(job->arena, Meters);
     const char *token = exchange_header(exchange, "Authorization") ? "k" : NULL;
-    if (route_find(exchange, source.name, token))
+    if (route_find(exchange, edition->source->name, token))
         exchange->route->answer(exchange);
     exchange_conclude(exchange);
     meters_count_exchange(exchange->meters, exchange);
     check_reply(exchange);
     *job->error = exchange->error;
     arena_free(exchange->arena);
-    edition_close(edition);
 }
 
 static const char *const words[] = {"\"data\":",
@@ -153,4 +170,4 @@ static const char *const words[] = {"\"data\":",
                                     "/ready",
                                     NULL};
 
-const FuzzTarget request_target = {"request", sow, NULL, take, NULL, 500, words};
+const FuzzTarget request_target = {"request", sow, NULL, take, NULL, 2000, words};
