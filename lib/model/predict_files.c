@@ -252,17 +252,18 @@ Intake *intake_of_files(Predictor *predictor)
     Dim width = shape_product(shape, 1, shape->rank);
     int64_t size =
         predictor_batch_size(predictor, dim_is_known(width) ? width.constant : INT32_MAX);
+    bool is_alone = predictor->request->contents; /* so nothing is worth keeping for the next */
     Files *queue = NEW(arena, Files);
     *queue = (Files){{medium, add_file, add_stream, flush},
                      predictor,
                      leave_picture_whole(&model->data.transforms),
-                     .capacity = predictor->request->contents ? 1 : (int)min_i64(size, MAX_QUEUED)};
+                     .capacity = is_alone ? 1 : (int)min_i64(size, MAX_QUEUED)};
     queue->pending = NEW_ARRAY(arena, Pending, queue->capacity);
     queue->sources = NEW_ARRAY(arena, Origin, queue->capacity);
     int workers = pool_size(context_pool(model->job->context));
     queue->scratches = NEW_ARRAY(arena, Arena *, workers);
     for (int i = 0; i < workers; i++)
-        queue->scratches[i] = arena_new_scratch(arena);
+        queue->scratches[i] = is_alone ? arena_adopt(arena, arena_new()) : arena_new_scratch(arena);
     queue->names = arena_new();
     queue->owner = arena_new();
     arena_defer(arena, release, queue);

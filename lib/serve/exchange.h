@@ -3,6 +3,8 @@
 
 #include "serve/edition.h"
 
+#include <semaphore.h>
+
 #define JSON_LENGTH_HEADER "Inference-Header-Content-Length"
 
 #define STATUSES(X)             \
@@ -40,6 +42,7 @@ typedef struct {
     const Edition *edition;
     Runner *runner;
     Meters *meters;
+    sem_t *seats; /* for decoding: a photo takes far more memory than its file or its tensor */
     bool is_draining, is_admitted;
     double started;
 

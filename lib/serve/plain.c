@@ -32,16 +32,26 @@ static bool finish(Sink *sink)
     return records->finish(records);
 }
 
-/* Stands before the runner, to learn whether a failure was for the server's lack of memory. */
+/* Stands before the runner, to learn when decoding is over, and whether a failure was for the
+ * server's lack of memory. */
 typedef struct {
     Runner runner;
     Exchange *exchange;
+    bool is_seated;
 } Watch;
+
+static void give_up_seat(Watch *watch)
+{
+    if (watch->is_seated)
+        sem_post(watch->exchange->seats);
+    watch->is_seated = false;
+}
 
 static bool run(Runner *runner, const Tensor *inputs, int64_t first_sample, Tensor *outputs,
                 Error *error)
 {
     Exchange *exchange = ((Watch *)runner)->exchange;
+    give_up_seat((Watch *)runner);
     if (exchange->runner->run(exchange->runner, inputs, first_sample, outputs, error))
         return true;
     if (error->kind == ERROR_MEMORY)
@@ -104,7 +114,13 @@ bool plain_infer(Exchange *exchange)
         bundle.properties.count = 0; /* what is picked by name comes as numbers */
     Model *model = borrow_model(exchange);
     Tally tally = {{take, finish}, model ? sink_records(model, &bundle, &settings) : NULL};
-    if (!tally.records || !predict(model, bundle.graph, &request, &tally.sink))
+    if (!tally.records)
+        return false;
+    while (!watch.is_seated)
+        watch.is_seated = sem_wait(exchange->seats) == 0;
+    bool is_done = predict(model, bundle.graph, &request, &tally.sink);
+    give_up_seat(&watch);
+    if (!is_done)
         return false;
     if (failed(&tally.first_problem) && !tally.has_good)
         return fail(&exchange->error, "%s", tally.first_problem.message);

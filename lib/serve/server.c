@@ -26,6 +26,7 @@ struct Server {
     const char *url;
     Batcher *batcher;
     Meters meters;
+    sem_t seats;
     atomic_bool wants_reload, is_draining;
 
     pthread_mutex_t lock; /* over the rest, and over each rise of meters.queued */
@@ -92,6 +93,7 @@ static void answer(Handler *handler, Exchange *exchange)
         exchange->edition = shift->edition;
         exchange->runner = batcher_runner(server->batcher, exchange->arena, shift->edition);
         exchange->meters = &server->meters;
+        exchange->seats = &server->seats;
         exchange->is_draining = server->is_draining;
         exchange->route->answer(exchange);
         leave_shift(server, shift, exchange);
@@ -216,6 +218,7 @@ Server *server_open(Job *job, const ServeSettings *settings)
                        job,
                        settings,
                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    sem_init(&server->seats, false, (unsigned)pool_size(context_pool(job->context)));
     arena_defer(job->arena, end_shifts, server);
     file_copy_always(); /* the next model may be written over this one */
     server->batcher =

@@ -40,7 +40,8 @@ eventually() {
 # start MODEL ARGUMENT...: serves it as m, and leaves $server and $url.
 start() {
     rm -f url
-    "${PROGRAM[@]:-$TCH}" serve "$@" --name m --port 0 --threads 2 >url 2>log 3>&- &
+    # shellcheck disable=SC2086 # it may be no word at all
+    "${PROGRAM[@]:-$TCH}" serve "$@" ${NAMING---name=m} --port 0 --threads 2 >url 2>log 3>&- &
     server=$!
     eventually test -s url
     url=$(<url)
@@ -160,6 +161,21 @@ agrees() {
     ask 405 /infer
     holds "$(<headers)" "Allow: POST"
     ask 415 /infer -d x -H 'Content-Encoding: gzip'
+}
+
+@test "a run folder or an ONNX file is served under its own name, with infer's options" {
+    tch train -q photos.ini -o runs/stripes >/dev/null
+    NAMING='' start runs/stripes/
+    ask 200 /v2/models/stripes/ready
+    agrees runs/stripes "$IMAGES/top.png" ''
+    stop
+    tch export -q --onnx runs/stripes -o net.onnx
+    NAMING='' start net.onnx --classes x,y,z
+    ask 200 /v2/models/net/ready
+    agrees net.onnx "$IMAGES/top.png" '' --classes x,y,z
+    stop
+    start photos.ini -w runs/stripes/last.pt --output flatten
+    agrees photos.ini "$IMAGES/top.png" '' -w runs/stripes/last.pt --output flatten
 }
 
 @test "data may be flat, nested or binary, and an id comes back" {
@@ -409,19 +425,18 @@ weighs() {
 # crowd MODEL PATH GOOD BAD: many of both bodies at once, with metrics and reloads among them.
 crowd() {
     start "$1" --batch-size 4 --batch-wait 1
-    local body many=(--parallel --parallel-immediate --parallel-max 4 -w '%{stderr}%{http_code}\n')
-    for body in "$3" "$4"; do
-        fetch "$2#[1-40]" --data-binary "$body" "${many[@]}" --no-progress-meter >/dev/null 2>>codes &
+    local turn many=(--parallel --parallel-immediate --parallel-max 4 -w '%{stderr}%{http_code}\n')
+    for turn in 3 4; do
+        fetch "$2#[1-40]" --data-binary "${!turn}" "${many[@]}" --no-progress-meter >/dev/null 2>codes$turn &
         clients+=($!)
     done
-    for body in 1 2; do
+    for turn in 1 2; do
         kill -HUP "$server"
-        eventually reads tch_reloads_total $body
+        eventually reads tch_reloads_total $turn
     done
     collect
     stop
-    equal "$(sort codes | uniq -c | xargs)" "40 200 40 400"
-    rm codes
+    equal "$(cat codes3 codes4 | uniq -c | xargs)" "40 200 40 400"
 }
 
 crowds() {

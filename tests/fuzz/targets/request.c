@@ -141,12 +141,15 @@ static void take(Job *job, const File *file)
     exchange->edition = edition;
     exchange->runner = &(&(Direct){{run}, edition})->runner;
     exchange->meters = NEW(job->arena, Meters);
+    exchange->seats = NEW(job->arena, sem_t);
+    sem_init(exchange->seats, false, 1);
     const char *token = exchange_header(exchange, "Authorization") ? "k" : NULL;
     if (route_find(exchange, edition->source->name, token))
         exchange->route->answer(exchange);
     exchange_conclude(exchange);
     meters_count_exchange(exchange->meters, exchange);
     check_reply(exchange);
+    demand(sem_trywait(exchange->seats) == 0);
     *job->error = exchange->error;
     arena_free(exchange->arena);
 }
