@@ -27,7 +27,7 @@ setup_file() {
         equal "$stderr" ""
         while read -r option; do
             grep -q -- " -$option\b" "$ROOT/man/tch.1" || complain "tch.1 lacks --$option"
-        done < <(grep -v curl <<<"$output" | grep -o -- '--[a-z-]*' | cut -c3-)
+        done < <(grep -v curl <<<"$output" | grep -o -- '--[a-z0-9-]*' | cut -c3-)
     done
 }
 
