@@ -2,8 +2,8 @@
  * depends on their number, and position p of that axis belongs to row p / run % rows. */
 #include "graph/rows.h"
 
+#include "graph/axes.h"
 #include "graph/rewrite.h"
-#include "tensor/quantized.h"
 
 enum { NO_AXIS = -1, MANY_AXES = -2 };
 
@@ -12,103 +12,6 @@ typedef struct {
     Bindings one_row;
     Dim *runs; /* by value id; 0 for a value that has no rows */
 } Trail;
-
-/* ---- Rules: whether an op treats each position of this axis of an input alone ---- */
-
-typedef bool Rule(const Node *node, int input, int axis);
-
-/* An op that reduces the axis leaves no rows in its result, which is found out there. */
-static bool any_axis(const Node *node, int input, int axis)
-{
-    return true;
-}
-
-static bool first_axis(const Node *node, int input, int axis)
-{
-    return input == 0 && axis == 0;
-}
-
-static bool leading_axis(const Node *node, int input, int axis)
-{
-    return input == 0 && axis < value_rank(node->inputs[0]) - 1;
-}
-
-static bool unsliced_axis(const Node *node, int input, int axis)
-{
-    return axis != ((const SliceAttributes *)node->attributes)->axis;
-}
-
-static bool unjoined_axis(const Node *node, int input, int axis)
-{
-    return axis != ((const AxisAttributes *)node->attributes)->axis;
-}
-
-static bool unindexed_axis(const Node *node, int input, int axis)
-{
-    return input == 1 || unjoined_axis(node, input, axis);
-}
-
-static bool unsummed_axis(const Node *node, int input, int axis)
-{
-    return axis != value_rank(node->inputs[input]) - 1 - input;
-}
-
-static bool head_axis(const Node *node, int input, int axis)
-{
-    return axis < 2;
-}
-
-static bool sequence_axis(const Node *node, int input, int axis)
-{
-    enum { X, H0 = 3, C0 };
-    return input == X ? axis == 1 : (input == H0 || input == C0) && axis == 0;
-}
-
-static bool unblocked_axis(const Node *node, int input, int axis)
-{
-    const QuantizeAttributes *quantize = node->attributes;
-    return !quantize->block || axis != quantize->axis;
-}
-
-static Rule *rule_of(const Op *op)
-{
-    static const struct {
-        const Op *op;
-        Rule *rule;
-    } rules[] = {
-        {&op_elementwise, any_axis},
-        {&op_cast, any_axis},
-        {&op_detach, any_axis},
-        {&op_reduce, any_axis},
-        {&op_reshape, any_axis},
-        {&op_expand, any_axis},
-        {&op_permute, any_axis},
-        {&op_slice, unsliced_axis},
-        {&op_concat, unjoined_axis},
-        {&op_index_select, unindexed_axis},
-        {&op_argsort, leading_axis},
-        {&op_cumsum, leading_axis},
-        {&op_softmax, leading_axis},
-        {&op_layer_norm, leading_axis},
-        {&op_matmul, unsummed_axis},
-        {&op_conv, first_axis},
-        {&op_conv_input_gradient, first_axis},
-        {&op_max_pool, first_axis},
-        {&op_max_pool_indices, first_axis},
-        {&op_avg_pool, first_axis},
-        {&op_batch_norm, first_axis},
-        {&op_attention, head_axis},
-        {&op_recurrence, sequence_axis},
-        {&op_quantize, unblocked_axis},
-        {&op_dequantize, unblocked_axis},
-    };
-    for (int i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].op == op)
-            return rules[i].rule;
-    return NULL;
-}
-
-/* ---- Following ---- */
 
 static bool counts_rows(const Trail *trail, Dim size)
 {
@@ -170,13 +73,14 @@ static bool follow_to(Trail *trail, const Node *node, const Value *source, const
 
 static bool follow(Trail *trail, const Node *node)
 {
-    Rule *rule = rule_of(node->op);
     const Value *source = NULL;
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node->inputs[i];
         if (!input || dim_is(trail->runs[input->id], 0))
             continue;
-        if (!rule || !rule(node, i, axis_of_rows(trail, input)) ||
+        /* A reshape may merge the rows with other axes. */
+        if ((node->op != &op_reshape &&
+             node_result_axis(node, i, axis_of_rows(trail, input)) == WHOLE) ||
             (source && !dim_equal(trail->runs[input->id], trail->runs[source->id])))
             return false;
         source = input;
