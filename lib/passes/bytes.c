@@ -24,7 +24,7 @@ static Levels unsigned_levels(Rewrite *rewrite, const Node *node)
 }
 
 /* Rounding keeps order, so it can come before a maximum; there a product may absorb it. */
-static Value *quantize_early(Rewrite *rewrite, const Value *x, Levels levels)
+static Value *quantize_early(Rewrite *rewrite, const Value *x, Levels levels, int crossed)
 {
     const Mover *mover = rewrite->state;
     Graph *g = rewrite->target;
@@ -36,16 +36,16 @@ static Value *quantize_early(Rewrite *rewrite, const Value *x, Levels levels)
         return from->inputs[0];
     bool pools = made_for_one(rewrite->uses, x, &op_max_pool) &&
                  mover->device->kernel(mover->device, &op_byte_max_pool, DTYPE_UINT8);
-    if (!pools && !made_for_one(rewrite->uses, x, &op_reshape))
+    if (crossed == MOST_NODES_CROSSED || (!pools && !made_for_one(rewrite->uses, x, &op_reshape)))
         return graph_quantize(g, image, levels);
     return graph_apply(g, pools ? &op_byte_max_pool : &op_reshape, x->node->attributes,
-                       VALUES(quantize_early(rewrite, x->node->inputs[0], levels)));
+                       VALUES(quantize_early(rewrite, x->node->inputs[0], levels, crossed + 1)));
 }
 
 static Value *move_quantize(Rewrite *rewrite, const Node *node, Levels levels)
 {
     Graph *g = rewrite->target;
-    Value *bytes = quantize_early(rewrite, node->inputs[0], levels);
+    Value *bytes = quantize_early(rewrite, node->inputs[0], levels, 0);
     if (node->outputs[0]->type.dtype == DTYPE_UINT8)
         return bytes;
     ((Mover *)rewrite->state)->unsigned_twins[node->outputs[0]->id] = bytes;

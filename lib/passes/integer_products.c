@@ -42,9 +42,9 @@ static bool is_grouped(const Node *product, const Weight *weight)
     QuantizeAttributes along = weight->levels.along;
     int64_t depth = value_dim(product->inputs[PRODUCT_WEIGHT], 0).constant;
     return product->op == &op_matmul && along.axis != weight->column_axis &&
-           along.block >= LEAST_GROUPED_BLOCK && !(along.block & (along.block - 1)) &&
-           depth % GROUPED_DEPTH_UNIT == 0 && depth <= MAX_INTEGER_DEPTH &&
-           (!along.nibbles || along.axis == 1);
+           along.block >= LEAST_GROUPED_BLOCK && along.block <= MAX_INTEGER_DEPTH &&
+           !(along.block & (along.block - 1)) && depth % GROUPED_DEPTH_UNIT == 0 &&
+           depth <= MAX_INTEGER_DEPTH && (!along.nibbles || along.axis == 1);
 }
 
 static bool is_by_column(const Weight *weight)
@@ -87,7 +87,7 @@ static const Node *find_input(const Node *product)
 {
     const Value *x = product->inputs[PRODUCT_INPUT];
     bool has_rows = true;
-    for (; is_rearranged(x); x = x->node->inputs[0])
+    for (int left = MOST_NODES_CROSSED; left && is_rearranged(x); left--, x = x->node->inputs[0])
         has_rows &= product->op == &op_matmul && keeps_rows(x);
     const Node *source = value_made_by(x, &op_dequantize);
     if (!source || source->inputs[0]->type.dtype != DTYPE_UINT8 || !source->inputs[2])

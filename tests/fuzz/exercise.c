@@ -5,6 +5,8 @@
 #include "model/imported.h"
 #include "model/predict.h"
 #include "onnx/export.h"
+#include "passes/patterns.h"
+#include "tensor/quantized.h"
 
 #include <string.h>
 
@@ -82,8 +84,14 @@ static void run_on_arrays(Job *job, const Graph *g)
     for (int i = 0; i < g->inputs.count; i++)
         if (!make_input(job, &g->inputs.items[i]->type, &bindings, &inputs[i]))
             return;
-    graph_run(job->arena, job->context, g, inputs, NEW_ARRAY(job->arena, Tensor, g->outputs.count),
-              job->error);
+    Tensor *outputs = NEW_ARRAY(job->arena, Tensor, g->outputs.count);
+    if (!graph_run(job->arena, job->context, g, inputs, outputs, job->error) ||
+        !graph_applies(g, &op_dequantize))
+        return;
+    /* Only steady weights reach the integer kernels. */
+    Program *program = program_compile(job->arena, job->context, g, WEIGHTS_STEADY, job->error);
+    if (program)
+        program_run(program, job->context, inputs, outputs, job->error);
 }
 
 /* What tch writes, it must read. */

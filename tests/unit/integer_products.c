@@ -1,5 +1,6 @@
 /* The integer kernels, held to the floats that a quantised graph spells out. */
 #include "graph/ops.h"
+#include "passes/fusion.h"
 #include "passes/rounding.h"
 #include "runtime/program.h"
 #include "support/reference.h"
@@ -238,6 +239,36 @@ static void a_nan_spoils_only_its_own_row(void **state)
     }
 }
 
+/* A file may hold what tch quantize never writes. */
+static void a_block_may_be_longer_than_any_row(void **state)
+{
+    begin(0);
+    Shape shape = SHAPE(dim_of(3), dim_of(128));
+    Levels levels = {parameter(SHAPE(dim_of(3), dim_of(1))), NULL, {1, INT64_C(1) << 40}};
+    Value *w = graph_dequantize(g, graph_full(g, shape, DTYPE_INT8, 2), levels);
+    graph_output(g, "y", graph_linear(g, input(shape), w, NULL));
+    check(spelt_out(), 0, "lowered_matmul");
+}
+
+/* The passes recurse along these, so a long one would overflow the stack. */
+static void bytes_cross_only_so_many_pools_and_views(void **state)
+{
+    Ints none = {1}, one = {1, {1}};
+    begin(0);
+    Value *x = input(SHAPE(dim_of(1), dim_of(2), dim_of(4)));
+    for (int i = 0; i <= MOST_NODES_CROSSED; i++)
+        x = graph_apply(g, &op_max_pool, &(PoolAttributes){{one, one, one, none, none}}, VALUES(x));
+    x = round_across(g, x, (Range){-2, 2});
+    for (int i = 0; i <= MOST_NODES_CROSSED; i++)
+        x = graph_reshape(g, graph_transpose(g, x, 1, 2), x->type.shape);
+    graph_output(g, "y",
+                 graph_linear(g, x, weight(SHAPE(dim_of(3), dim_of(4)), (Scheme){8}), NULL));
+    check(spelt_out(), 0, "lowered_matmul");
+    const char *steps;
+    run(trial_context(0, 0), &steps);
+    assert_true(text_starts_with(steps, "max_pool"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -247,6 +278,8 @@ int main(void)
         UNIT_TEST(the_largest_bytes_saturate_nothing),
         UNIT_TEST(bytes_pass_through_pools_and_signs),
         UNIT_TEST(a_nan_spoils_only_its_own_row),
+        UNIT_TEST(a_block_may_be_longer_than_any_row),
+        UNIT_TEST(bytes_cross_only_so_many_pools_and_views),
     };
     return cmocka_run_group_tests(tests, NULL, trial_finish);
 }
