@@ -1,6 +1,7 @@
 /* tch quantize */
 #include "command.h"
 
+#include "base/path.h"
 #include "io/numeral.h"
 #include "model/runs.h"
 #include "quantize/quantize.h"
@@ -41,6 +42,10 @@ static bool check_options(Error *error)
         return fail_usage(error, "quantize needs exactly one of --int8 and --int4");
     if (!output)
         return fail_usage(error, "quantize needs a file to write; give -o FILE");
+    if (path_has_extension(output, "onnx"))
+        return fail_usage(
+            error,
+            "quantize writes bytecode; give -o FILE.bin, and then `tch export --onnx FILE.bin`");
     if (text_equal(output, "-") && (json || isatty(STDOUT_FILENO)))
         return fail_usage(error, "the model cannot share standard output with %s; give -o FILE",
                           json ? "--json" : "a terminal");

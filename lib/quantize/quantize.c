@@ -57,8 +57,10 @@ static Graph *build_reaches(const Quantization *q)
     Graph *g = graph_rewrite(arena, &part, rewrite_keep, NULL, q->job->error);
     for (int i = 0; g && i < inputs.count; i++) {
         Value **x = &g->outputs.items[i].value;
-        Value *low = graph_reduce(g, SCALAR_MINIMUM, *x, (Ints){0}, DROP_DIMS);
-        Value *high = graph_reduce(g, SCALAR_MAXIMUM, *x, (Ints){0}, DROP_DIMS);
+        /* With a zero, since a mask may have picked no rows. */
+        Value *all = graph_pad(g, graph_flatten(g, *x, 0, -1), 0, dim_of(0), dim_of(1), 0);
+        Value *low = graph_reduce(g, SCALAR_MINIMUM, all, (Ints){0}, DROP_DIMS);
+        Value *high = graph_reduce(g, SCALAR_MAXIMUM, all, (Ints){0}, DROP_DIMS);
         *x = graph_stack(g, 0, VALUES(graph_scale(g, low, -1), high));
     }
     return g;
@@ -76,9 +78,22 @@ static bool calibrate(Quantization *q, const Draws *draws, const char *data)
                         "on %s, the input of '%s' is not finite; look for NaNs in "
                         "the data, or leave the layer in floats with --skip",
                         data, layer->parameter->name);
+        /* The samples say nothing of a layer that they never reach, such as a rare expert. */
+        if (layer->range.high == layer->range.low)
+            layer_choose(layer, layer->scheme, ROUNDING_DYNAMIC);
         reach++;
     }
     return reach;
+}
+
+/* Leaves out what is not finite in `exact`, such as masked logits. */
+static Value *finite_error(Graph *g, Value *near, Value *exact)
+{
+    exact = graph_cast(g, exact, DTYPE_FLOAT32);
+    Value *counts = graph_less(g, graph_unary(g, SCALAR_ABS, exact), graph_scalar(g, INFINITY));
+    Value *zero = graph_scalar(g, 0);
+    return graph_squared_error(g, graph_where(g, counts, graph_cast(g, near, DTYPE_FLOAT32), zero),
+                               graph_where(g, counts, exact, zero));
 }
 
 static Graph *build_comparison(const Quantization *q, const Graph *quantized)
@@ -89,7 +104,10 @@ static Graph *build_comparison(const Quantization *q, const Graph *quantized)
     Value *near = graph_inline(g, quantized, g->inputs.items).items[0];
     Value *exact = graph_inline(g, q->source->graph, g->inputs.items).items[0];
     g->updates.count = 0;
-    graph_output(g, "error", graph_squared_error(g, near, exact));
+    graph_output(g, "error",
+                 shape_equal(&near->type.shape, &exact->type.shape)
+                     ? finite_error(g, near, exact)
+                     : graph_full(g, SHAPE(dim_of(2)), DTYPE_FLOAT32, NAN));
     return g;
 }
 
@@ -150,8 +168,9 @@ bool quantize_model(Job *job, const QuantizeRequest *request, Quantized *quantiz
                     "%s has no convolution, linear layer or embedding with float32 or "
                     "16-bit weights; if it is quantised already, start from the original",
                     model->name);
-    if (request->data && (!samples_draw(model, &given, request->most_samples, &draws) ||
-                          !calibrate(&q, &draws, request->data)))
+    if (request->data &&
+        (!samples_draw(model, source->graph, &given, request->most_samples, &draws) ||
+         !calibrate(&q, &draws, request->data)))
         return false;
     *quantized = (Quantized){.samples = draws.count, .output_error = NAN};
     if (!quantization_finish(&q, &quantized->bundle))

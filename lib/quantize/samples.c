@@ -2,6 +2,7 @@
 #include "quantize/samples.h"
 
 #include "base/splitmix.h"
+#include "graph/rows.h"
 #include "model/predict.h"
 
 /* `row` is -1 for the whole of each. */
@@ -57,12 +58,15 @@ static bool draw_from_config(Model *model, const Config *config, int64_t limit, 
 
 /* ---- From anything else: a graph that gives its inputs back is run on all of it ---- */
 
+enum { ROWS_READ_AT_ONCE = 64 };
+
 typedef struct {
     Sink sink;
     const Model *model;
     Draws draws;
     LIST(Arena *) arenas; /* one for each */
     int64_t limit, seen;
+    bool has_rows; /* each of which is a sample */
 } Reservoir;
 
 /* However many have been seen, each is as likely as any other to have been kept. */
@@ -87,8 +91,7 @@ static bool take(Sink *sink, const Predictions *predictions)
 {
     Reservoir *reservoir = (Reservoir *)sink;
     const Model *model = reservoir->model;
-    bool splits = predictions->by_row &&
-                  dim_equal(first_dim(&model->inputs.items[0].type), dim_symbol("batch"));
+    bool splits = predictions->by_row && reservoir->has_rows;
     int64_t count = splits ? predictions->count : min_i64(predictions->count, 1);
     for (int64_t row = 0; !predictions->problem && row < count; row++)
         offer(reservoir, predictions->outputs, splits ? row : -1);
@@ -100,14 +103,18 @@ static bool finish(Sink *sink)
     return true;
 }
 
-static bool draw_from_path(Model *model, const char *path, int64_t limit, Draws *draws)
+static bool draw_from_path(Model *model, const Graph *graph, const char *path, int64_t limit,
+                           Draws *draws)
 {
     Job *job = model->job;
     Graph *g = graph_new(job->arena, job->error);
     LIST_EACH (input, &model->inputs)
         graph_output(g, input->name, graph_input(g, input->name, input->type));
     Reservoir reservoir = {{take, finish}, model, .limit = limit};
-    predict(model, g, &(Request){{&path, 1}}, &reservoir.sink);
+    bool is_proved = graph_keeps_rows_apart(graph);
+    reservoir.has_rows =
+        is_proved || dim_equal(first_dim(&model->inputs.items[0].type), dim_symbol("batch"));
+    predict(model, g, &(Request){{&path, 1}, is_proved ? ROWS_READ_AT_ONCE : 0}, &reservoir.sink);
     for (int i = 0; i < reservoir.draws.count; i++) {
         LIST_PUSH(job->arena, draws, copy_inputs(job->arena, model, reservoir.draws.items[i], -1));
         arena_free(reservoir.arenas.items[i]);
@@ -115,11 +122,11 @@ static bool draw_from_path(Model *model, const char *path, int64_t limit, Draws 
     return !failed(job->error);
 }
 
-bool samples_draw(Model *model, const Given *given, int64_t limit, Draws *draws)
+bool samples_draw(Model *model, const Graph *graph, const Given *given, int64_t limit, Draws *draws)
 {
     *draws = (Draws){0};
     bool is_read = given->config ? draw_from_config(model, given->config, limit, draws)
-                                 : draw_from_path(model, given->path, limit, draws);
+                                 : draw_from_path(model, graph, given->path, limit, draws);
     return is_read && (draws->count ||
                        fail(model->job->error, "%s has no sample to calibrate on", given->path));
 }

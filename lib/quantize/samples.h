@@ -7,5 +7,6 @@
 typedef LIST(const Tensor *) Draws;
 
 /* At most `limit`, and at least one: of a config's training set, or else of whatever `tch infer`
- * finds at the path. They last as long as the job. */
-bool samples_draw(Model *model, const Given *given, int64_t limit, Draws *draws);
+ * finds at the path. They last as long as the job. `graph` is the model's. */
+bool samples_draw(Model *model, const Graph *graph, const Given *given, int64_t limit,
+                  Draws *draws);

@@ -53,6 +53,32 @@ near() {
     lacks "$output" running_mean
 }
 
+@test "a layer that the samples never reach finds its range as it runs" {
+    printf '%s\n' '[inputs]' 'x = float32[batch, 1, 4, 4]' '[model]' 'usual = Linear(4, 8)' \
+        'rare = Linear(4, 8)' 'forward(x) = usual(x) + rare(x[x[..., 0] > 1]).sum(0)' >routed.ini
+    expect 0 quantize routed.ini --int8 --calibrate x.npy -o small.bin
+    [[ ${lines[1]} =~ ^usual.weight.*static && ${lines[2]} =~ ^rare.weight.*dynamic ]]
+    tch calc 'x + 1' x=x.npy -o larger.npy
+    tch quantize routed.ini --int8 --calibrate x.npy --skip 'usual.*' -o small.bin
+    near small.bin routed.ini larger.npy 0.02
+}
+
+@test "the output error leaves out masked logits, and a result whose size the data decides" {
+    printf '%s\n' '[inputs]' 'x = float32[batch, 1, 4, 4]' '[model]' 'a = Linear(4, 64)' >head.ini
+    { cat head.ini && echo 'forward(x) = a(x).masked_fill(torch.arange(64) > 5, -1e400)'; } >masked.ini
+    expect 0 quantize masked.ini --int8 --calibrate x.npy -o small.bin
+    [[ ${lines[-1]} =~ ^output\ error${TAB}0\.[0-9]+%$ ]]
+    { cat head.ini && echo 'forward(x) = a(x)[a(x) > 0]'; } >picked.ini
+    expect 0 quantize picked.ini --int4 --calibrate x.npy -o small.bin
+    equal "${lines[-1]}" "output error$TAB-"
+}
+
+@test "rows are samples whatever their dimension is called" {
+    sed 's/batch/n/' net.ini >renamed.ini
+    expect 0 quantize renamed.ini --int8 --calibrate x.npy --samples 3 -o small.bin
+    holds "$output" "samples${TAB}3"
+}
+
 @test "a row's result does not depend on its batch" {
     tch quantize photo --int8 -o small.bin
     tch infer small.bin x.npy -o whole.npy
@@ -102,6 +128,7 @@ END
 @test "what cannot be done is refused with its cure" {
     refused 2 "exactly one of --int8 and --int4" quantize run -o out.bin
     refused 2 "give -o FILE" quantize run --int8
+    refused 2 "tch export --onnx" quantize run --int8 -o out.onnx
     refused 2 "power of two" quantize run --int4 --group 24 -o out.bin
     refused 2 "give that too" quantize run --int8 --samples 3 -o out.bin
     refused 2 "did you mean 'head.*'" quantize run --int8 --skip head -o out.bin

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 import torch.nn.functional as F
 from onnxruntime import quantization
@@ -32,6 +33,16 @@ head  = Linear(24 * 6 * 6, 40)
 forward(x) =
     y = stem(x)
     head((block(y) + y).relu().flatten(1))
+"""
+PRODUCTS = """
+[inputs]
+x = float32[batch, 3, 12, 12]
+
+[model]
+tokens = Linear(12, 16)
+bare   = Linear(3 * 12 * 16, 24, bias=False)
+head   = Linear(24, 40)
+forward(x) = head(bare(tokens(x).flatten(1)).tanh())
 """
 TRAINING = """
 [inputs]
@@ -82,6 +93,25 @@ def export(options: list[str], limit: float, folder: Path) -> None:
     compare(folder, folder / "small.bin", folder / "small.onnx", limit)
 
 
+def optimised(options: list[str], folder: Path) -> None:
+    """By default ONNX Runtime fuses the pairs into kernels of its own, which ask more of a file."""
+    x, small = folder / "x.npy", folder / "small.bin"
+    options = [word.replace("DATA", str(x)) for word in options]
+    (folder / "products.ini").write_text(PRODUCTS)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    # Or its sums saturate on a processor without VNNI.
+    settings.add_session_config_entry("session.x64quantprecision", "1")
+    for model in "model.ini", "products.ini":
+        tch("quantize", folder / model, *options, "-o", small)
+        tch("export", "--onnx", small, "-o", folder / "small.onnx")
+        tch("infer", small, x, "-o", folder / "y.npy")
+        session = onnxruntime.InferenceSession(folder / "small.onnx", settings)
+        (actual,) = session.run(None, {"x": np.load(x)})
+        error = off(actual, np.load(folder / "y.npy"))
+        assert error < 0.01, (model, error)  # it rounds the biases too
+
+
 def bring_in(activations: quantization.QuantType, per_channel: bool, folder: Path) -> None:
     source, target = folder / "model.onnx", folder / "theirs.onnx"
     tch("export", "--onnx", folder / "model.ini", "-o", source)
@@ -129,6 +159,8 @@ CHECKS = {
     "static": partial(export, ["--int8", "--calibrate", "DATA"], 1e-5),
     "dynamic": partial(export, ["--int8"], 1e-5),
     "int4": partial(export, ["--int4"], 1e-2),  # the kernel rounds its input to int8
+    "static, optimised": partial(optimised, ["--int8", "--calibrate", "DATA"]),
+    "dynamic, optimised": partial(optimised, ["--int8"]),
     "uint8 by channel": partial(bring_in, quantization.QuantType.QUInt8, True),
     "int8 by tensor": partial(bring_in, quantization.QuantType.QInt8, False),
     "training": train,

@@ -42,6 +42,10 @@ static Wire *gemm(Translation *t, const Node *product, Wire *bias)
 
 static Wire *matmul(Translation *t, const Node *node, Wire *const *inputs)
 {
+    /* ONNX Runtime makes a QGemm of one with no bias, and that cannot take a scale for each row. */
+    const Node *rounding = value_made_by(node->inputs[0], &op_dequantize);
+    if (suits_gemm(node) && rounding && value_rank(rounding->inputs[1]))
+        return gemm(t, node, draft_number(t->draft, DTYPE_FLOAT32, 0));
     if (suits_gemm(node) && untransposed(node->inputs[1]))
         return gemm(t, node, NULL);
     return draft_apply(t->draft, "MatMul", 2, inputs);
