@@ -78,8 +78,9 @@ static bool name_model(Job *job, ModelSource *source)
 
 static void ask(bool stops)
 {
-    if (running)
-        (stops ? server_ask_stop : server_ask_reload)(running);
+    Server *server = running; /* read once, since it may be cleared meanwhile */
+    if (server)
+        (stops ? server_ask_stop : server_ask_reload)(server);
 }
 
 static bool run(Job *job, Invocation *invocation)

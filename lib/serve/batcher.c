@@ -92,7 +92,7 @@ static bool ask(Runner *runner, const Tensor *inputs, int64_t first_sample, Tens
     ticket->outputs = outputs;
     ticket->error = error;
     ticket->first_sample = first_sample;
-    ticket->rows = edition->model->inputs.count && inputs->rank ? inputs->sizes[0] : 1;
+    ticket->rows = edition->bundle.graph->inputs.count && inputs->rank ? inputs->sizes[0] : 1;
     ticket->first = 0;
     ticket->due = edition->is_batched ? clock_seconds() + ticket->batcher->wait : 0;
     do {
@@ -118,7 +118,7 @@ static bool go_together(const Ticket *a, const Ticket *b)
 {
     if (a->edition != b->edition || !a->edition->is_batched)
         return false;
-    for (int i = 0; i < a->edition->model->inputs.count; i++)
+    for (int i = 0; i < a->edition->bundle.graph->inputs.count; i++)
         for (int axis = 1; axis < a->inputs[i].rank; axis++)
             if (a->inputs[i].sizes[axis] != b->inputs[i].sizes[axis])
                 return false;

@@ -145,6 +145,11 @@ static bool refuse_layout(const Reader *reader)
                 tensor_count(reader->tensor));
 }
 
+static bool ends_element(char c)
+{
+    return (unsigned char)c <= ' ' || c == ',' || c == ']';
+}
+
 static bool read_element(Reader *reader)
 {
     Cursor *cursor = &reader->cursor;
@@ -152,8 +157,7 @@ static bool read_element(Reader *reader)
         return refuse_layout(reader);
     char word[LONGEST_ELEMENT + 1];
     int length = 0;
-    while (length < LONGEST_ELEMENT && cursor->at<cursor->end && * cursor->at> ' ' &&
-           *cursor->at != ',' && *cursor->at != ']')
+    while (length < LONGEST_ELEMENT && cursor->at < cursor->end && !ends_element(*cursor->at))
         word[length++] = *cursor->at++;
     word[length] = '\0';
     DType dtype = reader->tensor->dtype;

@@ -30,13 +30,12 @@ static void describe_tensor(Exchange *exchange, const char *name, const Type *ty
 
 bool protocol_describe_model(Exchange *exchange)
 {
-    const Inputs *inputs = &exchange->edition->model->inputs;
     const Graph *graph = exchange->edition->bundle.graph;
     FILE *stream = exchange->stream;
     fprintf(stream, "{\"name\": %s, \"platform\": \"tch\", \"inputs\": [",
             exchange_quote(exchange, exchange->edition->source->name));
-    LIST_EACH (input, inputs) {
-        describe_tensor(exchange, input->name, &input->type, input == inputs->items);
+    LIST_EACH (input, &graph->inputs) {
+        describe_tensor(exchange, (*input)->name, &(*input)->type, input == graph->inputs.items);
         fputc('}', stream);
     }
     fputs("], \"outputs\": [", stream);
