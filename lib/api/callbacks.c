@@ -1,7 +1,7 @@
 /* Calls a custom op's callbacks, and checks what they give. */
 #include "api/callbacks.h"
 
-#include "api/exchange.h"
+#include "api/dlpack.h"
 #include "tensor/ops/rule.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Models as tch.h has them: opened once, described, and shared by runners. */
 #include "api/model.h"
 
-#include "api/exchange.h"
+#include "api/dlpack.h"
 
 #include <string.h>
 

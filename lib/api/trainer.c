@@ -1,6 +1,6 @@
 /* Trainers: driven runs, behind the door of tch.h. */
 #include "api/caller.h"
-#include "api/exchange.h"
+#include "api/inputs.h"
 #include "api/model.h"
 #include "train/driven.h"
 

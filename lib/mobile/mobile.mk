@@ -11,7 +11,7 @@ KEPT_KERNELS  := $(BUILD)/scripts/kept_kernels
 # What only training, other devices or the writing of files need is not even compiled. The linker
 # drops whatever else goes unused.
 MOBILE_WANTS := base/% tensor/% graph/% passes/% runtime/% io/bytecode% io/json_strings.% \
-                $(addprefix api/,door.% exchange.% model.% runner.%)
+                $(addprefix api/,dlpack.% door.% inputs.% model.% runner.%)
 MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% \
                 $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/collectives.%) \
                 $(addprefix passes/,autocast.% classes.% overlap.% shards.% buffers.% quantize% \

@@ -40,16 +40,21 @@ static const Graph *after(Compiler *c, const char *pass, const Graph *g)
     return g;
 }
 
+static bool is_rounding(const Node *node)
+{
+    return node->op == &op_quantize || node->op == &op_dequantize;
+}
+
 static bool is_not_rounding(const Node *node, const void *context)
 {
-    return node->op != &op_quantize && node->op != &op_dequantize;
+    return !is_rounding(node);
 }
 
 /* Whether it has a kernel, as it is or once pass_widen has been; or a product may yet absorb it. */
 static bool stays_whole(const Node *node, const void *context)
 {
     const Device *device = context;
-    return kernel_for(device, node) || !is_not_rounding(node, NULL) ||
+    return kernel_for(device, node) || is_rounding(node) ||
            device->kernel(device, node->op, dtype_widened(kernel_dtype(node)));
 }
 

@@ -94,7 +94,7 @@ static void add_launch(Arena *arena, Plan *plan, int index, Call call)
     plan->communicates |= node->op == &op_collective;
     if (step->kernel->prepare)
         prepare(arena, &launch);
-    else
+    else /* All custom ops share one kernel, and a Call does not say which op it is for. */
         launch.call.prepared = (void *)custom_of(node->op);
     if (failed(call.error))
         error_place(call.error, node->place);
