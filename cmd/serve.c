@@ -2,6 +2,7 @@
 #include "command.h"
 #include "signals.h"
 
+#include "base/encoding.h"
 #include "base/path.h"
 #include "serve/serve.h"
 
@@ -48,11 +49,15 @@ static bool read_token(Job *job)
     File file = {TOKEN_VARIABLE, (const uint8_t *)variable, variable ? strlen(variable) : 0};
     if (!token_file && !variable)
         return true;
-    if (token_file && !file_read(job->arena, token_file, &file, job->error))
+    File saved;
+    if (token_file && !(file_read(job->arena, token_file, &saved, job->error) &&
+                        encoding_read(job->arena, &saved, &file, job->error)))
         return false;
     if (settings.waives_token)
         return fail_usage(job->error, "%s gives a token; leave out that or --no-token", file.name);
     size_t length = 0;
+    for (; file.size && isspace(*file.data); file.size--)
+        file.data++;
     while (file.size && isspace(file.data[file.size - 1]))
         file.size--;
     while (length < file.size && isgraph(file.data[length]))

@@ -3,6 +3,7 @@
 
 #include "autograd/rules.h"
 #include "graph/decompose.h"
+#include "graph/quantized.h"
 
 /* The gradient of a slice of a value. Kept apart, the pieces of a split can be joined side by side,
  * where padding each with zeros and adding would cost a whole tensor a piece. */
@@ -70,9 +71,30 @@ static Value *gradient_of(Sweep *sweep, const Value *value)
     return adjoint(sweep, value)->sum;
 }
 
+/* What the node gives back from bytes, if it ends a round trip through them; else NULL. */
+static Value *rounded_by(const Node *node)
+{
+    const Node *rounding =
+        node->op == &op_dequantize ? value_made_by(node->inputs[0], &op_quantize) : NULL;
+    return rounding && !levels_of(node, node->inputs).along.nibbles ? rounding->inputs[0] : NULL;
+}
+
+/* As in PyTorch's fake_quantize, the gradient goes straight through, but for what was clamped. */
+static void pass_rounding(Sweep *sweep, const Node *node)
+{
+    static const double farthest_rounding = 0.5005; /* in levels, with room for float32's error */
+    Graph *g = sweep->g;
+    Value *x = rounded_by(node), *y = node->outputs[0];
+    Levels levels = levels_of(node, node->inputs);
+    Value *step = graph_spread_levels(g, levels.scale, &x->type.shape, levels.along);
+    Value *moved = graph_unary(g, SCALAR_ABS, graph_div(g, graph_sub(g, y, x), step));
+    Value *is_inside = graph_less(g, moved, graph_scalar(g, farthest_rounding));
+    accumulate(sweep, x, graph_where(g, is_inside, gradient_of(sweep, y), graph_scalar(g, 0)));
+}
+
 static void mark_outputs(Sweep *sweep, const Node *node)
 {
-    bool reached = false;
+    bool reached = varies(sweep, rounded_by(node));
     for (int i = 0; i < node->input_count && node->op != &op_detach; i++)
         reached = reached || varies(sweep, node->inputs[i]);
     for (int i = 0; reached && i < node->output_count; i++)
@@ -153,6 +175,10 @@ static void sweep_back(Sweep *sweep, int first, int end)
         int reached = 0; /* one more than the last output that has a gradient */
         for (int i = 0; i < node->output_count; i++)
             reached = gradient_of(sweep, node->outputs[i]) ? i + 1 : reached;
+        if (reached && varies(sweep, rounded_by(node))) {
+            pass_rounding(sweep, node);
+            continue;
+        }
         bool passes_on = false;
         for (int i = 0; reached && i < node->input_count; i++)
             passes_on = passes_on || varies(sweep, node->inputs[i]);

@@ -2,7 +2,9 @@
 #include "quantize/samples.h"
 
 #include "base/splitmix.h"
+#include "data/media/text.h"
 #include "graph/rows.h"
+#include "io/format.h"
 #include "model/predict.h"
 
 /* `row` is -1 for the whole of each. */
@@ -17,7 +19,7 @@ static const Tensor *copy_inputs(Arena *arena, const Model *model, const Tensor 
     return copies;
 }
 
-/* ---- From a config ---- */
+/* ---- From a dataset ---- */
 
 static const Dataset *open_training_set(Model *model, const Config *config)
 {
@@ -35,10 +37,10 @@ static const Dataset *open_training_set(Model *model, const Config *config)
                                                                                              : NULL;
 }
 
-static bool draw_from_config(Model *model, const Config *config, int64_t limit, Draws *draws)
+/* `train` may be NULL, after an error. */
+static bool draw_from_dataset(Model *model, const Dataset *train, int64_t limit, Draws *draws)
 {
     Job *job = model->job;
-    const Dataset *train = open_training_set(model, config);
     Feed *feeds = NEW_ARRAY(job->arena, Feed, model->inputs.count);
     if (!train ||
         !feed_inputs(job->arena, train, &model->inputs, &(Bindings){0}, feeds, job->error))
@@ -122,11 +124,22 @@ static bool draw_from_path(Model *model, const Graph *graph, const char *path, i
     return !failed(job->error);
 }
 
+/* A text is cut into windows, as in training, and not into the lines that infer continues. */
+static bool is_corpus(Model *model, const Given *given)
+{
+    FileFormat format = given->file.name ? format_of(&given->file) : FORMAT_UNKNOWN;
+    return data_schema(&model->data)->medium == &text_medium && format != FORMAT_NPY &&
+           format != FORMAT_NPZ;
+}
+
 bool samples_draw(Model *model, const Graph *graph, const Given *given, int64_t limit, Draws *draws)
 {
     *draws = (Draws){0};
-    bool is_read = given->config ? draw_from_config(model, given->config, limit, draws)
-                                 : draw_from_path(model, graph, given->path, limit, draws);
+    bool is_read =
+        given->config
+            ? draw_from_dataset(model, open_training_set(model, given->config), limit, draws)
+        : is_corpus(model, given) ? draw_from_dataset(model, given_open(given, model), limit, draws)
+                                  : draw_from_path(model, graph, given->path, limit, draws);
     return is_read && (draws->count ||
                        fail(model->job->error, "%s has no sample to calibrate on", given->path));
 }

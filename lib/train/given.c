@@ -87,10 +87,16 @@ static const DatasetSpec *spec_at(const Model *model, const char *class_name, co
 {
     const DatasetSpec *plain = evaluate_spec(model, class_name, quote(model, path));
     const DatasetSpec *own = model->data.valid ? model->data.valid : model->data.train;
-    if (!plain || !own || own->open != plain->open)
-        return plain;
-    DatasetSpec *copy = arena_copy(model->job->arena, own, own->size);
+    if (!plain)
+        return NULL;
+    const DatasetSpec *like = own && own->open == plain->open ? own : plain;
+    DatasetSpec *copy = arena_copy(model->job->arena, like, like->size);
     copy->path = path;
+    /* The user names this path. Any others are the model's, and stay within its fence. */
+    copy->named = (Words){0};
+    LIST_EACH (other, &like->named)
+        if (!text_equal(*other, like->path))
+            LIST_PUSH(model->job->arena, &copy->named, *other);
     return copy;
 }
 

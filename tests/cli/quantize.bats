@@ -79,6 +79,50 @@ near() {
     holds "$output" "samples${TAB}3"
 }
 
+@test "a model of text calibrates on windows of a file or a pipe" {
+    cat >poet.ini <<'END'
+[inputs]
+tokens = int64[batch, time]
+
+[model]
+embed = Embedding(256, 8)
+head  = Linear(8, 256)
+
+[data]
+train = Text("poem.txt", context=8)
+
+[train]
+optimizer = SGD(lr=0.1)
+steps     = 1
+END
+    seq 200 | sed G >poem.txt
+    tch train poet.ini -o poet
+    expect 0 quantize poet --int8 --calibrate poem.txt --samples 20 -o one.bin
+    holds "$output" "samples${TAB}20"
+    seq 200 | sed G | tch quantize poet --int8 --calibrate - --samples 20 -o two.bin
+    cmp one.bin two.bin
+    tch export --bytecode poet -o poet/poet.bin
+    tch quantize poet/poet.bin --int8 --calibrate poem.txt --samples 20 -o three.bin
+}
+
+@test "gradients pass through a quantised part, but for what it clamps" {
+    printf '%s\n' '[inputs]' 'x = float32[batch, 1, 4, 4]' '[model]' 'a = Linear(4, 8)' >part.ini
+    printf '%s\n' '[inputs]' 'x = float32[batch, 1, 4, 4]' '[model]' \
+        'part = load(FILE)' 'forward(x) = torch.func.grad(lambda x: part(x).sum())(x)' >slope.ini
+    tch export --bytecode part.ini -o floats.bin
+    tch quantize part.ini --int8 -o dynamic.bin
+    tch quantize part.ini --int8 --calibrate x.npy -o static.bin
+    for form in floats dynamic static; do
+        sed "s/FILE/\"$form.bin\"/" slope.ini >"$form.ini"
+    done
+    near dynamic.ini floats.ini x.npy 0.02
+    near static.ini floats.ini x.npy 0.02
+    tch calc 'x + 2' x=x.npy -o beyond.npy
+    tch infer static.ini beyond.npy -o slopes.npy
+    expect 0 calc 'x.abs().max()' x=slopes.npy
+    is_below 1e-30
+}
+
 @test "a row's result does not depend on its batch" {
     tch quantize photo --int8 -o small.bin
     tch infer small.bin x.npy -o whole.npy

@@ -354,6 +354,16 @@ begin() {
     ask 200 /v2 -H 'Authorization: Bearer other'
 }
 
+@test "a token's file may be saved as Windows saves it" {
+    local saved
+    for saved in '\xef\xbb\xbf ok\r\n' '\xff\xfeo\0k\0\r\0\n\0'; do
+        printf %b "$saved" >token
+        start tens.ini --token-file token
+        ask 200 /v2 -H 'Authorization: Bearer ok'
+        stop
+    done
+}
+
 @test "off loopback it needs a token or a waiver, before it opens anything" {
     refused 2 "give --token-file, or --no-token" serve absent.ini --host 0.0.0.0
     refused 2 "give --token-file, or --no-token" serve absent.ini --host ::
