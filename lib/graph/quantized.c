@@ -24,8 +24,7 @@ Levels levels_of(const Node *node, Value *const *inputs)
     return (Levels){inputs[1], inputs[2], *(const QuantizeAttributes *)node->attributes};
 }
 
-/* A scale or a zero point as float32, shaped to broadcast against a tensor of this shape. */
-static Value *spread_levels(Graph *g, Value *numbers, const Shape *shape, QuantizeAttributes along)
+Value *graph_spread_levels(Graph *g, Value *numbers, const Shape *shape, QuantizeAttributes along)
 {
     int axis = (int)along.axis;
     numbers = graph_cast(g, numbers, DTYPE_FLOAT32);
@@ -74,9 +73,10 @@ void decompose_quantize(Graph *g, const Node *node, Value *const *inputs, Value 
     const Shape *shape = &inputs[0]->type.shape;
     DType dtype = levels.zero->type.dtype;
     double least = dtype == DTYPE_INT8 ? INT8_MIN : 0;
-    Value *steps = graph_div(g, inputs[0], spread_levels(g, levels.scale, shape, levels.along));
+    Value *steps =
+        graph_div(g, inputs[0], graph_spread_levels(g, levels.scale, shape, levels.along));
     Value *y = graph_add(g, graph_unary(g, SCALAR_ROUND, steps),
-                         spread_levels(g, levels.zero, shape, levels.along));
+                         graph_spread_levels(g, levels.zero, shape, levels.along));
     y = graph_binary(g, SCALAR_MAXIMUM, y, graph_scalar(g, least));
     y = graph_binary(g, SCALAR_MINIMUM, y, graph_scalar(g, least + UINT8_MAX));
     outputs[0] = graph_cast(g, y, dtype);
@@ -90,6 +90,6 @@ void decompose_dequantize(Graph *g, const Node *node, Value *const *inputs, Valu
         x = unpack_nibbles(g, x);
     const Shape *shape = &x->type.shape;
     if (levels.zero)
-        x = graph_sub(g, x, spread_levels(g, levels.zero, shape, levels.along));
-    outputs[0] = graph_mul(g, x, spread_levels(g, levels.scale, shape, levels.along));
+        x = graph_sub(g, x, graph_spread_levels(g, levels.zero, shape, levels.along));
+    outputs[0] = graph_mul(g, x, graph_spread_levels(g, levels.scale, shape, levels.along));
 }

@@ -17,6 +17,8 @@ Levels graph_plain_levels(Graph *g, double scale, double zero);
 /* Of a node that applies either op, given its inputs in some graph. */
 Levels levels_of(const Node *node, Value *const *inputs);
 
+/* A scale or a zero point as float32, shaped to broadcast against a tensor of this shape. */
+Value *graph_spread_levels(Graph *g, Value *numbers, const Shape *shape, QuantizeAttributes along);
 /* Whole numbers from -8 to 7, two to a uint8. The last axis has an even size. */
 Value *graph_pack_nibbles(Graph *g, Value *numbers);
 
