@@ -9,6 +9,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -155,7 +156,7 @@ def train(folder: Path) -> None:
         assert off(gradient.numpy(), weight.grad.numpy()) < 1e-4, name
 
 
-CHECKS = {
+CHECKS: dict[str, Callable[[Path], None]] = {
     "static": partial(export, ["--int8", "--calibrate", "DATA"], 1e-5),
     "dynamic": partial(export, ["--int8"], 1e-5),
     "int4": partial(export, ["--int4"], 1e-2),  # the kernel rounds its input to int8
