@@ -29,7 +29,7 @@ static const Option options[] = {
     {"token-file", 0, OPTION_TEXT, &token_file, "FILE", "demand the bearer token in this file"},
     {"no-token", 0, OPTION_FLAG, &settings.waives_token, NULL, "demand none, even off loopback"},
     {"batch-size", 0, OPTION_NUMBER, &settings.batch_size, "N", "run up to N rows at a time (32)"},
-    {"batch-wait", 0, OPTION_COUNT, &settings.batch_wait_milliseconds, "MS",
+    {"batch-wait", 0, OPTION_AMOUNT, &settings.batch_wait, "S",
      "let a batch wait so long to be filled (0)"},
     {"max-body", 0, OPTION_NUMBER, &settings.max_body, "BYTES", "refuse a larger request (32 MiB)"},
     {"max-queue", 0, OPTION_NUMBER, &settings.max_queue, "N", "hold up to N requests (256)"},

@@ -154,7 +154,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "load.ini")
         model.write_text(MODEL)
-        command = [args.tch, "serve", str(model), "--port=0", "--batch-wait=2", "--quiet"]
+        command = [args.tch, "serve", str(model), "--port=0", "--batch-wait=0.002", "--quiet"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout

@@ -16,7 +16,7 @@ struct TchModel {
     atomic_int holders; /* the caller, and each runner */
     TchListener listener;
     Bundle bundle;
-    Strings classes;
+    Words classes;
     TchPort *inputs, *outputs;
 
     /* All else is fixed once it is open. These, and the arena, are for the holder of the lock. */

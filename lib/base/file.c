@@ -1,7 +1,6 @@
 /* Maps files, and replaces them atomically. */
 #include "base/file.h"
 
-#include "base/file_copies.h"
 #include "base/path.h"
 #include "base/spool.h"
 #include "base/text.h"

@@ -16,6 +16,9 @@ typedef struct {
  * standard input, is spooled to its end first. Either way the data is aligned to BUFFER_ALIGNMENT.
  */
 bool file_read(Arena *arena, const char *path, File *file, Error *error);
+/* From now on file_read maps no file that has a name, but copies it, so that what it gave stays as
+ * it was when the file is overwritten or cut short. */
+void file_copy_always(void);
 /* Its step for an open file. It sets the data and the size, or else errno. */
 bool file_map(Arena *arena, int descriptor, size_t size, File *file);
 /* Stops a stretch of a mapped file from taking memory until it is read again. Any other memory is

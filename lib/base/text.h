@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 
+typedef LIST(const char *) Words;
+
 char *text_copy(Arena *arena, const char *text);
 char *text_slice(Arena *arena, const char *start, size_t length);
 char *text_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

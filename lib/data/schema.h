@@ -7,8 +7,6 @@
 
 #include <jansson.h>
 
-typedef LIST(const char *) Words;
-
 typedef enum {
     TASK_CLASSIFY,
     TASK_MULTILABEL,

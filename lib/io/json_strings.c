@@ -65,7 +65,7 @@ static char *take_string(const char **next, char *copy)
     return copy + 1;
 }
 
-bool json_strings_read(Arena *arena, const char *text, Strings *strings)
+bool json_strings_read(Arena *arena, const char *text, Words *strings)
 {
     size_t size = strlen(text);
     if (utf8_span((const uint8_t *)text, size) != size || !accept(&text, '['))

@@ -98,7 +98,7 @@ Properties properties_of_model(Model *model)
 
 static bool read_classes(Arena *arena, const char *text, Words *classes)
 {
-    Strings names = {0};
+    Words names = {0};
     bool sound = json_strings_read(arena, text, &names);
     for (int i = 0; sound && i < names.count; i++)
         LIST_PUSH(arena, classes, names.items[i]);

@@ -12,7 +12,8 @@ typedef struct {
     int64_t port;      /* 0 for any that is free */
     const char *token; /* that clients must show; may be NULL */
     bool waives_token; /* off loopback */
-    int64_t batch_size, batch_wait_milliseconds;
+    int64_t batch_size;
+    double batch_wait; /* in seconds */
     int64_t max_body, max_queue, idle_seconds;
 } ServeSettings;
 

@@ -2,7 +2,6 @@
 #include "serve/serve.h"
 
 #include "base/clock.h"
-#include "base/file_copies.h"
 #include "serve/batcher.h"
 #include "serve/http.h"
 
@@ -221,9 +220,8 @@ Server *server_open(Job *job, const ServeSettings *settings)
     sem_init(&server->seats, false, (unsigned)pool_size(context_pool(job->context)));
     arena_defer(job->arena, end_shifts, server);
     file_copy_always(); /* the next model may be written over this one */
-    server->batcher =
-        batcher_new(job->arena, settings->batch_size,
-                    (double)settings->batch_wait_milliseconds / 1000, &server->meters, job->error);
+    server->batcher = batcher_new(job->arena, settings->batch_size, settings->batch_wait,
+                                  &server->meters, job->error);
     if (server->batcher && start_shift(server, job->error))
         server->url = http_listen(job->arena, &address, &server->handler, job->error);
     return server->url ? server : NULL;

@@ -6,7 +6,7 @@ load common
 
 unset TCH_SERVE_TOKEN
 # A batch then runs only when it is full, or when the server stops.
-PATIENT=(--batch-wait 600000)
+PATIENT=(--batch-wait 600)
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -325,7 +325,7 @@ begin() {
 }
 
 @test "a silent client loses its place, but one that waits for the model does not" {
-    start tens.ini --idle-timeout 1 --max-queue 2 --batch-wait 2200
+    start tens.ini --idle-timeout 1 --max-queue 2 --batch-wait 2.2
     send a INT64 1 1
     begin 10
     timeout 60 cat <&"$line"
@@ -434,7 +434,7 @@ weighs() {
 
 # crowd MODEL PATH GOOD BAD: many of both bodies at once, with metrics and reloads among them.
 crowd() {
-    start "$1" --batch-size 4 --batch-wait 1
+    start "$1" --batch-size 4 --batch-wait 0.001
     local turn many=(--parallel --parallel-immediate --parallel-max 4 -w '%{stderr}%{http_code}\n')
     for turn in 3 4; do
         fetch "$2#[1-40]" --data-binary "${!turn}" "${many[@]}" --no-progress-meter >/dev/null 2>codes$turn &

@@ -127,7 +127,7 @@ def networks(tch: str, scratch: Path) -> None:
         case = Case(tch, shrunk(ZOO / f"{name}.ini", scratch), scratch)
         samples = [case.sample(1 + i % 2, 5) for i in range(CLIENTS)]
         rows = sum(len(expected) for _, expected in samples)
-        options = f"--batch-size={rows}", "--batch-wait=600000", "-w", scratch / "weights.pt"
+        options = f"--batch-size={rows}", "--batch-wait=600", "-w", scratch / "weights.pt"
         with serve(tch, case.path, *options) as client:
             output = client.get_model_metadata("m")["outputs"][0]["name"]
             pending = [client.async_infer("m", inputs_of(arrays)) for arrays, _ in samples]

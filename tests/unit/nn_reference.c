@@ -10,8 +10,6 @@
 #define PAGE "man/tch-nn.7"
 #define FIRST_MADE_LINE ".\\\" What follows is made by `make reference`.\n"
 
-typedef LIST(const char *) Strings;
-
 static bool lists(const Table *table, const char *space)
 {
     return strstr(text_format(arena, " %s ", table->spaces), text_format(arena, " %s ", space));
@@ -24,7 +22,7 @@ static int by_name(const void *a, const void *b)
     return order ? order : strcmp(first, second);
 }
 
-static void add_once(Strings *strings, const char *string)
+static void add_once(Words *strings, const char *string)
 {
     LIST_EACH (known, strings)
         if (text_equal(*known, string))
@@ -32,16 +30,16 @@ static void add_once(Strings *strings, const char *string)
     LIST_PUSH(arena, strings, string);
 }
 
-static Strings sorted(Strings strings)
+static Words sorted(Words strings)
 {
     if (strings.count)
         qsort(strings.items, (size_t)strings.count, sizeof *strings.items, by_name);
     return strings;
 }
 
-static Strings all_spaces(void)
+static Words all_spaces(void)
 {
-    Strings spaces = {0};
+    Words spaces = {0};
     for (int i = 0; families[i]; i++)
         for (const Table *table = families[i]; table->rows; table++)
             for (char *rest = text_copy(arena, table->spaces); rest;)
@@ -52,7 +50,7 @@ static Strings all_spaces(void)
 /* The signatures in a namespace. Those that torch has too are given there, and only named here. */
 static void add_section(Text *page, const char *space)
 {
-    Strings own = {0}, shared = {0};
+    Words own = {0}, shared = {0};
     for (int i = 0; families[i]; i++) {
         for (const Table *table = families[i]; table->rows; table++) {
             bool repeats = !text_equal(space, IN_TORCH) && lists(table, IN_TORCH);
@@ -87,7 +85,7 @@ static void the_manual_lists_what_the_tables_hold(void **state)
     assert_non_null(mark);
     Text page = {.arena = arena};
     text_append(&page, "%.*s" FIRST_MADE_LINE, (int)(mark - old), old);
-    Strings spaces = all_spaces();
+    Words spaces = all_spaces();
     LIST_EACH (space, &spaces)
         add_section(&page, *space);
     text_append(&page, ".Sh SEE ALSO\n.Xr tch 1 ,\n.Xr tch.ini 5 ,\n.Xr tch-differences 7\n");
@@ -99,7 +97,7 @@ static void the_manual_lists_what_the_tables_hold(void **state)
 
 static void no_name_is_given_twice_in_a_namespace(void **state)
 {
-    Strings names = {0};
+    Words names = {0};
     for (int i = 0; families[i]; i++) {
         for (const Table *table = families[i]; table->rows; table++) {
             for (char *rest = text_copy(arena, table->spaces); rest;) {

@@ -115,7 +115,7 @@ static bool assert_read_as_jansson_does(const char *text)
     bool is_sound = json_is_array(list);
     for (size_t i = 0; i < json_array_size(list); i++)
         is_sound &= json_is_string(json_array_get(list, i));
-    Strings strings = {0};
+    Words strings = {0};
     if (json_strings_read(arena, text, &strings) != is_sound)
         unit_fail("%s is %s", text, is_sound ? "refused" : "taken");
     for (int i = 0; is_sound && i < strings.count; i++)
