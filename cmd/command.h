@@ -11,6 +11,7 @@ typedef enum {
     OPTION_NUMBER,   /* int64_t, at least 1 */
     OPTION_COUNT,    /* int64_t, at least 0 */
     OPTION_REAL,     /* double, above 0 */
+    OPTION_AMOUNT,   /* double, at least 0 */
     OPTION_OVERRIDE, /* no value: it stands for the override that `spell` gives */
 } OptionKind;
 
@@ -35,16 +36,17 @@ typedef struct {
     const char *details; /* the end of its --help, with an example */
     const Option *options;
     int least_operands, most_operands;
-    bool names_inputs;  /* an operand may be NAME=FILE */
-    bool has_no_config; /* so no operand is an override */
-    bool is_light;      /* so a GPU, which is slow to start, is used only if it is named */
-    bool works_in_team; /* under a launcher, its processes do one job together */
+    bool names_inputs;   /* an operand may be NAME=FILE */
+    bool takes_any_text; /* so an operand with an = in it is no slip */
+    bool has_no_config;  /* so no operand is an override */
+    bool is_light;       /* so a GPU, which is slow to start, is used only if it is named */
+    bool works_in_team;  /* under a launcher, its processes do one job together */
     bool (*run)(Job *job, Invocation *invocation);
 } Command;
 
 extern const Command command_train, command_infer, command_eval, command_export, command_inspect,
     command_calc, command_devices, command_init, command_check, command_bench, command_quantize,
-    command_serve;
+    command_generate, command_serve;
 
 #define WEIGHTS_OPTION(value)                                            \
     {                                                                    \

@@ -105,6 +105,7 @@ static bool run(Job *job, Invocation *invocation)
     if (!runs_reserve_output(job->arena, path, job->error) ||
         (format->write == write_onnx && !output_reserve_companion(data_path, job->error)))
         return false;
+    job->keeps_halves = format->write == bytecode_write;
     Model *model = model_open(job, source, weights, &invocation->overrides);
     Bundle bundle;
     if (!model || !model_bundle(model, &picks, &bundle))

@@ -86,12 +86,13 @@ static bool store(const Parser *parser, const Option *option, const char *argume
         LIST_PUSH(job->arena, (Words *)option->value, argument);
     } else if (option->kind == OPTION_OVERRIDE) {
         LIST_PUSH(job->arena, parser->overrides, (Override){option->spell(job, argument)});
-    } else if (option->kind == OPTION_REAL) {
+    } else if (option->kind == OPTION_REAL || option->kind == OPTION_AMOUNT) {
         char *end;
         double number = strtod(argument, &end);
-        if (*end || !isfinite(number) || number <= 0)
-            return fail_usage(job->error, "%s takes a number above 0, not '%s'",
-                              spell(job->arena, option), argument);
+        bool takes_zero = option->kind == OPTION_AMOUNT;
+        if (*end || !isfinite(number) || number < 0 || (number == 0 && !takes_zero))
+            return fail_usage(job->error, "%s takes a number %s 0, not '%s'",
+                              spell(job->arena, option), takes_zero ? "from" : "above", argument);
         *(double *)option->value = number;
     } else {
         char *end;
@@ -153,7 +154,7 @@ static bool check_not_assignment(Job *job, const char *word)
 static bool check_operands(Job *job, const Command *command, const Invocation *invocation)
 {
     LIST_EACH (word, &invocation->operands)
-        if (!command->names_inputs && !check_not_assignment(job, *word))
+        if (!command->names_inputs && !command->takes_any_text && !check_not_assignment(job, *word))
             return false;
     const char *extra = operand(invocation, command->most_operands);
     if (extra)

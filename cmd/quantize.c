@@ -88,6 +88,7 @@ static bool run(Job *job, Invocation *invocation)
 {
     if (!check_options(job->error) || !runs_reserve_output(job->arena, output, job->error))
         return false;
+    job->keeps_halves = true;
     request.path = operand(invocation, 0);
     request.overrides = &invocation->overrides;
     request.scheme.bits = int4 ? 4 : 8;

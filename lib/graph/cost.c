@@ -107,6 +107,7 @@ static const struct {
     {&op_matmul, matmul_products},
     {&op_lowered_matmul, matmul_products},
     {&op_integer_matmul, matmul_products},
+    {&op_rowwise_matmul, matmul_products},
     {&op_grouped_matmul, matmul_products},
     {&op_conv, conv_products},
     {&op_integer_conv, conv_products},

@@ -2,6 +2,7 @@
 #include "graph/decompose.h"
 
 #include "graph/collectives.h"
+#include "graph/decoding.h"
 #include "graph/ops.h"
 #include "graph/quantized.h"
 #include "graph/recurrence.h"
@@ -237,6 +238,8 @@ Decomposition *decomposition_of(const Op *op)
         {&op_recurrence_steps_gradient, decompose_recurrence_steps_gradient},
         {&op_quantize, decompose_quantize},
         {&op_dequantize, decompose_dequantize},
+        {&op_cache_rows, decompose_cache_rows},
+        {&op_cached_attention, decompose_cached_attention},
         {&op_adam, adam},
     };
     for (int i = 0; i < COUNT_OF(table); i++)

@@ -142,7 +142,10 @@ static Value *read_root(Interpreter *in, Box *box)
     if (box->trace == in->stage.trace && box->value)
         return box->value;
     Slot *slot = box_slot(in, box);
-    return slot ? graph_slot(in->stage.g, slot) : stand_in(in);
+    if (!slot)
+        return stand_in(in);
+    Value *value = graph_slot(in->stage.g, slot);
+    return slot->stands_for_float32 ? graph_widen(in->stage.g, value) : value;
 }
 
 Value *box_read(Interpreter *in, Box *box)
@@ -181,8 +184,10 @@ static void write_root(Interpreter *in, Box *box, Value *value)
                              "outside it; return the new value");
     } else if (box->trace != in->stage.trace) {
         /* PyTorch's autograd takes a parameter's new contents for the parameter itself. */
+        value = box->requires_grad ? graph_with_gradient_of(g, value, old) : value;
         graph_update(g, box->slot,
-                     box->requires_grad ? graph_with_gradient_of(g, value, old) : value);
+                     box->slot->stands_for_float32 ? graph_cast(g, value, box->slot->tensor.dtype)
+                                                   : value);
     } else if (is_tracing(in) && box->memory->lasting) {
         interpreter_fail(in,
                          "this changes in place a tensor that may share memory with the module's "

@@ -14,7 +14,7 @@ MOBILE_WANTS := base/% tensor/% graph/% passes/% runtime/% io/bytecode% io/json_
                 $(addprefix api/,dlpack.% door.% inputs.% model.% runner.%)
 MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% \
                 $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/collectives.%) \
-                $(addprefix passes/,autocast.% classes.% overlap.% shards.% buffers.% quantize% \
+                $(addprefix passes/,autocast.% cache.% classes.% overlap.% shards.% buffers.% quantize% \
                     rounding.%) \
                 graph/contents.% runtime/culprit.%
 # Every aarch64 has NEON, so there it stands in for the plain kernels.

@@ -22,6 +22,7 @@ typedef struct {
     int64_t problems;   /* a job that had any has failed */
     bool is_unfinished; /* it has stopped with nothing lost, and should be run again */
     bool trusts_models; /* to name files outside their folders */
+    bool keeps_halves; /* it trains nothing, so bfloat16 weights need not be widened as they load */
 } Job;
 
 static inline bool job_is_interrupted(const Job *job)

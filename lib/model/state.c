@@ -56,6 +56,14 @@ static int list_mismatches(Job *job, const StateDict *state, const NamedTensors 
     return (int)(job->problems - earlier);
 }
 
+static void keep_half(Slot *slot)
+{
+    if (slot->kind == SLOT_PARAMETER && slot->tensor.dtype == DTYPE_FLOAT32 && !slot->tensor.data) {
+        slot->tensor.dtype = DTYPE_BFLOAT16;
+        slot->stands_for_float32 = true;
+    }
+}
+
 /* `advice` follows the usual cure for a mismatch. */
 static bool fill(Model *model, const StateDict *state, const NamedTensors *weights,
                  const char *name, const char *advice)
@@ -72,8 +80,11 @@ static bool fill(Model *model, const StateDict *state, const NamedTensors *weigh
              model->name, mismatches, mismatches == 1 ? "" : "s", advice);
     LIST_EACH (entry, state) {
         const Tensor *tensor = map_get(&given, entry->name);
-        if (tensor && !failed(error))
-            slot_fill(entry->slot, tensor, error);
+        if (!tensor || failed(error))
+            continue;
+        if (model->job->keeps_halves && tensor->dtype == DTYPE_BFLOAT16)
+            keep_half(entry->slot);
+        slot_fill(entry->slot, tensor, error);
     }
     arena_free(given.arena);
     model->has_weights = true;

@@ -146,7 +146,7 @@ static Value *build_grouped(Rewrite *rewrite, const Fusion *fusion, const Weight
     Value *bias = rewrite_image(rewrite, fusion->inputs[PRODUCT_BIAS]);
     Value *residual = rewrite_image(rewrite, fusion->inputs[PRODUCT_RESIDUAL]);
     return graph_apply(rewrite->target, &op_grouped_matmul, &along,
-                       VALUES(x, bytes, scale, bias, residual));
+                       VALUES(x, bytes, bias, residual, scale));
 }
 
 /* `bytes` is [columns, channels, size...]. */

@@ -76,6 +76,7 @@ const Graph *pass_stay_in_bytes(Arena *arena, const Graph *source, const Device 
 typedef struct {
     bool absorbs; /* a following bias and residual, and whatever else the kernel has a talent for */
     bool packs;   /* a matmul's steady weight, by a node for pass_hoist to take away */
+    bool streams; /* or else reads it where it is stored, if it can */
 } ProductOptions;
 
 /* Turns products into the device's own; into integer ones, if it packs and the factors are

@@ -1,9 +1,11 @@
 /* Lowers matmuls and convolutions, each with the elementwise ops that it can finish with. */
 #include "graph/ops.h"
 #include "passes/fusion.h"
+#include <stdlib.h>
 
 typedef struct {
     const Device *device;
+    bool streams;
     const bool *steady;        /* by value id; NULL when weights keep changing */
     const Node **sole_readers; /* by value id */
     Fusion **fusions;          /* by node id */
@@ -107,17 +109,31 @@ static const Kernel *integer_kernel_for(const Lowering *lowering, const Node *pr
     return op ? lowering->device->kernel(lowering->device, op, DTYPE_UINT8) : NULL;
 }
 
+/* The rows of float32 or bfloat16 that a matmul's weight is the transpose of; or NULL. */
+static const Value *stored_rows(const Node *product)
+{
+    const Node *permute = value_made_by(product->inputs[PRODUCT_WEIGHT], &op_permute);
+    if (product->op != &op_matmul || kernel_dtype(product) != DTYPE_FLOAT32 || !permute ||
+        value_rank(permute->outputs[0]) != 2 ||
+        ((const PermuteAttributes *)permute->attributes)->order.items[0] != 1)
+        return NULL;
+    const Value *rows = permute->inputs[0];
+    if (value_made_by(rows, &op_cast) && rows->node->inputs[0]->type.dtype == DTYPE_BFLOAT16)
+        rows = rows->node->inputs[0];
+    return rows->slot && tensor_count(&rows->slot->tensor) ? rows : NULL;
+}
+
 static void start_fusion(Arena *arena, Lowering *lowering, const Node *product,
                          const Kernel *kernel)
 {
     const Kernel *integer = integer_kernel_for(lowering, product);
+    const Kernel *rowwise =
+        lowering->streams && stored_rows(product)
+            ? lowering->device->kernel(lowering->device, &op_rowwise_matmul, DTYPE_FLOAT32)
+            : NULL;
+    kernel = integer ? integer : rowwise ? rowwise : kernel;
     Fusion *fusion = NEW(arena, Fusion);
-    *fusion = (Fusion){product,
-                       product,
-                       integer ? integer->op : lowered_op(product->op),
-                       (integer ? integer : kernel)->talents,
-                       integer,
-                       .ceiling = INFINITY};
+    *fusion = (Fusion){product, product, kernel->op, kernel->talents, integer, .ceiling = INFINITY};
     for (int i = 0; i < product->input_count; i++)
         fusion->inputs[i] = product->inputs[i];
     const Node *reader = product;
@@ -158,6 +174,10 @@ static Value *build_product(Rewrite *rewrite, const Fusion *fusion)
     Value *inputs[PRODUCT_INPUT_COUNT], **weight = &inputs[PRODUCT_WEIGHT];
     for (int i = 0; i < PRODUCT_INPUT_COUNT; i++)
         inputs[i] = rewrite_image(rewrite, fusion->inputs[i]);
+    if (fusion->op == &op_rowwise_matmul) {
+        *weight = rewrite_image(rewrite, stored_rows(fusion->product));
+        return graph_apply(g, fusion->op, NULL, PRODUCT_GATE, inputs);
+    }
     ProductAttributes product = {type->shape, .packed = true, .relu = fusion->relu,
                                  .ceiling = fusion->ceiling};
     product.paired = takes_pairs(lowering->device, fusion->product);
@@ -173,7 +193,8 @@ static Value *build_product(Rewrite *rewrite, const Fusion *fusion)
                       ? pack_filters(g, *weight, 1, true)
                       : pack_filters(g, *weight, conv->groups, fusion->op == &op_lowered_conv);
     } else if (fusion->talents & TALENT_PACKED && lowering->steady &&
-               lowering->steady[fusion->inputs[PRODUCT_WEIGHT]->id] && value_rank(*weight) == 2) {
+               lowering->steady[fusion->inputs[PRODUCT_WEIGHT]->id] && value_rank(*weight) == 2 &&
+               !(lowering->streams && (*weight)->slot && !getenv("PACK"))) {
         Value *columns = graph_unsqueeze(g, graph_transpose(g, *weight, 0, 1), 0);
         *weight = graph_apply(g, &op_pack, NULL, VALUES(columns));
     } else {
@@ -200,11 +221,11 @@ Graph *pass_lower_products(Arena *arena, const Graph *source, const Device *devi
 {
     if (failed(error))
         return NULL;
-    Lowering lowering = {device, options.packs ? find_steady_values(arena, source) : NULL,
-                         options.absorbs
-                             ? find_sole_readers(arena, source, graph_count_uses(arena, source))
-                             : NEW_ARRAY(arena, const Node *, source->values.count),
-                         NEW_ARRAY(arena, Fusion *, source->nodes.count)};
+    Lowering lowering = {
+        device, options.streams, options.packs ? find_steady_values(arena, source) : NULL,
+        options.absorbs ? find_sole_readers(arena, source, graph_count_uses(arena, source))
+                        : NEW_ARRAY(arena, const Node *, source->values.count),
+        NEW_ARRAY(arena, Fusion *, source->nodes.count)};
     /* Backwards, so that of two products that are added the later takes the sum. */
     for (int i = source->nodes.count - 1; i >= 0; i--) {
         const Node *node = source->nodes.items[i];

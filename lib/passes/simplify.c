@@ -50,6 +50,11 @@ static Value *shortcut(Graph *g, const Node *node, Value *const *in)
     if (node->op == &op_detach ||
         (node->op == &op_expand && shape_equal(&in[0]->type.shape, &node->outputs[0]->type.shape)))
         return in[0];
+    if (node->op == &op_index_select && value_made_by(in[0], &op_cast) &&
+        in[0]->node->inputs[0]->slot)
+        return graph_cast(
+            g, graph_apply(g, node->op, node->attributes, VALUES(in[0]->node->inputs[0], in[1])),
+            in[0]->type.dtype);
     if (node->op != &op_elementwise)
         return NULL;
     Scalar function = ((const ElementwiseAttributes *)node->attributes)->function;

@@ -118,9 +118,11 @@ static Segment *compile_segment(Compiler *c, const Graph *stretch, Weights weigh
     const Graph *g = after(c, "split", stretch);
     if (c->optimizes)
         g = save_work(c, g, steady);
-    g = after(
-        c, "lower products",
-        pass_lower_products(arena, g, c->device, (ProductOptions){c->optimizes, steady}, error));
+    g = after(c, "lower products",
+              pass_lower_products(
+                  arena, g, c->device,
+                  (ProductOptions){c->optimizes, steady, steady && weights == WEIGHTS_STREAMED},
+                  error));
     if (g && (graph_applies(g, &op_quantize) || graph_applies(g, &op_dequantize)))
         g = after(c, "spell rounding", graph_decompose(arena, g, is_not_rounding, NULL, error));
     if (steady && weights != WEIGHTS_READ_ONCE)

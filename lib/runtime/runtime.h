@@ -47,6 +47,8 @@ typedef enum {
     /* The same arithmetic, for a program that runs once and so gains nothing by keeping. Each
      * packed weight is used while it is in the cache, and the next takes its memory. */
     WEIGHTS_READ_ONCE,
+    /* Steady, and met by a few rows at a time, so floats are read where they are stored. */
+    WEIGHTS_STREAMED,
 } Weights;
 
 /* Optimises a graph for the context's device. The graph and its slots must outlive the program. */

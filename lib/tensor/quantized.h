@@ -4,7 +4,7 @@
  * floats. Passes then find the products that a device can take on the bytes themselves. */
 #pragma once
 
-#include "tensor/lowered.h"
+#include "tensor/decoding.h"
 
 /* ---- The stored ops ---- */
 
@@ -85,17 +85,10 @@ static inline bool runs_span_window(const Window *window, int64_t groups)
 /* (x uint8), with PoolAttributes */
 extern const Op op_byte_max_pool;
 
-typedef enum {
-    GROUPED_INPUT,  /* float32 [..., k], which is rounded to int8 in the weight's blocks */
-    GROUPED_WEIGHT, /* int8 [n, k], or nibbles [n, k / 2] */
-    GROUPED_SCALE,  /* [n, blocks] */
-    GROUPED_BIAS,   /* this and the next may be absent */
-    GROUPED_RESIDUAL,
-    GROUPED_INPUT_COUNT,
-} GroupedInput;
-
+enum { GROUPED_SCALE = PRODUCT_RESIDUAL + 1, GROUPED_INPUT_COUNT };
 enum { GROUPED_DEPTH_UNIT = 2 * QUAD, LEAST_GROUPED_BLOCK = 16 };
 
-/* A matmul that reads its weight as it is stored, with QuantizeAttributes. The block is a power of
- * two, and k a multiple of GROUPED_DEPTH_UNIT. */
+/* op_rowwise_matmul, with QuantizeAttributes, for a weight of int8 or nibbles whose scales are
+ * [n, blocks]. The input is rounded to int8 in the same blocks. The block is a power of two, and k
+ * a multiple of GROUPED_DEPTH_UNIT. */
 extern const Op op_grouped_matmul;

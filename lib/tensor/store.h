@@ -35,8 +35,9 @@ typedef struct Slot {
     Store *store;
     const char *name; /* for parameters and buffers, the first name in the state_dict */
     SlotKind kind;
-    Tensor tensor;    /* row-major; `data` is NULL until the slot is filled or allocated */
-    bool borrowed;    /* `data` is someone else's, such as a mapped file's, and is read-only */
+    Tensor tensor; /* row-major; `data` is NULL until the slot is filled or allocated */
+    bool borrowed; /* `data` is someone else's, such as a mapped file's, and is read-only */
+    bool stands_for_float32; /* it holds a narrower dtype, which a model widens as it reads */
     bool transient;   /* the host has no use for its contents, so store_fetch passes it over */
     uint64_t version; /* grows with every write */
     Replica replica;

@@ -1,11 +1,11 @@
-/* The generator behind op_random. Whoever includes this has defined Words, as uint32_t or as a
+/* The generator behind op_random. Whoever includes this has defined Bits, as uint32_t or as a
  * vector of them. */
 #pragma once
 
 #include "base/common.h"
 
 /* Threefry-2x32 with 13 rounds, the fewest that pass BigCrush (Salmon and others, 2011). */
-PORTABLE Words threefry(uint64_t key, Words low, Words high)
+PORTABLE Bits threefry(uint64_t key, Bits low, Bits high)
 {
     const int rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
     uint32_t keys[] = {(uint32_t)key, (uint32_t)(key >> 32),

@@ -14,6 +14,17 @@ void text_state_set(Arena *arena, TextState state, Schema *schema)
     schema->vocab = state.tokenizer->vocab;
 }
 
+/* An empty one stands for the start of a text, which follows the end of another or of a line. */
+bool text_state_prompt(Arena *arena, const TextState *state, const char *text, size_t size,
+                       Tokens *tokens, Error *error)
+{
+    if (!tokenizer_encode(arena, state->tokenizer, text, size, tokens, error))
+        return false;
+    if (!tokens->count && state->stops.count)
+        *tokens = (Tokens){state->stops.items, 1};
+    return tokens->count || tokenizer_encode(arena, state->tokenizer, "\n", 1, tokens, error);
+}
+
 /* "\r\n" and a lone "\r" both become "\n", as when Python opens a file. */
 static bool unify_line_ends(Arena *arena, File *text, Error *error)
 {

@@ -10,12 +10,17 @@ enum { LONGEST_CONTEXT = 1 << 24 };
 typedef struct {
     const Tokenizer *tokenizer;
     int64_t context; /* the most tokens that the model has seen at once; at least 1 */
+    Tokens stops;    /* that end what it generates */
 } TextState;
 
 extern const Medium text_medium;
 
 /* Gives a schema this medium, a copy of the state, and all that follows from it. */
 void text_state_set(Arena *arena, TextState state, Schema *schema);
+
+/* The tokens of a prompt, of which there is at least one. */
+bool text_state_prompt(Arena *arena, const TextState *state, const char *text, size_t size,
+                       Tokens *tokens, Error *error);
 
 /* A file's text in UTF-8, with "\n" for each line's end. One that is not text is refused. */
 bool text_file_read(Arena *arena, const File *file, File *text, Error *error);

@@ -1,5 +1,6 @@
-/* The kernels that only move elements: cast, concat and pack. */
+/* The kernels that only move elements: cast, concat, pack, and the filling of a cache. */
 #include "tensor/cpu/cpu.h"
+#include "tensor/decoding.h"
 #include "tensor/walk.h"
 
 enum { COPY_TILE = 4096, TRANSPOSE_TILE = 64 };
@@ -83,6 +84,21 @@ static void run_concat(const Call *call)
     }
 }
 
+static void run_cache_rows(const Call *call)
+{
+    int axis = (int)((const AxisAttributes *)call->attributes)->axis;
+    const Tensor *cache = call->outputs, *rows = &call->inputs[1];
+    int64_t past = *(const int64_t *)call->inputs[2].data;
+    if (past < 0 || past + rows->sizes[axis] > cache->sizes[axis]) {
+        fail_index(call->error, past + rows->sizes[axis] - 1, cache->sizes[axis]);
+        return;
+    }
+    if (cache->data != call->inputs->data)
+        cpu_copy(call, cache, call->inputs);
+    Tensor place = tensor_narrow(cache, axis, past, rows->sizes[axis]);
+    cpu_copy(call, &place, rows);
+}
+
 /* Fills `count` panels from `first` on, each with `width` columns. */
 static void fill_panels(const Call *call, int64_t first, int64_t count, int64_t width)
 {
@@ -110,6 +126,7 @@ static void run_pack(const Call *call)
 const Kernel copy_kernels[] = {
     {&op_cast, run_cast},
     {&op_concat, run_concat, .in_place = true},
+    {&op_cache_rows, run_cache_rows, .outputs = {LAYOUT_CONTIGUOUS}, .in_place = true},
     {&op_pack, run_pack, .outputs = {LAYOUT_CONTIGUOUS}},
     {0},
 };

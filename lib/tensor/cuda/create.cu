@@ -3,7 +3,7 @@
 #include "tensor/cuda/create.h"
 #include "tensor/cuda/kernel.cuh"
 
-using Words = uint32_t;
+using Bits = uint32_t;
 #include "tensor/threefry.h"
 
 KERNEL(count_up, Counting, 256)

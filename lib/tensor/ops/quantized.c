@@ -109,13 +109,6 @@ const Op op_byte_max_pool = {"byte_max_pool",
                              ATTRIBUTES(PoolAttributes, WINDOW_FIELDS(PoolAttributes)),
                              .infer = infer_byte_max_pool};
 
-static bool infer_grouped_matmul(Inference *inference)
-{
-    Shape shape = inference->inputs[GROUPED_INPUT]->shape;
-    shape.dims[shape.rank - 1] = inference->inputs[GROUPED_WEIGHT]->shape.dims[0];
-    return rule_give(inference, DTYPE_FLOAT32, shape);
-}
-
 const Op op_grouped_matmul = {"grouped_matmul",      0,
-                              GROUPED_BIAS,          GROUPED_INPUT_COUNT,
-                              DEQUANTIZE_ATTRIBUTES, .infer = infer_grouped_matmul};
+                              PRODUCT_BIAS,          GROUPED_INPUT_COUNT,
+                              DEQUANTIZE_ATTRIBUTES, .infer = infer_rowwise_matmul};

@@ -59,3 +59,5 @@ bool expect_type(Inference *inference, const Type *type, const char *role, DType
 /* Rules that several ops share: the result has the type of the first input, or of the second. */
 bool like_first_input(Inference *inference);
 bool like_second_input(Inference *inference);
+/* That of op_rowwise_matmul. */
+bool infer_rowwise_matmul(Inference *inference);

@@ -1,13 +1,12 @@
-/* Matmul by weights that have a scale for each block of the depth. They are read where they are
- * stored, a row at a time, so a large model needs no packing and no second copy.
+/* Matmul by weights that have a scale for each block of the depth. See kernels/rowwise.h.
  *
  * A step takes one vector of a weight's bytes. Each lane lies within a block, so its sum has one
  * scale; the lanes are added up last. The weights are made unsigned by an offset, whose effect is
  * known from the input alone and is where each sum starts. */
 #include "tensor/cpu/integer/families.h"
-#include "tensor/cpu/nest.h"
+#include "tensor/cpu/kernels/rowwise.h"
 
-enum { NIBBLE_OFFSET = 8, BYTE_OFFSET = 128, LARGEST_LEVEL = 127, ROW_GROUP = 48, AHEAD = 4096 };
+enum { NIBBLE_OFFSET = 8, BYTE_OFFSET = 128, LARGEST_LEVEL = 127 };
 
 /* What one row of the input brings to a step. */
 typedef struct {
@@ -17,9 +16,9 @@ typedef struct {
 } Operand;
 
 typedef struct {
-    const Call *call;
+    Rowwise frame;
     Operand *operands; /* [rows, steps] */
-    int64_t rows, columns, depth, block, blocks;
+    int64_t block, blocks;
     int64_t lanes, steps; /* of a row of the weight */
     int lane_shift;       /* a block has 2 to this power of lanes */
     bool nibbles;
@@ -28,13 +27,10 @@ typedef struct {
 static Grouped describe(const Call *call)
 {
     const QuantizeAttributes *along = call->attributes;
-    const Tensor *x = &call->inputs[GROUPED_INPUT], *weight = &call->inputs[GROUPED_WEIGHT];
-    int64_t depth = x->sizes[x->rank - 1], lanes = weight->sizes[1] / QUAD;
-    return (Grouped){call,
+    Rowwise frame = rowwise_of(call);
+    int64_t depth = frame.depth, lanes = call->inputs[PRODUCT_WEIGHT].sizes[1] / QUAD;
+    return (Grouped){frame,
                      call->workspace,
-                     tensor_count(x) / depth,
-                     weight->sizes[0],
-                     depth,
                      along->block,
                      ceil_div(depth, along->block),
                      lanes,
@@ -87,9 +83,9 @@ static void round_rows(const void *job, int64_t first, int64_t end, const Worker
     float *scales = (float *)(levels + g->steps * step_depth);
     const Mask ones = splat_lanes(0x01010101);
     for (int64_t row = first; row < end; row++) {
-        const float *x = tensor_at(&g->call->inputs[GROUPED_INPUT], row * g->depth);
+        const float *x = tensor_at(&g->frame.call->inputs[PRODUCT_INPUT], row * g->frame.depth);
         for (int64_t i = 0; i < g->blocks; i++) {
-            Span block = span_piece(g->depth, g->block, i);
+            Span block = span_piece(g->frame.depth, g->block, i);
             scales[i] = round_block(levels + block.first, x + block.first, block.count);
         }
         for (int64_t step = 0; step < g->steps; step++) {
@@ -107,9 +103,6 @@ static void round_rows(const void *job, int64_t first, int64_t end, const Worker
 
 /* ---- Multiplying ---- */
 
-/* Sums for WIDTH columns, whose lanes have yet to be added up. */
-typedef Vector Sums[GROUPED_ROWS][WIDTH];
-
 typedef struct {
     const Operand *operands;
     const uint8_t *weights[GROUPED_COLUMNS];
@@ -122,7 +115,7 @@ INLINE void add_step(Vector sums[][GROUPED_COLUMNS], const Grouped *g, const Til
     UNROLL
     for (int c = 0; c < GROUPED_COLUMNS; c++) {
         const uint8_t *source = tile->weights[c] + step * VECTOR_BYTES;
-        prefetch((uintptr_t)source + AHEAD);
+        prefetch((uintptr_t)source + ROWWISE_AHEAD);
         Quads bytes = (Quads)load_some_lanes(source, room) ^ (nibbles ? 0x88888888 : 0x80808080);
         Mask low = (Mask)(bytes & 0x0f0f0f0f), high = (Mask)(bytes >> 4 & 0x0f0f0f0f);
         Vector scale = step_scales(g, tile->scales[c], step);
@@ -137,12 +130,12 @@ INLINE void add_step(Vector sums[][GROUPED_COLUMNS], const Grouped *g, const Til
     }
 }
 
-INLINE void multiply(Sums all, const Grouped *shared, int64_t row, Span columns, int rows,
+INLINE void multiply(RowSums all, const Grouped *shared, int64_t row, Span columns, int rows,
                      bool nibbles)
 {
     const Grouped g = *shared;
-    const uint8_t *weights = g.call->inputs[GROUPED_WEIGHT].data;
-    const float *scales = g.call->inputs[GROUPED_SCALE].data;
+    const uint8_t *weights = g.frame.call->inputs[PRODUCT_WEIGHT].data;
+    const float *scales = g.frame.call->inputs[GROUPED_SCALE].data;
     Tile tile = {g.operands + row * g.steps};
     for (int first = 0; first < columns.count; first += GROUPED_COLUMNS) {
         UNROLL
@@ -163,76 +156,30 @@ INLINE void multiply(Sums all, const Grouped *shared, int64_t row, Span columns,
     }
 }
 
-/* Lane i gets the sum of the lanes of vectors[i]. */
-INLINE Vector sum_each(const Vector vectors[WIDTH])
-{
-    Vector x[WIDTH];
-    memcpy(x, vectors, sizeof x);
-    UNROLL
-    for (int half = WIDTH / 2; half; half /= 2)
-        UNROLL
-    for (int i = 0; i < half; i++)
-        x[i] = zip_low(x[i], x[i + half]) + zip_high(x[i], x[i + half]);
-    return x[0];
-}
-
-static void finish_row(const Grouped *g, const Vector *sums, int64_t row, Span columns)
-{
-    const float *bias = g->call->inputs[GROUPED_BIAS].data;
-    const float *residual = g->call->inputs[GROUPED_RESIDUAL].data;
-    int64_t at = row * g->columns + columns.first;
-    Vector y = sum_each(sums);
-    if (bias)
-        y += load_part(bias + columns.first, columns.count);
-    if (residual)
-        y += load_part(residual + at, columns.count);
-    store_part((float *)g->call->outputs->data + at, y, columns.count);
-}
-
-#define KINDS(X) X(1, false) X(GROUPED_ROWS, false) X(1, true) X(GROUPED_ROWS, true)
-
-#define X(rows, nibbles)                                                              \
-    static void multiply_##rows##_##nibbles(Sums sums, const Grouped *g, int64_t row, \
-                                            Span columns)                             \
-    {                                                                                 \
-        multiply(sums, g, row, columns, rows, nibbles);                               \
+#define TILE(name, rows, nibbles)                                               \
+    static void name(RowSums sums, const Rowwise *p, int64_t row, Span columns) \
+    {                                                                           \
+        multiply(sums, (const Grouped *)p, row, columns, rows, nibbles);        \
     }
-KINDS(X)
-#undef X
-
-/* An item is a vector of columns in a group of rows. */
-static void multiply_items(const void *job, int64_t first, int64_t end, const Worker *worker)
-{
-#define X(rows, nibbles) multiply_##rows##_##nibbles,
-    static void (*const kinds[])(Sums, const Grouped *, int64_t, Span) = {KINDS(X)};
-#undef X
-    const Grouped *g = job;
-    int64_t strips = ceil_div(g->columns, WIDTH);
-    Sums sums = {0};
-    for (int64_t item = first; item < end; item++) {
-        Span rows = span_piece(g->rows, ROW_GROUP, item / strips);
-        Span columns = span_piece(g->columns, WIDTH, item % strips);
-        for (int64_t row = rows.first, left = rows.count; left;) {
-            bool is_tall = left >= GROUPED_ROWS;
-            kinds[2 * g->nibbles + is_tall](sums, g, row, columns);
-            for (int r = 0; r < (is_tall ? GROUPED_ROWS : 1); r++, left--)
-                finish_row(g, sums[r], row++, columns);
-        }
-    }
-}
+TILE(one_by_bytes, 1, false)
+TILE(tall_by_bytes, GROUPED_ROWS, false)
+TILE(one_by_nibbles, 1, true)
+TILE(tall_by_nibbles, GROUPED_ROWS, true)
 
 static size_t grouped_workspace(const Call *call)
 {
     Grouped g = describe(call);
-    return (size_t)(g.rows * g.steps) * sizeof(Operand);
+    return (size_t)(g.frame.rows * g.steps) * sizeof(Operand);
 }
 
 static void run_grouped(const Call *call)
 {
     Grouped g = describe(call);
-    pool_run_ranges(call->pool, g.rows, g.depth, round_rows, &g);
-    pool_run_ranges(call->pool, ceil_div(g.rows, ROW_GROUP) * ceil_div(g.columns, WIDTH),
-                    min_i64(g.rows, ROW_GROUP) * g.lanes * WIDTH, multiply_items, &g);
+    pool_run_ranges(call->pool, g.frame.rows, g.frame.depth, round_rows, &g);
+    g.frame.one = g.nibbles ? one_by_nibbles : one_by_bytes;
+    g.frame.tall = g.nibbles ? tall_by_nibbles : tall_by_bytes;
+    g.frame.height = GROUPED_ROWS;
+    rowwise_run(&g.frame);
 }
 
 const Kernel KERNELS(grouped)[] = {

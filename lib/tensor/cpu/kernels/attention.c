@@ -4,6 +4,7 @@
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/product.h"
 #include "tensor/cpu/kernels/rows.h"
+#include "tensor/decoding.h"
 
 enum { QUERY_BLOCK = 48 };
 
@@ -15,7 +16,9 @@ typedef struct {
     int64_t heads, queries, keys, key_width, value_width;
     int64_t padded_keys; /* the step between rows of scores */
     int64_t blocks, splits;
-    int64_t room; /* the Reals of workspace that each worker has */
+    int64_t past;  /* the positions before the first query */
+    int64_t share; /* the heads that read each head of keys */
+    int64_t room;  /* the Reals of workspace that each worker has */
 } Attention;
 
 static Attention describe(const Call *call, const Tensor *q, const Tensor *mask)
@@ -33,6 +36,7 @@ static Attention describe(const Call *call, const Tensor *q, const Tensor *mask)
                    q[1].sizes[2],
                    q->sizes[3],
                    q[2].sizes[3]};
+    a.share = q->sizes[1] / max_i64(q[1].sizes[1], 1);
     a.padded_keys = round_up(a.keys, PANEL_WIDTH);
     a.blocks = ceil_div(a.queries, QUERY_BLOCK);
     a.splits = max_i64(1, min_i64(a.blocks, 2 * (int64_t)pool_size(call->pool) / a.heads));
@@ -78,8 +82,8 @@ static QueryBlock query_block(const Attention *a, int64_t head, int64_t index, c
     Span rows =
         span_share((Span){0, a->queries}, a->causal ? PANEL_WIDTH : TILE_ROWS, index, a->blocks);
     int64_t first = rows.first, count = rows.count;
-    return (QueryBlock){head, first, count, a->causal ? min_i64(a->keys, first + count) : a->keys,
-                        worker};
+    return (QueryBlock){head, first, count,
+                        a->causal ? min_i64(a->keys, a->past + first + count) : a->keys, worker};
 }
 
 /* Multiplies the block's rows of `tensor` by a packed matrix with one column a key. */
@@ -106,7 +110,8 @@ static void over_keys(const Attention *a, const QueryBlock *block, const Real *w
  * largest. */
 INLINE Vector prepare_scores(const Attention *a, const QueryBlock *block, int64_t row, Real *scores)
 {
-    int64_t query = block->first + row, seen = a->causal ? min_i64(a->keys, query + 1) : a->keys;
+    int64_t query = block->first + row,
+            seen = a->causal ? min_i64(a->keys, a->past + query + 1) : a->keys;
     const Real *mask = a->mask ? rows_of(a->mask, block->head, query) : NULL;
     Vector scale = splat(a->scale), largest = splat(-INFINITY);
     EACH_VECTOR (round_up(block->keys, WIDTH)) {
@@ -134,27 +139,59 @@ static void weigh(const Attention *a, const QueryBlock *block, Real *scores, Rea
     }
 }
 
+/* Divides the block's results by their totals. */
+static void conclude(const Attention *a, const QueryBlock *block, const Real *shifts,
+                     const Real *totals)
+{
+    const Tensor *y = &a->call->outputs[0], *logarithms = &a->call->outputs[1];
+    for (int64_t row = 0; row < block->count; row++)
+        row_scale(rows_of(y, block->head, block->first + row),
+                  splat(totals[row] == 0 ? 0 : 1 / totals[row]), a->value_width);
+    EACH_VECTOR (block->count)
+        store_part(rows_of(logarithms, block->head, block->first) + i,
+                   load_part(shifts + i, room) + logarithm(load_part(totals + i, room)), room);
+}
+
 static void attend(const void *job, int64_t task, const Worker *worker)
 {
     const Attention *a = job;
-    const Tensor *y = &a->call->outputs[0], *logarithms = &a->call->outputs[1];
-    int64_t head = task / a->splits;
+    int64_t head = task / a->splits, shared = head / a->share;
     Real *scores = (Real *)a->call->workspace + worker->index * a->room;
-    Matrix keys = pack(&scores, transposed(matrix_of(a->k, head, 0)), a->key_width, a->keys);
-    Matrix values = pack(&scores, matrix_of(a->v, head, 0), a->keys, a->value_width);
+    Matrix keys = pack(&scores, transposed(matrix_of(a->k, shared, 0)), a->key_width, a->keys);
+    Matrix values = pack(&scores, matrix_of(a->v, shared, 0), a->keys, a->value_width);
     for (int64_t index = task % a->splits; index < a->blocks; index += a->splits) {
         QueryBlock block = query_block(a, head, index, worker);
         Real shifts[QUERY_BLOCK], totals[QUERY_BLOCK];
         against_keys(a, &block, a->q, keys, scores);
         weigh(a, &block, scores, shifts, totals);
-        over_keys(a, &block, scores, values, y);
-        for (int64_t row = 0; row < block.count; row++)
-            row_scale(rows_of(y, head, block.first) + row * y->strides[2],
-                      splat(totals[row] == 0 ? 0 : 1 / totals[row]), a->value_width);
-        EACH_VECTOR (block.count)
-            store_part(rows_of(logarithms, head, block.first) + i,
-                       load_part(shifts + i, room) + logarithm(load_part(totals + i, room)), room);
+        over_keys(a, &block, scores, values, a->call->outputs);
+        conclude(a, &block, shifts, totals);
     }
+}
+
+/* One query reads each key and value once, so they are not packed. */
+static void attend_once(const void *job, int64_t head, const Worker *worker)
+{
+    const Attention *a = job;
+    QueryBlock block = query_block(a, head, 0, worker);
+    Real *scores = (Real *)a->call->workspace + worker->index * a->room, shift, total;
+    const Real *query = rows_of(a->q, head, 0);
+    Matrix keys = matrix_of(a->k, head / a->share, 0);
+    for (int64_t first = 0; first < block.keys; first += WIDTH) {
+        Vector sums[WIDTH] = {0};
+        EACH_VECTOR (a->key_width) {
+            Vector part = load_part(query + i, room);
+            UNROLL
+            for (int j = 0; j < WIDTH; j++) {
+                const Real *key = keys.data + min_i64(first + j, block.keys - 1) * keys.row_step;
+                sums[j] = multiply_add(load_part(key + i, room), part, sums[j]);
+            }
+        }
+        store(scores + first, sum_each(sums));
+    }
+    weigh(a, &block, scores, &shift, &total);
+    over_keys(a, &block, scores, matrix_of(a->v, head / a->share, 0), a->call->outputs);
+    conclude(a, &block, &shift, &total);
 }
 
 static Attention describe_forward(const Call *call)
@@ -170,7 +207,12 @@ static size_t attention_workspace(const Call *call)
 static void run_attention(const Call *call)
 {
     Attention a = describe_forward(call);
-    pool_run(call->pool, a.heads * a.splits, attend, &a);
+    if (call->input_count > CACHED_PAST) {
+        a.past = *(const int64_t *)call->inputs[CACHED_PAST].data;
+        a.keys = min_i64(a.keys, a.past + a.queries);
+        a.padded_keys = round_up(a.keys, PANEL_WIDTH);
+    }
+    pool_run(call->pool, a.heads * a.splits, a.queries == 1 ? attend_once : attend, &a);
 }
 
 /* Adds weights^T times the block's rows of `tensor` to a gradient with one row a key. */
@@ -251,6 +293,10 @@ static void run_attention_gradient(const Call *call)
 
 const Kernel KERNELS(attention)[] = {
     {KERNEL(attention, run_attention),
+     attention_workspace,
+     {ROWS, ROWS, ROWS, ROWS},
+     {ROWS, CONTIGUOUS}},
+    {KERNEL(cached_attention, run_attention),
      attention_workspace,
      {ROWS, ROWS, ROWS, ROWS},
      {ROWS, CONTIGUOUS}},

@@ -5,6 +5,7 @@
 
 #define KERNEL_FAMILIES(X) \
     X(matmul)              \
+    X(rowwise)             \
     X(pair)                \
     X(conv) X(pooling) X(softmax) X(layer_norm) X(channel) X(attention) X(recurrence) X(adam)
 

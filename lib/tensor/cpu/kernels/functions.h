@@ -79,11 +79,11 @@ static const float LN2_HIGH = 0.693359375f, LN2_LOW = -2.12194440e-4f;
 /* Adding this rounds a small number to an integer, which is then in the low bits. */
 static const float ROUNDER = 0x1.8p23f;
 
-typedef uint32_t Words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t Bits __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE Vector power_of_two(Mask n)
 {
-    return (Vector)((Words)(n + 127) << 23);
+    return (Vector)((Bits)(n + 127) << 23);
 }
 
 /* Writes x as n ln 2 + r, with |r| <= ln 2 / 2, and gives exp(r) - 1. */
@@ -91,7 +91,7 @@ INLINE Vector reduced_expm1(Vector x, Mask *n)
 {
     Vector rounded = multiply_add(x, splat((float)M_LOG2E), splat(ROUNDER)),
            whole = rounded - ROUNDER;
-    *n = (Mask)((Words)rounded - (Words)splat(ROUNDER));
+    *n = (Mask)((Bits)rounded - (Bits)splat(ROUNDER));
     Vector r = multiply_add(whole, splat(-LN2_LOW), multiply_add(whole, splat(-LN2_HIGH), x));
     return multiply_add(r * r,
                         POLYNOMIAL(r, 1.388252605e-03f, 8.366541409e-03f, 4.166720043e-02f,
@@ -136,8 +136,8 @@ INLINE Vector hyperbolic_tangent(Vector x)
 /* With x = 2^n m and m near 1, log m = 2 atanh(s) for s = (m - 1) / (m + 1). */
 INLINE Vector logarithm(Vector x)
 {
-    Mask n = (Mask)((Words)x - (Words)splat((float)M_SQRT1_2)) >> 23;
-    Vector m = (Vector)((Words)x - ((Words)n << 23)), whole = __builtin_convertvector(n, Vector);
+    Mask n = (Mask)((Bits)x - (Bits)splat((float)M_SQRT1_2)) >> 23;
+    Vector m = (Vector)((Bits)x - ((Bits)n << 23)), whole = __builtin_convertvector(n, Vector);
     Vector s = (m - 1) / (m + 1), square = s * s;
     Vector small = multiply_add(
         s * square, POLYNOMIAL(square, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3), whole * LN2_LOW);
@@ -165,8 +165,8 @@ INLINE Vector sine(Vector x, uint32_t quarter_turns)
     Vector r = __builtin_convertvector(exact - whole * 0x1.0b4611a626331p-34, Vector), s = r * r;
     Vector odd = r * POLYNOMIAL(s, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1);
     Vector even = POLYNOMIAL(s, -1.0f / 3628800, 1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1);
-    Words quadrant = (Words)rounded + quarter_turns;
-    Vector y = (Vector)((Words)choose((quadrant & 1) == 0, odd, even) ^ (quadrant >> 1 << 31));
+    Bits quadrant = (Bits)rounded + quarter_turns;
+    Vector y = (Vector)((Bits)choose((quadrant & 1) == 0, odd, even) ^ (quadrant >> 1 << 31));
 
     Mask is_far = absolute(x) > 1e5f;
     if (sum_lanes(choose(is_far, splat(1), splat(0)))[0] > 0)

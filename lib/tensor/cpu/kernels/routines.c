@@ -115,8 +115,8 @@ CONVERSION(to_bfloat16, uint16_t, float, bfloat16_of_float)
 static void fill_random(float *numbers, uint64_t key, uint64_t counter, int64_t count)
 {
     for (int64_t i = 0; i < count; i += WIDTH, counter += WIDTH) {
-        Words low = (uint32_t)counter + (Words)lane_numbers();
-        Words high = (uint32_t)(counter >> 32) - (Words)(low < (uint32_t)counter);
+        Bits low = (uint32_t)counter + (Bits)lane_numbers();
+        Bits high = (uint32_t)(counter >> 32) - (Bits)(low < (uint32_t)counter);
         Mask bits = (Mask)(threefry(key, low, high) >> 8);
         store_part(numbers + i, __builtin_convertvector(bits, Vector) * 0x1p-24f, count - i);
     }

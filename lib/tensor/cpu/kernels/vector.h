@@ -103,6 +103,7 @@ INLINE Mask first_lanes(int64_t count)
  *   square_root(x)
  *   larger(a, b), smaller(a, b) b where either is NaN
  *   zip_low(a, b), zip_high     a0 b0 a1 b1 ..., from the lower or the upper halves
+ *   load_bfloat16(source)       on float alone
  *   load_few(source, count), store_few(target, x, count), for fewer lanes than WIDTH */
 #if VARIANT_IS(avx512)
 #include "tensor/cpu/kernels/vector_avx512.h"
@@ -139,6 +140,19 @@ INLINE Vector sum_lanes(Vector x)
     for (int span = 1; span < WIDTH; span *= 2)
         x = zip_low(x, x) + zip_high(x, x);
     return x;
+}
+
+/* Lane i gets the sum of the lanes of vectors[i]. */
+INLINE Vector sum_each(const Vector vectors[WIDTH])
+{
+    Vector x[WIDTH];
+    memcpy(x, vectors, sizeof x);
+    UNROLL
+    for (int half = WIDTH / 2; half; half /= 2)
+        UNROLL
+    for (int i = 0; i < half; i++)
+        x[i] = zip_low(x[i], x[i + half]) + zip_high(x[i], x[i + half]);
+    return x[0];
 }
 
 INLINE Vector largest_lane(Vector x)

@@ -27,3 +27,9 @@ INLINE void store_few(Real *target, Vector x, int count)
 {
     _mm256_maskstore_ps(target, (__m256i)first_lanes(count), x);
 }
+
+INLINE Vector load_bfloat16(const uint16_t *source)
+{
+    return (Vector)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)source)),
+                                     16);
+}

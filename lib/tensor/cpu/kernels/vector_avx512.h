@@ -44,3 +44,9 @@ INLINE void store_few(Real *target, Vector x, int count)
 {
     _mm512_mask_storeu_ps(target, (__mmask16)((1U << count) - 1), x);
 }
+
+INLINE Vector load_bfloat16(const uint16_t *source)
+{
+    return (Vector)_mm512_slli_epi32(
+        _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)source)), 16);
+}

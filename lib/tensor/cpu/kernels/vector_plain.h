@@ -64,3 +64,12 @@ INLINE void store_few(Real *target, Vector x, int count)
         if (i < count)
             target[i] = x[i];
 }
+
+#if !VARIANT_IS(float64)
+INLINE Vector load_bfloat16(const uint16_t *source)
+{
+    uint16_t __attribute__((vector_size(VECTOR_BYTES / 2))) halves;
+    memcpy(&halves, source, sizeof halves);
+    return (Vector)(__builtin_convertvector(halves, Mask) << 16);
+}
+#endif

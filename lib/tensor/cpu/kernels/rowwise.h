@@ -1,0 +1,29 @@
+/* The frame of the matmuls that read a weight where it is stored, a row for each column of the
+ * result. They need no packing, so a large model starts at once and has no second copy. */
+#pragma once
+
+#include "tensor/cpu/kernels/vector.h"
+#include "tensor/cpu/nest.h"
+
+enum { ROWWISE_COLUMNS = 4, ROWWISE_AHEAD = 4096 /* bytes, that are prefetched */ };
+
+/* For some rows and WIDTH columns, sums whose lanes have yet to be added up. */
+typedef Vector RowSums[TILE_ROWS][WIDTH];
+
+typedef struct Rowwise Rowwise;
+typedef void RowwiseTile(RowSums sums, const Rowwise *product, int64_t row, Span columns);
+
+/* The call's inputs begin as ProductInput has them. */
+struct Rowwise {
+    const Call *call;
+    int64_t rows, columns, depth;
+    RowwiseTile *one, *tall; /* for one row, and for `height` */
+    int height;
+};
+
+#define rowwise_of NAMED(rowwise_of)
+#define rowwise_run NAMED(rowwise_run)
+
+/* With no tiles. */
+Rowwise rowwise_of(const Call *call);
+void rowwise_run(const Rowwise *product);
