@@ -23,6 +23,7 @@ VERSION  := $(shell sed -n 's/^.define TCH_VERSION "\(.*\)"/\1/p' include/tch.h)
 PACKAGES := zlib jansson libprotobuf-c
 # These are opened on first use, so only their headers are needed here.
 OPENED   := libzip libpng libjpeg libwebp sndfile libarchive kissfft-float openblas libmicrohttpd
+OPENED   += libpcre2-8 libutf8proc
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             -Wno-unused-parameter -Wno-missing-field-initializers \

@@ -28,6 +28,8 @@ build  libarchive.pc                      libarchive-dev
 build  kissfft-float.pc                   libkissfft-dev
 build  openblas.pc                        libopenblas-dev
 build  libmicrohttpd.pc                   libmicrohttpd-dev
+build  libpcre2-8.pc                      libpcre2-dev
+build  libutf8proc.pc                     libutf8proc-dev
 test   curl                               curl
 test   cmocka.pc                          libcmocka-dev
 test   bats                               bats

@@ -45,7 +45,7 @@ static const TokenizerKind bytes_kind = {"bytes", encode_bytes, decode_byte, NUL
 
 const Tokenizer *tokenizer_of_bytes(void)
 {
-    static const Tokenizer bytes = {&bytes_kind, 256, -1};
+    static const Tokenizer bytes = {&bytes_kind, 256, -1, -1, -1};
     return &bytes;
 }
 
@@ -140,7 +140,7 @@ const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size)
         }
     }
     arena_free(scratch);
-    self->base = (Tokenizer){&chars_kind, self->characters.count, 0};
+    self->base = (Tokenizer){&chars_kind, self->characters.count, 0, -1, -1};
     return &self->base;
 }
 
@@ -154,6 +154,31 @@ bool tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const char *text
         return false;
     tokens->count = tokenizer->kind->encode(tokenizer, (const uint8_t *)text, size, tokens->items);
     return true;
+}
+
+bool tokenizer_frame(Arena *arena, const Tokenizer *tokenizer, Passage passage, Framed *framed,
+                     Error *error)
+{
+    *framed = (Framed){0};
+    if (passage.pair)
+        return fail(error, "this tokenizer takes no pair of texts");
+    if (!tokenizer_encode(arena, tokenizer, passage.text, passage.size, &framed->tokens, error))
+        return false;
+    framed->dropped = passage.limit ? max_i64(framed->tokens.count - passage.limit, 0) : 0;
+    framed->tokens.count -= framed->dropped;
+    framed->types = arena_buffer(arena, (passage.size + 1) * sizeof(int32_t), error);
+    return !failed(error);
+}
+
+const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error)
+{
+    fail(error, "%s: tokenizer files are not supported", path);
+    return NULL;
+}
+
+int32_t tokenizer_find(const Tokenizer *tokenizer, const char *spelling)
+{
+    return -1;
 }
 
 void tokenizer_decode(const Tokenizer *tokenizer, int64_t token, Text *text)
