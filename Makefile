@@ -192,7 +192,7 @@ parity:
 
 # Such as: make bench SUITES="train start" RACE_FLAGS="--without torch.compile"
 bench:
-	@$(EQUIP) mpi && scripts/peers.sh --openvino $(PEERS)
+	@$(EQUIP) mpi && scripts/peers.sh --bench $(PEERS)
 	@$(MAKE) $(QUIETLY) all
 	@scripts/bench.sh $(PEERS)/bin/python $(BUILD)/tch $(SUITES)
 

@@ -2,9 +2,9 @@
 # Makes the Python environment that `make parity`, `make bench` and `make lint` use: PyTorch, ONNX
 # Runtime and the Python linters, from conda-forge. It does nothing when that is up to date.
 #
-#     scripts/peers.sh [--openvino] [FOLDER]
+#     scripts/peers.sh [--bench] [FOLDER]
 #
-# --openvino adds that, for `make bench`.
+# --bench adds OpenVINO and llama.cpp, for `make bench`.
 set -euo pipefail
 
 readonly PACKAGES=(
@@ -18,8 +18,8 @@ readonly FROM_PIP=(expecttest 'onnxscript>=0.7' 'tritonclient[http]')
 readonly OPENVINO=openvino==2026.5.1
 readonly RELEASES=https://github.com/mamba-org/micromamba-releases/releases/latest/download
 
-wants_openvino=false
-[[ ${1:-} == --openvino ]] && wants_openvino=true && shift
+is_for_bench=false
+[[ ${1:-} == --bench ]] && is_for_bench=true && shift
 peers=${1:-$HOME/.cache/tch/peers}
 stamp=$peers/tch-packages
 tools=$(dirname "$peers")/bin
@@ -52,6 +52,10 @@ if [[ ! -f $stamp || $(<"$stamp") != "${PACKAGES[*]} ${FROM_PIP[*]}" ]]; then
     pip_install "${FROM_PIP[@]}"
     echo "${PACKAGES[*]} ${FROM_PIP[*]}" >"$stamp"
 fi
-if $wants_openvino; then
+if $is_for_bench; then
     pip_install --no-deps "$OPENVINO" # NumPy is here, and its telemetry is not wanted
+    pip_install gguf
+    # It has an environment of its own, since it needs another MKL than PyTorch does.
+    [[ -x $peers/llama/bin/llama-bench ]] || micromamba create --yes --quiet --prefix "$peers/llama" \
+        --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
 fi

@@ -10,7 +10,7 @@ CUDA_UNITS     := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cuda/unit/*.c))
 HOST_KERNELS   := $(CUDA_KERNELS:lib/tensor/cuda/%.cu=$(DOUBLE)/kernels/%.so)
 # What `make test` runs on it.
 GPU_TESTS      := $(addprefix $(BUILD)/tests/unit/,ops runtime control random nn_vocabulary) \
-                  $(addprefix $(BUILD)/tests/unit/,library library_trainer) \
+                  $(addprefix $(BUILD)/tests/unit/,library library_trainer decoder) \
                   $(CUDA_UNITS) $(wildcard tests/cuda/*.bats)
 
 .PHONY: double

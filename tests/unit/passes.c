@@ -2,6 +2,7 @@
  * ops.c. */
 #include "passes/passes.h"
 
+#include "graph/ops.h"
 #include "passes/layout.h"
 #include "runtime/program.h"
 #include "support/compare.h"
@@ -91,6 +92,34 @@ static void assert_training(const char *text, const char *shape, const char *ste
 static void assert_inference(const char *text, const char *shape, const char *steps)
 {
     assert_string_equal(steps_giving(rewritten(text, WEIGHTS_STEADY), shape), steps);
+}
+
+static void streamed_weights_are_multiplied_where_they_lie(void **state)
+{
+    for (int round = 0; round < 40; round++) {
+        Dice dice = {(uint64_t)round};
+        int64_t m = dice_roll(&dice, 1, round % 4 < 2 ? 3 : 60), n = dice_roll(&dice, 1, 70),
+                k = dice_roll(&dice, 1, 90);
+        Store *store = store_new(arena);
+        Tensor x = sample_tensor(&dice, 'x', DTYPE_FLOAT32, 2, (int64_t[]){m, k}), y;
+        Tensor w = sample_tensor(&dice, 'x', round % 2 ? DTYPE_BFLOAT16 : DTYPE_FLOAT32, 2,
+                                 (int64_t[]){n, k});
+        Slot *slot = store_add(store, "w", SLOT_PARAMETER, w.dtype, 2, w.sizes);
+        slot_fill(slot, &w, error);
+        Graph *g = graph_new(arena, error);
+        graph_output(g, "y",
+                     graph_linear(g, graph_input(g, "x", tensor_type(&x)),
+                                  graph_widen(g, graph_slot(g, slot)), NULL));
+        const Array *expected = reference_run(g, &x);
+        for (int device = 0; trial_devices()[device]; device++) {
+            Context *context = trial_context(device, 1);
+            Program *program = program_compile(arena, context, g, WEIGHTS_STREAMED, error);
+            assert_true(program_run(program, context, &x, &y, error));
+            assert_int_equal(program->stages.items[0].segment->prologue->schedule->steps.count, 0);
+            for (int64_t i = 0; i < m * n; i++)
+                assert_true(fabs(tensor_get(&y, i) - expected->at[i]) < 2e-5);
+        }
+    }
 }
 
 static void repeated_and_dead_nodes_go(void **state)
@@ -382,6 +411,7 @@ static void a_bias_before_a_pool_sums_only_the_winners(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        UNIT_TEST(streamed_weights_are_multiplied_where_they_lie),
         UNIT_TEST(repeated_and_dead_nodes_go),
         UNIT_TEST(elementwise_ops_of_one_shape_fuse),
         UNIT_TEST(products_absorb_bias_residual_relu_and_gate),
