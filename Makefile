@@ -145,6 +145,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a 
 
 include lib/api/api.mk
 include lib/mobile/mobile.mk
+include lib/model/hub/hub.mk
 include tests/faults/faults.mk
 include tests/fuzz/fuzz.mk
 include tests/mobile/mobile.mk
@@ -243,7 +244,7 @@ $(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
 # ---- Installing ----
 
 ROOT       = $(DESTDIR)$(PREFIX)
-SHARED    := $(wildcard models/*.ini configs/*.ini examples/*.*) LICENSE
+SHARED    := $(wildcard models/*.ini models/hub/*.ini configs/*.ini examples/*.*) LICENSE
 # man/tch.1 goes to share/man/man1/tch.1.
 page_place = $(ROOT)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 

@@ -2,13 +2,15 @@
 #include "bench/workload.h"
 
 #include "io/format.h"
+#include "model/hub/hub.h"
 #include "model/runs.h"
 
 /* NULL on error, or if the file is to be taken as a model. */
 static Config *read_as_config(Job *job, const File *file, const WorkloadSettings *settings)
 {
     if (settings->infers || settings->weights || settings->arrays.count ||
-        format_of(file) != FORMAT_TEXT || text_ends_with(file->name, ".onnx"))
+        hub_is_config(file->name) || format_of(file) != FORMAT_TEXT ||
+        text_ends_with(file->name, ".onnx"))
         return NULL;
     Config *config = config_of_file(job->arena, file, job->error);
     bool trains = config && overrides_apply(settings->overrides, config, job->error) &&

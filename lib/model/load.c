@@ -3,6 +3,7 @@
 
 #include "io/format.h"
 #include "model/checkpoint.h"
+#include "model/hub/hub.h"
 #include "model/imported.h"
 #include "model/mirror.h"
 #include "model/properties.h"
@@ -78,7 +79,9 @@ static const char *resolve(const Model *model, const char *path)
     Job *job = model->job;
     path = fence_check(model->fence, path, job->error) ? runs_resolve(job->arena, path, job->error)
                                                        : NULL;
-    return path && fence_check(model->fence, path, job->error) ? path : NULL;
+    bool is_near =
+        path && (hub_is_cached(job->arena, path) || fence_check(model->fence, path, job->error));
+    return is_near ? path : NULL;
 }
 
 /* The model comes with its host's fence. */
@@ -91,7 +94,7 @@ static bool open_file(Model *model, const char *path, const char *weights, Part 
         !file_read(job->arena, path, &file, job->error))
         return false;
     /* To a config that is trusted, a model file is like an include. A checkpoint is not. */
-    bool is_text = format_of(&file) == FORMAT_TEXT;
+    bool is_text = format_of(&file) == FORMAT_TEXT && !hub_is_config(path);
     if (model->fence || !(is_text || job->trusts_models))
         model->fence = fence_new(job->arena, file.name, model->fence);
     if (!pay_for_text(model, is_text ? file.size : 0) ||

@@ -4,6 +4,7 @@
 #include "graph/rewrite.h"
 #include "io/format.h"
 #include "model/checkpoint.h"
+#include "model/hub/hub.h"
 #include "model/imported.h"
 #include "model/load.h"
 #include "model/properties.h"
@@ -107,6 +108,9 @@ static Opener *const openers[FORMAT_COUNT] = {
 
 bool model_read(Model *model, const File *file, const char *weights, Overrides *overrides)
 {
+    if (hub_is_config(file->name))
+        return hub_open(model, file, overrides) &&
+               state_load_file(model, weights ? weights : file->name, NULL);
     FileFormat format = format_of(file);
     if (!openers[format]) {
         bool is_weights = format == FORMAT_SAFETENSORS || format == FORMAT_SAFETENSORS_INDEX;

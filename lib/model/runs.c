@@ -54,7 +54,12 @@ const char *runs_resolve(Arena *arena, const char *path, Error *error)
         if (path_exists(model))
             return model;
     }
-    fail(error, "%s is not a run folder: it has no " RUN_BEST ", " RUN_LAST " or " RUN_BYTECODE,
+    const char *config = path_join(arena, path, HUB_CONFIG);
+    if (path_exists(config))
+        return config;
+    fail(error,
+         "%s is not a run folder: it has no " RUN_BEST ", " RUN_LAST " or " RUN_BYTECODE
+         ", nor the " HUB_CONFIG " of a hub folder",
          path);
     return NULL;
 }

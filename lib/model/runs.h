@@ -12,7 +12,10 @@
 #define RUN_CONFIG "config.ini"
 #define RUN_PAGE "report.html"
 
-/* The names above, ended by NULL. */
+/* What marks a folder of the Hugging Face hub. */
+#define HUB_CONFIG "config.json"
+
+/* The RUN_ names above, ended by NULL. */
 extern const char *const run_files[];
 
 /* A number goes between these. */
@@ -29,7 +32,7 @@ FileNames runs_list_events(Arena *arena, const char *folder);
 bool runs_reserve_output(Arena *arena, const char *path, Error *error);
 
 /* The file that a run folder stands for: the first of best.pt, last.pt and model.bin that it has.
- * Any other path stands for itself. */
+ * A hub folder stands for its config.json. Any other path stands for itself. */
 const char *runs_resolve(Arena *arena, const char *path, Error *error);
 
 /* The folder under runs/ whose model was written last. */

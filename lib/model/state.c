@@ -6,6 +6,7 @@
 #include "io/torch.h"
 #include "io/weights.h"
 #include "model/checkpoint.h"
+#include "model/hub/hub.h"
 #include "model/properties.h"
 #include "model/runs.h"
 
@@ -140,8 +141,11 @@ void state_take_schema(Model *model, const char *path)
     File file;
     Checkpoint checkpoint;
     path = runs_resolve(arena, path, &ignored);
-    if (path && path_is_file(path) && file_read(arena, path, &file, &ignored) &&
-        find_checkpoint(arena, &file, &checkpoint, model->job->error))
+    if (!path || !path_is_file(path) || !file_read(arena, path, &file, &ignored))
+        return;
+    if (hub_is_config(path))
+        hub_take_schema(model, &file);
+    else if (find_checkpoint(arena, &file, &checkpoint, model->job->error))
         properties_read_schema(model, &checkpoint.properties, file.name);
 }
 
@@ -152,8 +156,11 @@ bool state_load_file(Model *model, const char *path, const Patterns *reinit)
     File file;
     NamedTensors weights = {0};
     path = runs_resolve(arena, path, error);
-    if (!path || !file_read(arena, path, &file, error) ||
-        !weights_read(arena, &file, &weights, error))
+    if (!path)
+        return false;
+    if (hub_is_config(path)
+            ? !hub_read_weights(model, path, &file, &weights)
+            : !file_read(arena, path, &file, error) || !weights_read(arena, &file, &weights, error))
         return false;
     Checkpoint checkpoint;
     const Entry *transform = NULL;

@@ -1,0 +1,102 @@
+/* Finds a hub folder's weights, and gives them the names that a model has for them. */
+#include "model/hub/folder.h"
+
+#include "base/path.h"
+#include "io/weights.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static const char *const weight_files[] = {"model.safetensors", "model.safetensors.index.json",
+                                           "pytorch_model.bin"};
+
+/* The names that TensorFlow gave a norm's parameters. */
+static const struct {
+    const char *former, *present;
+} endings[] = {{".gamma", ".weight"}, {".beta", ".bias"}};
+
+static const char *modernize(Arena *arena, const char *name)
+{
+    for (int i = 0; i < COUNT_OF(endings); i++)
+        if (text_ends_with(name, endings[i].former))
+            return text_format(arena, "%.*s%s", (int)(strlen(name) - strlen(endings[i].former)),
+                               name, endings[i].present);
+    return name;
+}
+
+/* A model with a head has its body under a prefix, and one without has not. Either takes the
+ * other's weights. NULL if the model has no such weight. */
+static const char *name_in_model(const Model *model, const Map *wanted, const char *name)
+{
+    Arena *arena = wanted->arena;
+    if (map_get(wanted, name) || !model->state.count)
+        return name;
+    name = modernize(arena, name);
+    const char *first = model->state.items[0].name, *dot = strchr(name, '.');
+    const char *choices[] = {name,
+                             text_format(arena, "%.*s.%s", (int)strcspn(first, "."), first, name),
+                             dot ? dot + 1 : name};
+    for (int i = 0; i < COUNT_OF(choices); i++)
+        if (map_get(wanted, choices[i]))
+            return choices[i];
+    return NULL;
+}
+
+static Words spare_patterns(const Model *model)
+{
+    Words patterns = {0};
+    const Entry *entry = section_entry(config_section(model->config, "args"), "spare_weights");
+    if (!entry)
+        return patterns;
+    Sequence items = object_as_items(model->in, interpreter_evaluate(model->in, entry), entry->key);
+    LIST_EACH (item, &items)
+        LIST_PUSH(model->job->arena, &patterns, object_as_string(model->in, *item, "a pattern"));
+    return failed(model->job->error) ? (Words){0} : patterns;
+}
+
+static bool is_spare(const Words *patterns, const char *name)
+{
+    LIST_EACH (pattern, patterns)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* A stray that cannot be spared keeps its name, for the caller to complain of. */
+static NamedTensors rename_all(const Model *model, const NamedTensors *found)
+{
+    Arena *arena = model->job->arena;
+    Map wanted = {.arena = arena}, given = {.arena = arena};
+    LIST_EACH (entry, &model->state)
+        map_put(&wanted, entry->name, entry);
+    LIST_EACH (weight, found)
+        map_put(&given, weight->name, weight);
+    Words patterns = spare_patterns(model);
+    NamedTensors weights = {0};
+    LIST_EACH (weight, found) {
+        const char *name = name_in_model(model, &wanted, weight->name);
+        if (name && !map_get(&given, name))
+            map_put(&given, name, weight);
+        bool is_its_own = name && map_get(&given, name) == weight;
+        if (is_its_own || !is_spare(&patterns, weight->name))
+            LIST_PUSH(arena, &weights,
+                      (NamedTensor){is_its_own ? name : weight->name, weight->tensor});
+    }
+    return weights;
+}
+
+bool hub_read_weights(Model *model, const char *config, File *file, NamedTensors *weights)
+{
+    Job *job = model->job;
+    HubFolder folder = {job, config};
+    for (int i = 0; i < COUNT_OF(weight_files); i++) {
+        NamedTensors found;
+        if (hub_folder_read(&folder, weight_files[i], file) &&
+            weights_read(job->arena, file, &found, job->error)) {
+            *weights = rename_all(model, &found);
+            return !failed(job->error);
+        }
+    }
+    return fail(job->error, "%s has no %s, %s or %s; download its weights",
+                path_folder(job->arena, config), weight_files[0], weight_files[1], weight_files[2]);
+}
