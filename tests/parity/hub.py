@@ -1,4 +1,4 @@
-"""Hold hub folders against transformers and timm: published ones, and tiny ones with random weights.
+"""Hold hub folders against transformers and timm: published ones, and tiny random ones.
 
     python tests/parity/hub.py build/tch [NAME]...
 

@@ -1,0 +1,195 @@
+#!/usr/bin/env bats
+# Folders of the Hugging Face hub, as models and as weights. tests/parity/hub.py checks the numbers.
+
+source "$BATS_TEST_DIRNAME/common.bash"
+
+SIZES='"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2'
+TEXT="$SIZES"', "vocab_size": 8, "max_position_embeddings": 16'
+
+# folder NAME TYPE MEMBERS: a config.json, and the first weights of the model that it describes.
+folder() {
+    mkdir -p "$1"
+    echo "{\"model_type\": \"$2\", $3}" >"$1/config.json"
+    local overrides
+    mapfile -t overrides < <(grep -oP '"\w+": (\[[^]]*]|{[^}]*}|[^,]+)' <<<"$3" |
+        sed -E 's/^"(\w+)": /args.\1=/; s/=true/=True/')
+    tch export --safetensors "$ROOT/models/hub/$2.ini" "${overrides[@]}" -q -o "$1/model.safetensors"
+}
+
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    folder llama llama "$SIZES"', "vocab_size": 8, "num_key_value_heads": 1, "tie_word_embeddings": true'
+    folder bert bert "$TEXT"
+    printf '%s\n' '[PAD]' '[UNK]' '[CLS]' '[SEP]' good bad film '##s' >bert/vocab.txt
+    folder vit vit "$SIZES"', "image_size": 4, "patch_size": 2, "id2label": {"1": "one", "0": "nought"}'
+    echo '{"size": 4, "image_mean": [0.1, 0.2, 0.3]}' >vit/preprocessor_config.json
+    tch calc 'torch.tensor([[2, 4, 6, 3]])' -o ids.npy
+    tch calc '{"input_ids": x, "attention_mask": x * 0 + 1, "token_type_ids": x * 0}' x=ids.npy -o text.npz
+}
+
+# amend FOLDER MEMBER: of two members with one name, the later wins.
+amend() {
+    sed -i "s|}\$|, $2}|" "$1/config.json"
+}
+
+# rename FILE FROM TO: the two have the same length, so the header keeps its own.
+rename() {
+    LC_ALL=C sed -i "s/$2/$3/g" "$1"
+}
+
+@test "config.json picks the model file and fills its args" {
+    expect 0 inspect llama
+    holds "$output" 'float32[batch, time, 8]'
+    holds "$output" 'parameters  472'
+    expect 0 bench llama --size time=4 --json --seconds 0.01
+}
+
+@test "labels and preprocessing come along, and travel to bytecode and ONNX" {
+    expect 0 infer vit "$IMAGES/top.png" --top 2
+    holds "$output" nought
+    local expected=$output
+    tch export --bytecode vit -o vit.bin
+    expect 0 infer vit.bin "$IMAGES/top.png" --top 2
+    equal "$output" "$expected"
+    tch export --onnx vit -o vit.onnx
+    expect 0 inspect vit.onnx
+    holds "$output" 'nought, one'
+    echo '{"size": 4}' >vit/preprocessor_config.json
+    expect 0 infer vit "$IMAGES/top.png" --top 2
+    [[ $output != "$expected" ]]
+}
+
+@test "modules.json pools and normalises" {
+    echo '[{"type": "models.Transformer"}, {"type": "models.Pooling"}, {"type": "models.Normalize"}]' >bert/modules.json
+    refused 2 '1_Pooling/config.json is missing' inspect bert
+    mkdir bert/1_Pooling
+    echo '{"pooling_mode_cls_token": true, "pooling_mode_max_tokens": false}' >bert/1_Pooling/config.json
+    tch infer bert text.npz -o pooled.npy
+    tch infer bert text.npz --output bert -o tokens.npy
+    expect 0 calc '(a - F.normalize(b[:, 0])).abs().max()' a=pooled.npy b=tokens.npy
+    is_below 1e-6
+}
+
+@test "what tch lacks is refused by name" {
+    local member
+    for member in '"hidden_act": "quaint"' '"rope_scaling": {"rope_type": "quaint"}' \
+        '"architectures": ["quaint"]'; do
+        cp -r llama odd && amend odd "$member"
+        refused 2 "'quaint' is unknown" inspect odd
+        rm -r odd
+    done
+    amend llama '"model_type": "mamba"'
+    refused 1 "'mamba' is not among bert, distilbert, gpt2, llama," inspect llama
+    echo '{' >llama/config.json
+    refused 1 'llama/config.json:2: this is not JSON' inspect llama
+    rm bert/model.safetensors
+    refused 1 'bert has no model.safetensors' inspect bert
+}
+
+@test "a text beyond the sliding window is an error" {
+    amend llama '"model_type": "mistral", "sliding_window": 4'
+    expect 0 infer llama ids.npy -o out.npy
+    amend llama '"sliding_window": 3'
+    expect 1 infer llama ids.npy -o out.npy
+}
+
+@test "model.ini in the folder adds an architecture" {
+    mkdir own
+    echo '{"model_type": "own", "width": 5, "other": 1}' >own/config.json
+    printf '%s\n' '[args]' 'width = 2' '[inputs]' 'x = float32[batch, 1]' '[model]' \
+        'fc = Linear(1, width)' >own/model.ini
+    tch export --safetensors own/model.ini args.width=5 -q -o own/model.safetensors
+    expect 0 inspect own
+    holds "$output" 'float32[batch, 5]'
+}
+
+@test "weights may have an old name or another prefix, but no stranger among them" {
+    tch infer bert text.npz -o before.npy
+    rename bert/model.safetensors 'LayerNorm.weight"' 'LayerNorm.gamma" '
+    rename bert/model.safetensors 'LayerNorm.bias' 'LayerNorm.beta'
+    rename bert/model.safetensors '"bert.encoder' '     "encoder'
+    tch infer bert text.npz -o after.npy
+    cmp before.npy after.npy
+    rename bert/model.safetensors 'query' 'weary'
+    expect 1 inspect bert
+    holds "$stderr" 'weary.weight is not in the model'
+}
+
+@test "a folder gives its weights to a model file" {
+    tch infer llama ids.npy -o folder.npy
+    tch infer "$ROOT/models/hub/llama.ini" -w llama ids.npy -o file.npy args.vocab_size=8 \
+        args.{hidden,intermediate}_size=8 args.num_{hidden_layers,key_value_heads}=1 \
+        args.num_attention_heads=2 args.tie_word_embeddings=True
+    cmp folder.npy file.npy
+}
+
+@test "a folder in the cache is fine-tuned under a new head, and the checkpoint stands alone" {
+    local file snapshot=cache/snapshots/1
+    mkdir -p $snapshot cache/blobs
+    for file in vit/*; do
+        mv "$file" "cache/blobs/${file#vit/}.blob"
+        ln -s "../../blobs/${file#vit/}.blob" "$snapshot/${file#vit/}"
+    done
+    make_photos
+    cat >tune.ini <<'END'
+[args]
+base = ""
+[inputs]
+image = float32[batch, 3, 4, 4]
+[model]
+body = load(base, output="vit")
+head = Linear(8, 3)
+forward(image) = head(body(image)[:, 0])
+[data]
+train = ImageFolder("photos")
+[train]
+optimizer = SGD(lr=0.1)
+steps = 2
+END
+    mkdir apart && cp tune.ini apart
+    expect 0 inspect apart/tune.ini args.base=$snapshot
+    tch train tune.ini args.base=$snapshot -q -o run
+    rm -r cache
+    expect 0 infer run/last.pt "$IMAGES/top.png"
+}
+
+@test "a folder's files cannot lead out of it, nor its strings open the fence" {
+    mv llama/model.safetensors outside
+    ln -s ../outside llama/model.safetensors
+    refused 1 'leads outside the folder' inspect llama
+    expect 0 inspect llama --trust
+    echo "{\"base\": \"$PWD/bert\"}" >llama/config.json
+    printf '%s\n' '[args]' 'base = ""' '[inputs]' 'x = int64[1, 1]' '[model]' 'a = load(base)' >llama/model.ini
+    refused 1 'leads outside the folder' inspect llama
+}
+
+# agrees FOLDER ARRAYS
+agrees() {
+    tch infer "$1" "$2" -o plain.npy --no-passes
+    tch export --onnx "$1" -o model.onnx
+    local model
+    for model in "$1" model.onnx; do
+        tch infer "$model" "$2" -o passed.npy
+        expect 0 calc '(b - a).abs().max() / a.abs().max()' a=plain.npy b=passed.npy
+        is_below 1e-5
+    done
+    tch inspect "$1" --html | xmllint --noout -
+}
+
+@test "each architecture keeps its results through the passes and ONNX" {
+    tch calc '{"input_ids": x, "attention_mask": (x != 3).long()}' x=ids.npy -o masked.npz
+    tch calc 'torch.rand(2, 3, 4, 4)' -o images.npy
+    folder gpt2 gpt2 '"vocab_size": 8, "n_embd": 8, "n_layer": 1, "n_head": 2'
+    folder qwen2 qwen2 "$SIZES"', "vocab_size": 8'
+    folder roberta roberta "$TEXT"
+    folder distilbert distilbert '"vocab_size": 8, "dim": 12, "hidden_dim": 8, "n_layers": 1'
+    folder resnet resnet '"embedding_size": 4, "hidden_sizes": [8], "depths": [1]'
+    agrees gpt2 ids.npy
+    agrees llama ids.npy
+    agrees qwen2 ids.npy
+    agrees bert text.npz
+    agrees roberta masked.npz
+    agrees distilbert masked.npz
+    agrees vit images.npy
+    agrees resnet images.npy
+}
