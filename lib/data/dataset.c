@@ -38,8 +38,24 @@ int64_t column_width(const Column *column)
     return tensor_count(&column->samples) / column->samples.sizes[0];
 }
 
+int64_t column_length(const Column *column, int64_t row)
+{
+    return column->starts ? column->starts[row + 1] - column->starts[row] : column_width(column);
+}
+
+int64_t column_start(const Column *column, int64_t row)
+{
+    return column->starts ? column->starts[row] : row * column_width(column);
+}
+
 int64_t column_integer(const Column *column, int64_t index)
 {
+    if (column->starts) {
+        int64_t row = index / column->samples.sizes[1], place = index % column->samples.sizes[1];
+        if (place >= column_length(column, row))
+            return column->padding;
+        index = column->starts[row] + place;
+    }
     int64_t aligned = 0, value;
     DType dtype = column->samples.dtype;
     memcpy(&aligned, tensor_at(&column->samples, index), (size_t)dtype_size(dtype));
@@ -71,11 +87,12 @@ uint64_t dataset_fingerprint(const Dataset *dataset)
     uint64_t chain[2] = {0};
     LIST_EACH (column, &dataset->columns) {
         const Tensor *samples = &column->samples;
-        int64_t size = min_i64(column_width(column) * dtype_size(samples->dtype), MOST_BYTES);
         for (int64_t i = 0; samples->data && i < dataset->count;
              i += ceil_div(dataset->count, MOST_SAMPLES)) {
-            chain[1] = xxh64(tensor_at(samples, dataset_row(dataset, i) * samples->strides[0]),
-                             (size_t)size);
+            int64_t row = dataset_row(dataset, i);
+            int64_t size = column_length(column, row) * dtype_size(samples->dtype);
+            chain[1] = xxh64(tensor_at(samples, column_start(column, row)),
+                             (size_t)min_i64(size, MOST_BYTES));
             chain[0] = xxh64(chain, sizeof chain);
         }
     }

@@ -10,6 +10,8 @@
 
 /* What a mask holds where a pixel has no class. */
 enum { MASK_IGNORED = 255 };
+/* The label that a loss ignores, unless it is told of another. */
+enum { USUAL_IGNORE_INDEX = -100 };
 
 typedef struct {
     const char *name; /* TARGET or an input's name; NULL for images that feed the only input */
@@ -17,6 +19,11 @@ typedef struct {
     /* Row-major, a sample a row, at any address: touch it only with memcpy. It may be a mapped
      * file, larger than memory. A column that is decoded on demand has sizes but no data. */
     Tensor samples;
+    /* For sequences of integers, each of its own length, which lie end to end: the element at which
+     * each begins, and then the end. They count as padded to the longest. NULL for other columns.
+     */
+    const int64_t *starts;
+    int64_t padding;
 } Column;
 
 typedef struct Decoder Decoder;
@@ -46,6 +53,7 @@ typedef struct {
     /* For windows on one sequence, which may slide off their rows in training: the last element at
      * which one may start. Else 0. */
     int64_t last_start;
+    const char *notice;    /* for the listener, once the dataset is put to use; may be NULL */
     Transforms transforms; /* that its samples go through */
     /* From decode_prepare, with a decoder: the column that it stands for, and that one's input. */
     Column *decoded;
@@ -70,6 +78,9 @@ uint64_t dataset_fingerprint(const Dataset *dataset);
 
 /* The number of elements in one sample. */
 int64_t column_width(const Column *column);
+/* Likewise, less any padding, and the element at which they are stored. */
+int64_t column_length(const Column *column, int64_t row);
+int64_t column_start(const Column *column, int64_t row);
 /* The element at `index`, in row-major order, of a column of integers. */
 int64_t column_integer(const Column *column, int64_t index);
 

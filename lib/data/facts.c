@@ -41,7 +41,7 @@ static Object categories(Arguments *a)
 static Object vocab(Arguments *a)
 {
     int64_t count = schema_of(a)->vocab;
-    return count ? object_int(count) : refuse(a, "data.vocab needs a Text dataset");
+    return count ? object_int(count) : refuse(a, "data.vocab needs a Text or JSONL dataset");
 }
 
 void facts_register(Interpreter *in, DataSettings *settings)

@@ -64,7 +64,7 @@ void *feed_view(const Feed *feed, int64_t row)
 {
     const Tensor *samples = &feed->column->samples;
     int64_t width = row_width(samples);
-    bool usable = samples->data && samples->dtype == feed->form.dtype &&
+    bool usable = samples->data && !feed->column->starts && samples->dtype == feed->form.dtype &&
                   width == row_width(&feed->form) &&
                   (uintptr_t)samples->data % (uintptr_t)dtype_size(samples->dtype) == 0;
     return usable ? tensor_at(samples, row * width) : NULL;
@@ -91,8 +91,24 @@ static void read_one_hot(const Feed *feed, int64_t row, int64_t count, float *ta
     }
 }
 
+static void read_padded(const Feed *feed, int64_t row, int64_t count, char *target)
+{
+    const Column *column = feed->column;
+    int64_t width = feed->form.sizes[1], size = dtype_size(feed->form.dtype);
+    for (int64_t end = row + count; row < end; row++, target += width * size) {
+        int64_t length = column_length(column, row);
+        convert(feed, column->starts[row], length, target);
+        dtype_convert(target + length * size, feed->form.dtype, 1, &column->padding, DTYPE_INT64, 0,
+                      width - length);
+    }
+}
+
 void feed_read(const Feed *feed, int64_t row, int64_t count, void *target)
 {
+    if (feed->column->starts) {
+        read_padded(feed, row, count, target);
+        return;
+    }
     if (feed->is_one_hot) {
         read_one_hot(feed, row, count, target);
         return;
@@ -209,12 +225,32 @@ bool feed_bind_sizes(const Tensor *form, const Shape *shape, int first, Bindings
     return true;
 }
 
+static bool fit_sequences(const Input *input, Feed *feed, Error *error)
+{
+    const Column *column = feed->column;
+    Dim length = input->type.shape.dims[1];
+    feed->varies = !dim_is_known(length);
+    if (feed->varies)
+        return true;
+    if (length.constant < column_width(column))
+        return fail_usage(error,
+                          "%s: the input '%s' takes %" PRId64 " tokens but gets up to %" PRId64
+                          "; give the dataset max_length=%" PRId64,
+                          column->file, input->name, length.constant, column_width(column),
+                          length.constant);
+    feed->form =
+        tensor_wrap(feed->form.dtype, 2, (int64_t[]){feed->form.sizes[0], length.constant}, NULL);
+    return true;
+}
+
 bool feed_fit(Arena *arena, const Column *column, const Input *input, int first, Bindings *bindings,
               Feed *feed, Error *error)
 {
     const Tensor *samples = &column->samples;
     const Shape *shape = &input->type.shape;
     *feed = (Feed){column, tensor_wrap(input->type.dtype, samples->rank, samples->sizes, NULL)};
+    if (column->starts && shape->rank == 2)
+        return fit_sequences(input, feed, error) && check_dtype(column, input, error);
     if (!column->name && samples->data)
         shape_images(&feed->form, shape);
     Shape expected = shape_substitute(shape, bindings);

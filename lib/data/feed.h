@@ -11,11 +11,13 @@ typedef struct {
      */
     int64_t classes, ignored;
     bool is_one_hot; /* each label becomes a row of `classes` float32 probabilities */
+    bool varies;     /* a batch is as wide as its longest row, and the form as the widest batch */
 } Feed;
 
 /* Fits a column to an input: its dtype must convert without loss, but for rounding, and its sizes
  * must match, from the axis `first` on. Free dimensions are added to `bindings`, or checked against
- * it. Images take the input's channels, or its shape if that holds as many pixels. */
+ * it. Images take the input's channels, or its shape if that holds as many pixels. Sequences are
+ * padded to a length that is fixed, and leave one that is free unbound. */
 bool feed_fit(Arena *arena, const Column *column, const Input *input, int first, Bindings *bindings,
               Feed *feed, Error *error);
 

@@ -12,7 +12,9 @@ static Opening opening_for(DataSettings *settings, const Inputs *inputs)
                      inputs,
                      &settings->schema,
                      .seed = settings->batching.seed,
-                     .loss = settings->loss};
+                     .loss = settings->loss,
+                     .wants_no_target = settings->wants_no_target,
+                     .lent = settings->lent};
 }
 
 static Dataset *open_spec(const DataSettings *settings, const DatasetSpec *spec,
@@ -27,13 +29,32 @@ static Dataset *open_whole(DataSettings *settings, const Inputs *inputs)
 {
     if (settings->stage == WHOLE_CLOSED && settings->train && !failed(settings->error)) {
         Opening opening = opening_for(settings, inputs);
-        opening.learns = !settings->is_learnt;
+        opening.learns = settings->has_taught = !settings->is_learnt;
         opening.valid_fraction = settings->valid_fraction;
         settings->whole = open_spec(settings, settings->train, &opening);
         settings->stage = WHOLE_OPEN;
         settings->is_learnt = true;
     }
     return settings->whole;
+}
+
+void data_borrow(DataSettings *settings, const Schema *schema)
+{
+    if (settings->lent || !schema->vocab)
+        return;
+    settings->lent = schema;
+    if (settings->has_taught && settings->schema.medium == schema->medium) {
+        settings->stage = WHOLE_CLOSED;
+        settings->is_learnt = settings->has_taught = false;
+    }
+}
+
+static void tell_notice(const DataSettings *settings, Dataset *dataset)
+{
+    if (!dataset || !dataset->notice || !settings->listener)
+        return;
+    settings->listener(dataset->notice);
+    dataset->notice = NULL;
 }
 
 const Schema *data_schema(DataSettings *settings)
@@ -50,6 +71,7 @@ static Dataset *prepare(DataSettings *settings, Dataset *dataset, const Transfor
 {
     if (!dataset)
         return NULL;
+    tell_notice(settings, dataset);
     dataset->transforms = *transforms;
     dataset->listener = settings->listener;
     return decode_prepare(settings->arena, dataset, inputs, settings->error) ? dataset : NULL;
@@ -67,7 +89,8 @@ bool data_open(DataSettings *settings, const Inputs *inputs, Dataset **train, Da
 {
     Arena *arena = settings->arena;
     bool splits = settings->valid_fraction > 0;
-    const Dataset *whole = train || splits ? open_whole(settings, inputs) : NULL;
+    Dataset *whole = train || splits ? open_whole(settings, inputs) : NULL;
+    tell_notice(settings, whole);
     Dataset *kept = whole ? arena_copy(arena, whole, sizeof *whole) : NULL;
     *valid = NULL;
     if (splits && kept) {

@@ -15,7 +15,8 @@ typedef struct {
     Listener *listener;
     Pool *pool;
     Schema schema;
-    bool is_learnt; /* the schema is whole */
+    bool is_learnt;       /* the schema is whole */
+    bool wants_no_target; /* as an Opening's */
 
     Interpreter *in;
     const Fence *fence;               /* the config's */
@@ -26,7 +27,9 @@ typedef struct {
     Batching batching; /* its seed is [train]'s */
 
     enum { WHOLE_UNNAMED, WHOLE_CLOSED, WHOLE_OPEN } stage;
-    Dataset *whole; /* `train`, before it is split */
+    Dataset *whole;     /* `train`, before it is split */
+    bool has_taught;    /* opening that made the schema */
+    const Schema *lent; /* may be NULL */
 } DataSettings;
 
 /* Reads the section, or gives the defaults where `config` is NULL or has none. The settings must
@@ -35,6 +38,10 @@ bool data_settings(Interpreter *in, const Config *config, DataSettings *settings
 
 /* The schema, which is first learnt from the training set if it must be. */
 const Schema *data_schema(DataSettings *settings);
+
+/* Offers the schema of a model that this one loads. The first that has a tokenizer lends it to a
+ * dataset that names none, which is read again if it has been opened already. */
+void data_borrow(DataSettings *settings, const Schema *schema);
 
 /* Opens the sets that are asked for; `train` may be NULL. A set that the settings lack is NULL. */
 bool data_open(DataSettings *settings, const Inputs *inputs, Dataset **train, Dataset **valid);

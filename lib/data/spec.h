@@ -22,6 +22,8 @@ typedef struct {
     int64_t seed;
     const char *loss;      /* as the config spells it, for a hint of the task; may be NULL */
     bool follows_training; /* another set has given the labels their meaning */
+    bool wants_no_target;  /* so a dataset may leave it unread */
+    const Schema *lent;    /* see data_borrow; may be NULL */
 } Opening;
 
 typedef struct DatasetSpec DatasetSpec;

@@ -134,6 +134,8 @@ static Object load(Arguments *a)
     mirror_rename_constants(host->store, first_slot);
     Module *mirror = mirror_new(a, host, model, output);
     part.model = model;
+    if (!host->root)
+        data_borrow(&host->data, &model->data.schema);
     if (model->data.is_learnt && model->root)
         part.properties = properties_of_model(model);
     part.mirror = mirror;

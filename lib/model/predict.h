@@ -89,9 +89,13 @@ struct Samples {
     const char *file;      /* that holds those which have no path */
     int64_t total;         /* as in Predictions */
     bool are_separate;     /* each can be run alone */
-    /* Cuts the predictor's outputs down to what is wanted of them. May be NULL. */
-    bool (*trim)(Samples *samples, int64_t first, int64_t count);
+    /* May be NULL. In place of `load` and one run of the graph, it fills the predictor's outputs
+     * in its own way. */
+    bool (*run)(Samples *samples, int64_t first, int64_t count, Error *fault);
 };
+
+/* For such a `run`: runs the graph once, into the predictor's outputs. */
+bool predictor_run_graph(Predictor *predictor, const Tensor *inputs, Error *fault);
 
 /* Runs some samples and gives the sink their predictions. A batch that the model refuses, as for an
  * index out of range, is halved until the samples at fault stand alone; those are rejected. Lack of

@@ -1,8 +1,11 @@
-/* Runs a model on lines of text, and takes its outputs at each line's last token. */
+/* Cuts texts into lines, and tokenises those for a model. */
 #include "model/predict.h"
 
+#include "base/encoding.h"
 #include "data/media/text.h"
+#include "data/token_inputs.h"
 #include "io/format.h"
+#include "model/token_batches.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,107 +15,124 @@ enum { MAX_LINES = 4096, LONGEST_LINE = 64 << 20 };
 typedef struct {
     Intake intake;
     Predictor *predictor;
-    const Tokenizer *tokenizer;
+    const TextState *state;
     int64_t context, capacity;
-    bool is_fixed; /* the model takes exactly `context` tokens, so a shorter line is padded */
+    bool continues; /* the model goes on from a line's end, so that is the part to keep */
+    bool has_told_of_length, has_told_of_bytes;
 } Texts;
 
 /* One text on its way through the model. */
 typedef struct {
     Samples samples;
-    const Texts *texts;
-    int64_t line;       /* the number of the last that was taken */
-    Tensor batch, part; /* the batch has the sizes of what is waiting, and room for more */
-    int64_t *lengths;
-    Arena *scratch;
+    Texts *texts;
+    int64_t line; /* the number of the last that was taken */
+    Framed *waiting;
+    int64_t count; /* of those */
+    Arena *kept;   /* holds their tokens */
+    Arena *scratch, *results;
 } Pass;
 
-static const Tensor *load_part(Samples *samples, int64_t first, int64_t count)
+static bool run_lines(Samples *samples, int64_t first, int64_t count, Error *fault)
 {
-    Pass *pass = (Pass *)samples;
-    pass->part = tensor_narrow(&pass->batch, 0, first, count);
-    return &pass->part;
-}
-
-/* Whether an output has a place for each token. */
-static bool follows_tokens(const Value *output, const Input *input)
-{
-    Dim length = input->type.shape.dims[1];
-    return value_rank(output) >= (dim_is_known(length) ? 3 : 2) &&
-           dim_equal(value_dim(output, 1), length);
-}
-
-static bool take_last_tokens(Samples *samples, int64_t first, int64_t count)
-{
-    Pass *pass = (Pass *)samples;
-    const Predictor *predictor = pass->texts->predictor;
-    arena_clear(pass->scratch);
-    for (int i = 0; i < predictor->graph->outputs.count; i++) {
-        if (!follows_tokens(predictor->graph->outputs.items[i].value,
-                            predictor->model->inputs.items))
-            continue;
-        Tensor all = predictor->outputs[i], form = all, *last = &predictor->outputs[i];
-        form.sizes[1] = count;
-        if (!tensor_new(pass->scratch, all.dtype, all.rank - 1, form.sizes + 1, last,
-                        predictor->model->job->error))
-            return false;
-        for (int64_t row = 0; row < count; row++) {
-            int64_t place = pass->lengths[first + row] - 1;
-            memcpy(tensor_at(last, row * last->strides[0]),
-                   tensor_at(&all, row * all.strides[0] + place * all.strides[1]),
-                   tensor_bytes(last) / (size_t)count);
-        }
-    }
-    return true;
+    const Pass *pass = (Pass *)samples;
+    const Texts *texts = pass->texts;
+    arena_clear(pass->results);
+    TokenLines lines = {pass->waiting + first, count, texts->state->tokenizer, texts->continues};
+    return token_batches_run(texts->predictor, pass->results, lines, fault);
 }
 
 static bool run_waiting(void *context)
 {
     Pass *pass = context;
-    int64_t count = pass->batch.sizes[0];
-    bool done = count == 0 || predictor_run(pass->texts->predictor, &pass->samples, 0, count);
-    pass->batch.sizes[0] = 0;
+    bool done =
+        !pass->count || predictor_run(pass->texts->predictor, &pass->samples, 0, pass->count);
+    pass->count = 0;
+    arena_clear(pass->kept);
     return done;
 }
 
-/* Lines share a batch only if they are as long, so that none is padded without need. */
-static bool add_tokens(Pass *pass, Tokens tokens)
+static bool reject(Pass *pass, const char *cause)
 {
-    const Texts *texts = pass->texts;
-    Tensor *batch = &pass->batch;
-    int64_t length = min_i64(tokens.count, texts->context);
-    int64_t width = texts->is_fixed ? texts->context : length;
-    if (width != batch->sizes[1] && !run_waiting(pass))
+    return run_waiting(pass) &&
+           predictor_reject(pass->texts->predictor, NULL,
+                            text_format(pass->scratch, "%s:%" PRId64 ": %s", pass->samples.file,
+                                        pass->line, cause));
+}
+
+static void tell_once(const Pass *pass, bool *has_told, const char *notice)
+{
+    if (!*has_told)
+        job_tell(pass->texts->predictor->model->job, MESSAGE_NOTICE, "%s:%" PRId64 ": %s",
+                 pass->samples.file, pass->line, notice);
+    *has_told = true;
+}
+
+/* Keeps the last tokens of a line that is still too long. */
+static bool add_framed(Pass *pass, Framed framed)
+{
+    Texts *texts = pass->texts;
+    int64_t length = min_i64(framed.tokens.count, texts->context);
+    int64_t skipped = framed.tokens.count - length;
+    if (framed.dropped || skipped)
+        tell_once(pass, &texts->has_told_of_length,
+                  text_format(pass->scratch,
+                              "the line has %" PRId64
+                              " tokens, so it and any like it are cut to the %s %" PRId64,
+                              framed.tokens.count + framed.dropped, skipped ? "last" : "first",
+                              length));
+    size_t size = (size_t)length * sizeof *framed.types;
+    pass->waiting[pass->count++] =
+        (Framed){{arena_copy(pass->kept, framed.tokens.items + skipped, size), length},
+                 arena_copy(pass->kept, framed.types + skipped, size)};
+    return pass->count < texts->capacity || run_waiting(pass);
+}
+
+static bool convert_stray_bytes(Pass *pass, Passage *passage, Error *error)
+{
+    const uint8_t *bytes = (const uint8_t *)passage->text;
+    if (utf8_span(bytes, passage->size) == passage->size)
+        return true;
+    tell_once(
+        pass, &pass->texts->has_told_of_bytes,
+        "the line is not UTF-8, so its stray bytes, and any later ones, are read as Windows-1252");
+    char *converted = arena_buffer(pass->scratch, ENCODING_GROWTH * passage->size, error);
+    if (!converted)
         return false;
-    int64_t row = batch->sizes[0];
-    *batch = tensor_wrap(batch->dtype, 2, (int64_t[]){row + 1, width}, batch->data);
-    void *place = tensor_at(batch, row * width);
-    memset(place, 0, (size_t)(width * dtype_size(batch->dtype)));
-    dtype_convert(place, batch->dtype, 1, tokens.items + tokens.count - length, DTYPE_INT32, 1,
-                  length);
-    pass->lengths[row] = length;
-    return row + 1 < texts->capacity || run_waiting(pass);
+    passage->text = converted;
+    passage->size = encoding_convert(ENCODING_BYTES, bytes, passage->size, true, converted).written;
+    return true;
+}
+
+static bool part_at_tab(Passage *passage, Error *error)
+{
+    const char *tab = memchr(passage->text, '\t', passage->size);
+    if (!tab)
+        return fail(error, "the model takes a pair of texts; put a tab between them");
+    passage->pair = tab + 1;
+    passage->pair_size = passage->size - (size_t)(passage->pair - passage->text);
+    passage->size = (size_t)(tab - passage->text);
+    return true;
 }
 
 static bool add_line(Pass *pass, const char *line, size_t length)
 {
-    Predictor *predictor = pass->texts->predictor;
-    Arena *arena = arena_new();
-    Tokens tokens;
+    const Texts *texts = pass->texts;
+    Passage passage = {line, length, .limit = texts->continues ? 0 : texts->context};
+    Framed framed = {0};
+    Error fault = {0};
     pass->line++;
-    bool done = tokenizer_encode(arena, pass->texts->tokenizer, line, length, &tokens,
-                                 predictor->model->job->error);
-    if (done && tokens.count)
-        done = add_tokens(pass, tokens);
-    else if (done)
-        done =
-            run_waiting(pass) &&
-            predictor_reject(
-                predictor, NULL,
-                text_format(arena, "%s:%" PRId64 ": the line is empty, where a text was expected",
-                            pass->samples.file, pass->line));
-    arena_free(arena);
-    return done;
+    arena_clear(pass->scratch);
+    if (length && convert_stray_bytes(pass, &passage, &fault) &&
+        (!texts->state->keys.pair || part_at_tab(&passage, &fault)))
+        tokenizer_frame(pass->scratch, texts->state->tokenizer, passage, &framed, &fault);
+    if (fault.kind == ERROR_MEMORY) {
+        *texts->predictor->model->job->error = fault;
+        return false;
+    }
+    if (failed(&fault))
+        return reject(pass, fault.message);
+    return framed.tokens.count ? add_framed(pass, framed)
+                               : reject(pass, "the line is empty, where a text was expected");
 }
 
 /* A carriage return by itself ends a line too. */
@@ -127,20 +147,22 @@ static bool take_line(void *pass, char *line, size_t length)
 
 static bool add_stream(Intake *intake, const Stream *stream)
 {
-    const Texts *texts = (Texts *)intake;
-    const Model *model = texts->predictor->model;
+    Texts *texts = (Texts *)intake;
     Arena *arena = arena_new();
-    Pass pass = {{load_part, NULL, stream->arrived.name, -1, true, take_last_tokens},
+    Pass pass = {{NULL, NULL, stream->arrived.name, -1, true, run_lines},
                  texts,
-                 .lengths = NEW_ARRAY(arena, int64_t, texts->capacity),
-                 .scratch = arena_adopt(arena, arena_new())};
+                 .waiting = NEW_ARRAY(arena, Framed, texts->capacity),
+                 .kept = arena_new_scratch(arena),
+                 .scratch = arena_new_scratch(arena),
+                 .results = arena_new_scratch(arena)};
+    LineTaker taker = {take_line,
+                       run_waiting,
+                       &pass,
+                       LONGEST_LINE,
+                       "to hold in memory; give one text a line",
+                       .keeps_bytes = true};
     bool done =
-        tensor_new(arena, model->inputs.items[0].type.dtype, 2,
-                   (int64_t[]){texts->capacity, texts->context}, &pass.batch, model->job->error);
-    pass.batch.sizes[0] = 0;
-    LineTaker taker = {take_line, run_waiting, &pass, LONGEST_LINE,
-                       "to hold in memory; give one text a line"};
-    done = done && lines_read(stream, &taker, model->job->error) && run_waiting(&pass);
+        lines_read(stream, &taker, texts->predictor->model->job->error) && run_waiting(&pass);
     arena_free(arena);
     return done;
 }
@@ -156,23 +178,31 @@ static bool add_file(Intake *intake, const char *path, Arena *arena, const File 
     return done;
 }
 
+static bool takes_lines(const Inputs *inputs)
+{
+    bool takes = token_inputs_suit(inputs);
+    LIST_EACH (input, inputs)
+        takes &= input->type.shape.rank == 2 && !dim_is(input->type.shape.dims[1], 0);
+    return takes;
+}
+
 Intake *intake_of_texts(Predictor *predictor)
 {
     static const char *const extensions[] = {"txt", NULL};
     static const Medium files = {.plural = ".txt files", .extensions = extensions};
     const Model *model = predictor->model;
     const TextState *state = model->data.schema.state;
-    const Shape *shape = &model->inputs.items[0].type.shape;
-    if (model->data.schema.medium != &text_medium || !state || model->inputs.count != 1 ||
-        shape->rank != 2 || dim_is(shape->dims[1], 0))
+    if (model->data.schema.medium != &text_medium || !state || !takes_lines(&model->inputs))
         return NULL;
-    bool is_fixed = dim_is_known(shape->dims[1]);
-    int64_t context = is_fixed ? shape->dims[1].constant : state->context;
-    /* Each token becomes a score for every other. */
-    int64_t width = min_i64(context, INT32_MAX) * state->tokenizer->vocab;
-    int64_t capacity = min_i64(predictor_batch_size(predictor, width), MAX_LINES);
+    Dim length = model->inputs.items[0].type.shape.dims[1];
+    bool continues = model->data.schema.task == TASK_GENERATE;
+    int64_t capacity = predictor_batch_size(predictor, continues ? state->tokenizer->vocab : 1);
     Texts *texts = NEW(model->job->arena, Texts);
-    *texts = (Texts){
-        {&files, add_file, add_stream}, predictor, state->tokenizer, context, capacity, is_fixed};
+    *texts = (Texts){{&files, add_file, add_stream},
+                     predictor,
+                     state,
+                     dim_is_known(length) ? length.constant : state->context,
+                     min_i64(capacity, MAX_LINES),
+                     continues};
     return &texts->intake;
 }

@@ -110,7 +110,7 @@ static bool compile(Predictor *predictor)
     return predictor->program;
 }
 
-static bool run_graph(Predictor *predictor, const Tensor *inputs, Error *fault)
+bool predictor_run_graph(Predictor *predictor, const Tensor *inputs, Error *fault)
 {
     const Model *model = predictor->model;
     Runner *runner = predictor->request->runner;
@@ -138,9 +138,9 @@ static bool run_stint(void *context)
     const Origin *sources = samples->sources ? samples->sources + first : NULL;
     Error fault;
     fault.kind = ERROR_NONE;
-    if (run_graph(predictor, samples->load(samples, first, count), &fault))
-        return (!samples->trim || samples->trim(samples, first, count)) &&
-               deliver(predictor, (Predictions){count, sources, .total = samples->total});
+    if (samples->run ? samples->run(samples, first, count, &fault)
+                     : predictor_run_graph(predictor, samples->load(samples, first, count), &fault))
+        return deliver(predictor, (Predictions){count, sources, .total = samples->total});
 
     const char *source = path_of(sources) ? path_of(sources) : samples->file;
     if (fault.kind == ERROR_MEMORY || !samples->are_separate)

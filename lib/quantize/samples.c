@@ -135,6 +135,8 @@ static bool is_corpus(Model *model, const Given *given)
 bool samples_draw(Model *model, const Graph *graph, const Given *given, int64_t limit, Draws *draws)
 {
     *draws = (Draws){0};
+    data_schema(&model->data);
+    model->data.wants_no_target = true;
     bool is_read =
         given->config
             ? draw_from_dataset(model, open_training_set(model, given->config), limit, draws)

@@ -3,7 +3,9 @@
 
 #include "base/path.h"
 #include "data/folder/folder.h"
+#include "data/media/text.h"
 #include "io/format.h"
+#include "io/json_lines.h"
 #include "model/imported.h"
 #include "model/load.h"
 
@@ -44,6 +46,13 @@ typedef struct {
     bool is_folder;
     const char *description;
 } Keeping;
+
+/* Whether it was made for lines of JSON, or could make nothing of one long text. */
+static bool reads_lines(const Schema *schema)
+{
+    const TextState *state = schema->medium == &text_medium ? schema->state : NULL;
+    return state && (state->keys.text || schema->task != TASK_GENERATE);
+}
 
 static const Keeping *find_keeping(const Medium *medium)
 {
@@ -123,6 +132,9 @@ static const DatasetSpec *find_spec(const Given *given, Model *model)
     const Medium *medium = schema->medium ? schema->medium : medium_named("image");
     const Keeping *keeping = find_keeping(medium);
     FileFormat format = format_of_given(given);
+    if (medium == &text_medium && !given->is_folder &&
+        (reads_lines(schema) || (given->file.name && is_json_lines(&given->file))))
+        return spec_at(model, "JSONL", given->path);
     if (given->is_folder && schema->task == TASK_SEGMENT)
         return find_masks(given, model);
     if (keeping && keeping->is_folder && given->is_folder && folder_share(given->path, medium) > 0)

@@ -90,6 +90,12 @@ static int64_t decode_place(const Batch *batch, int64_t place, Arena *scratch)
 
 static void read_row(const Batch *batch, const Feed *feed, int64_t row, void *target)
 {
+    if (feed->varies) {
+        Feed narrowed = *feed;
+        narrowed.form.sizes[1] = batch->width;
+        feed_read(&narrowed, row, 1, target);
+        return;
+    }
     if (!batch->slide) {
         feed_read(feed, row, 1, target);
         return;
@@ -107,9 +113,10 @@ static void prefetch_row(const Batch *batch, int64_t row)
 {
     for (const Feed *feed = batch->feeds; feed < batch->feeds + batch->feed_count; feed++) {
         const Tensor *samples = &feed->column->samples;
-        int64_t size = column_width(feed->column) * dtype_size(samples->dtype);
+        int64_t size = column_length(feed->column, row) * dtype_size(samples->dtype);
         for (int64_t at = 0; samples->data && at < min_i64(size, MOST_PREFETCHED); at += CACHE_LINE)
-            __builtin_prefetch((const char *)samples->data + row * size + at);
+            __builtin_prefetch((const char *)tensor_at(samples, column_start(feed->column, row)) +
+                               at);
     }
 }
 
@@ -122,7 +129,7 @@ void batch_fill(const Batch *batch, int64_t first, int64_t end, Arena *scratch)
         for (int i = 0; i < batch->feed_count; i++) {
             const Feed *feed = &batch->feeds[i];
             if (feed->column->samples.data && batch->tensors[i].data == batch->buffers[i].data)
-                read_row(batch, feed, row, row_in(&batch->buffers[i], place));
+                read_row(batch, feed, row, row_in(&batch->tensors[i], place));
         }
     }
 }

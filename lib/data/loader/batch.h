@@ -17,6 +17,7 @@ typedef struct Batch {
     int64_t lead, length;
     int64_t *rows; /* of the dataset's columns */
     int64_t slide; /* for windows on a sequence: how far past its row's start each begins */
+    int64_t width; /* for the feeds that vary: the longest row of all the ranks */
     uint64_t dice;
 
     Tensor *buffers;   /* room for the longest batch, for each feed */

@@ -53,6 +53,22 @@ static int64_t count_lead(const Loader *loader)
     return loader->batching.team && transforms_mixer(&loader->dataset->transforms);
 }
 
+static int64_t row_at(const Loader *loader, int64_t start, int64_t place)
+{
+    return dataset_row(loader->dataset, loader->balance ? loader->drawn[place]
+                                        : loader->order ? loader->order[start + place]
+                                                        : start + place);
+}
+
+static int64_t find_width(const Loader *loader, int64_t start, const Batch *batch)
+{
+    int64_t width = 0;
+    for (const Feed *feed = batch->feeds; feed < batch->feeds + batch->feed_count; feed++)
+        for (int64_t place = 0; feed->varies && place < batch->whole; place++)
+            width = max_i64(width, column_length(feed->column, row_at(loader, start, place)));
+    return width;
+}
+
 static void choose_rows(Loader *loader, int64_t epoch, int64_t start, Batch *batch)
 {
     const Dataset *dataset = loader->dataset;
@@ -62,13 +78,9 @@ static void choose_rows(Loader *loader, int64_t epoch, int64_t start, Batch *bat
     uint64_t dice = batch->dice;
     for (int64_t i = 0; loader->balance && i < batch->whole; i++)
         loader->drawn[i] = order_draw(loader->balance, &dice);
-    for (int64_t i = 0; i < batch->length; i++) {
-        int64_t place = batch_place(batch, i);
-        int64_t sample = loader->balance ? loader->drawn[place]
-                         : loader->order ? loader->order[start + place]
-                                         : start + place;
-        batch->rows[i] = dataset_row(dataset, sample);
-    }
+    for (int64_t i = 0; i < batch->length; i++)
+        batch->rows[i] = row_at(loader, start, batch_place(batch, i));
+    batch->width = find_width(loader, start, batch);
     if (dataset->last_start && loader->order && batch->is_for_training)
         batch->slide =
             (int64_t)(splitmix_next(&dice) % (uint64_t)column_width(dataset->columns.items));
@@ -90,7 +102,11 @@ static int64_t plan(void *context, int slot, int64_t job)
 
     bool copies = false;
     for (int i = 0; i < batch->feed_count; i++) {
-        batch->tensors[i] = tensor_narrow(&batch->buffers[i], 0, 0, batch->length);
+        const Tensor *room = &batch->buffers[i];
+        batch->tensors[i] =
+            batch->feeds[i].varies
+                ? tensor_wrap(room->dtype, 2, (int64_t[]){batch->length, batch->width}, room->data)
+                : tensor_narrow(room, 0, 0, batch->length);
         void *view =
             loader->lends_rows ? feed_view(&batch->feeds[i], start + batch_place(batch, 0)) : NULL;
         if (view)

@@ -55,11 +55,24 @@ bool text_file_read(Arena *arena, const File *file, File *text, Error *error)
     return !memchr(text->data, '\r', text->size) || unify_line_ends(arena, text, error);
 }
 
+static json_t *save_keys(const TextKeys *keys)
+{
+    return keys->text ? json_pack("{ssss*ss*}", "text", keys->text, "pair", keys->pair, "target",
+                                  keys->target)
+                      : NULL;
+}
+
+static const char *load_key(Arena *arena, const json_t *saved, const char *part)
+{
+    const char *key = json_string_value(json_object_get(json_object_get(saved, "keys"), part));
+    return key ? text_copy(arena, key) : NULL;
+}
+
 static json_t *save(const Schema *schema)
 {
     const TextState *state = schema->state;
-    return state ? json_pack("{sosI}", "tokenizer", tokenizer_save(state->tokenizer), "context",
-                             (json_int_t)state->context)
+    return state ? json_pack("{sosIso*}", "tokenizer", tokenizer_save(state->tokenizer), "context",
+                             (json_int_t)state->context, "keys", save_keys(&state->keys))
                  : NULL;
 }
 
@@ -71,6 +84,8 @@ static bool load(Arena *arena, const json_t *saved, Schema *schema, Error *error
         return false;
     if (state.context < 1 || state.context > LONGEST_CONTEXT)
         return fail(error, "its context is not a count of tokens");
+    state.keys = (TextKeys){load_key(arena, saved, "text"), load_key(arena, saved, "pair"),
+                            load_key(arena, saved, "target")};
     text_state_set(arena, state, schema);
     return true;
 }

@@ -6,11 +6,17 @@
 
 enum { LONGEST_CONTEXT = 1 << 24 };
 
+/* Where a line of JSON holds its parts. Each may be NULL. */
+typedef struct {
+    const char *text, *pair, *target;
+} TextKeys;
+
 /* The state in its schema. */
 typedef struct {
     const Tokenizer *tokenizer;
     int64_t context; /* the most tokens that the model has seen at once; at least 1 */
     Tokens stops;    /* that end what it generates */
+    TextKeys keys;   /* of the lines that it was trained on, if it was */
 } TextState;
 
 extern const Medium text_medium;

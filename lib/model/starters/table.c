@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "data/table/table_set.h"
 #include "io/format.h"
+#include "io/json_lines.h"
 #include "model/language.h"
 #include "model/starter.h"
 
@@ -46,7 +47,7 @@ typedef struct {
  * is claimed too, so that it gets the right message. */
 static double rate(const Start *start)
 {
-    if (!start->file)
+    if (!start->file || is_json_lines(start->file))
         return 0;
     static const char *const extensions[] = {"csv", "tsv", "xlsx", "xls", "ods", "parquet"};
     for (int i = 0; i < COUNT_OF(extensions); i++)

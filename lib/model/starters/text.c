@@ -1,8 +1,8 @@
 /* The first config for a text: a small GPT, sized to the file. */
-#include "data/media/text.h"
+#include "model/starters/text.h"
 
+#include "data/media/text.h"
 #include "io/format.h"
-#include "model/starter.h"
 
 #include <inttypes.h>
 
@@ -72,7 +72,7 @@ static void write_args(const Size *size, Text *config)
                 size->context, size->width, size->depth, size->dropout);
 }
 
-static void write_training(const Start *start, const Size *size, int64_t characters, Text *config)
+static void write_training(const char *dataset, const Size *size, int64_t characters, Text *config)
 {
     int64_t steps = round_up(PASSES * characters / BATCH_SIZE / size->context, 100);
     steps = min_i64(max_i64(steps, FEWEST_STEPS), size->most_steps);
@@ -80,8 +80,8 @@ static void write_training(const Start *start, const Size *size, int64_t charact
         config,
         "\n[data]\n"
         "# \"chars\" gives a token to each character of the text; \"bytes\" reads any text.\n"
-        "train      = Text(%s, context=context, tokenizer=\"chars\")\n"
-        "valid      = %g # the end of the text, which it never trains on\n"
+        "train      = %s\n"
+        "valid      = %g # the part of the text that it never trains on\n"
         "batch_size = %d\n"
         "\n[train]\n"
         "loss(output, target) = F.cross_entropy(output.flatten(0, 1), target.flatten())\n"
@@ -91,20 +91,13 @@ static void write_training(const Start *start, const Size *size, int64_t charact
         "clip_grad_norm = 1.0\n"
         "steps          = %" PRId64 " # raise it if valid_loss is still falling at the end\n"
         "valid_every    = %" PRId64 "\n",
-        start->quoted, size->valid, BATCH_SIZE, size->rate, size->rate, steps, steps / 10);
+        dataset, size->valid, BATCH_SIZE, size->rate, size->rate, steps, steps / 10);
 }
 
-static bool write_config(const Start *start, Text *config)
+bool starter_write_gpt(const Start *start, const char *dataset, int64_t characters, Text *config)
 {
-    Job *job = start->job;
-    File text;
-    if (!text_file_read(job->arena, start->file, &text, job->error))
-        return false;
-    int64_t characters = 0;
-    for (size_t i = 0; i < text.size; i++)
-        characters += (text.data[i] & 0xC0) != 0x80;
     if (characters < SHORTEST)
-        return fail(job->error,
+        return fail(start->job->error,
                     "%s is no table, and as a text its %" PRId64 " characters are too few to "
                     "learn from; give at least %d",
                     start->path, characters, SHORTEST);
@@ -117,8 +110,22 @@ static bool write_config(const Start *start, Text *config)
                 characters);
     write_args(size, config);
     text_append(config, "%s", model);
-    write_training(start, size, characters, config);
+    write_training(dataset, size, characters, config);
     return true;
+}
+
+static bool write_config(const Start *start, Text *config)
+{
+    Job *job = start->job;
+    File text;
+    if (!text_file_read(job->arena, start->file, &text, job->error))
+        return false;
+    int64_t characters = 0;
+    for (size_t i = 0; i < text.size; i++)
+        characters += (text.data[i] & 0xC0) != 0x80;
+    const char *dataset =
+        text_format(job->arena, "Text(%s, context=context, tokenizer=\"chars\")", start->quoted);
+    return starter_write_gpt(start, dataset, characters, config);
 }
 
 const Starter text_starter = {rate, write_config};

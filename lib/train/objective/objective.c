@@ -9,6 +9,8 @@
 #include "train/metrics.h"
 #include "train/objective/compare.h"
 
+#include <inttypes.h>
+
 static bool loss_takes(const Loss *loss, const char *name)
 {
     return !loss->is_body || function_takes(loss->in, loss->callee, name);
@@ -251,6 +253,22 @@ static bool recast(const Model *model, const Aim *aim, Objective *objective, Rec
     return true;
 }
 
+/* The longest batch would otherwise stop a run halfway. */
+static bool check_longest(const Model *model, const Objective *objective)
+{
+    const Feed *feed = objective->feeds;
+    Bindings longest = {0};
+    Error fault = {0};
+    if (!model->inputs.count || !feed->varies ||
+        !feed_bind_sizes(&feed->form, &model->inputs.items[0].type.shape, 1, &longest) ||
+        graph_check(objective->graph, &longest, &fault))
+        return true;
+    return fail_usage(model->job->error,
+                      "%s; the longest line of %s has %" PRId64
+                      " tokens, so give the dataset a lower max_length",
+                      fault.message, feed->column->file, feed->form.sizes[1]);
+}
+
 bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objective *objective)
 {
     Job *job = model->job;
@@ -271,7 +289,8 @@ bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objec
                                      aim->first_site, is_mixed, .is_bare = true,
                                      .presence = job->team ? store_presence(model->store) : NULL});
     model_watch(model, hook, &notes);
-    bool done = objective->graph && judge(model, aim, dataset, &bindings, result, objective);
+    bool done = objective->graph && judge(model, aim, dataset, &bindings, result, objective) &&
+                check_longest(model, objective);
     model_watch(model, NULL, NULL);
     done = done && (!aim->arithmetic.scheme.bits || recast(model, aim, objective, round_layers)) &&
            (!is_mixed || recast(model, aim, objective, mix_precision));

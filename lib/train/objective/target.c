@@ -4,8 +4,6 @@
 #include "graph/ops.h"
 #include "nn/nn.h"
 
-enum { USUAL_IGNORE_INDEX = -100 };
-
 /* All that decides what the target is. */
 typedef struct {
     const Loss *loss;
@@ -91,8 +89,11 @@ static int find_class_axis(const Fit *fit)
 }
 
 /* One number a sample is [batch] or [batch, 1], whichever the output calls for. */
-static Shape choose_shape(const Fit *fit, Dim batch)
+static Shape choose_shape(const Fit *fit, const Shape *input)
 {
+    Dim batch = input->dims[0];
+    if (fit->column->starts) /* it is as long as the input */
+        return *input;
     const Shape *output = &fit->output;
     Shape shape = tensor_type(&fit->column->samples).shape;
     shape.dims[0] = batch;
@@ -253,7 +254,7 @@ bool target_add(Graph *g, const Loss *loss, const Schema *schema, const Dataset 
                        dataset->name);
     const Type *first = &g->outputs.items[0].value->type;
     Fit fit = {loss, schema, dataset, column, shape_substitute(&first->shape, bindings)};
-    fit.shape = choose_shape(&fit, value_dim(g->inputs.items[0], 0));
+    fit.shape = choose_shape(&fit, &g->inputs.items[0]->type.shape);
     *target = classify_target(&fit);
     if (target->kind == TARGET_OPAQUE && is_known(loss))
         return refuse_fit(g, &fit);
@@ -264,9 +265,11 @@ bool target_add(Graph *g, const Loss *loss, const Schema *schema, const Dataset 
     DType real = dtype_is_float(first->dtype) ? first->dtype : DTYPE_FLOAT32;
     Type type = {choose_dtype(&fit, target->kind, real), fit.shape};
     int64_t sizes[MAX_RANK] = {column->samples.sizes[0]};
+    bool varies = column->starts && !dim_is_known(type.shape.dims[1]);
     for (int i = 1; i < type.shape.rank; i++)
-        sizes[i] = type.shape.dims[i].constant;
-    target->feed = (Feed){column, tensor_wrap(type.dtype, type.shape.rank, sizes, NULL)};
+        sizes[i] = varies ? column_width(column) : type.shape.dims[i].constant;
+    target->feed =
+        (Feed){column, tensor_wrap(type.dtype, type.shape.rank, sizes, NULL), .varies = varies};
     target->value = target->input = graph_input(g, TARGET, type);
     if (target->kind == TARGET_LABELS || target->kind == TARGET_FLAGS)
         settle_labels(g, &fit, real, target);
