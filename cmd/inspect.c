@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+enum { CLASSES_SHOWN = 20 };
+
 static const char *weights;
 static bool json, html, dot;
 
@@ -64,8 +66,11 @@ static void print_totals(Arena *arena, const Summary *summary)
                               *model->onnx->producer ? ", from " : "", model->onnx->producer));
 
     Text classes = {.arena = arena};
-    LIST_EACH (name, &model->data.schema.classes)
-        text_append(&classes, "%s%s", classes.length ? ", " : "", *name);
+    const Words *names = &model->data.schema.classes;
+    for (int i = 0; i < names->count && i < CLASSES_SHOWN; i++)
+        text_append(&classes, "%s%s", i ? ", " : "", names->items[i]);
+    if (names->count > CLASSES_SHOWN)
+        text_append(&classes, ", and %d more", names->count - CLASSES_SHOWN);
     const char *sizes = summary_sizes(arena, summary);
 
     if (classes.length)

@@ -54,6 +54,8 @@ rename() {
     tch export --onnx vit -o vit.onnx
     expect 0 inspect vit.onnx
     holds "$output" 'nought, one'
+    expect 0 inspect vit 'data.classes=range(25)'
+    holds "$output" '18, 19, and 5 more'
     echo '{"size": 4}' >vit/preprocessor_config.json
     expect 0 infer vit "$IMAGES/top.png" --top 2
     [[ $output != "$expected" ]]

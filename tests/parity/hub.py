@@ -56,6 +56,8 @@ TINY: dict[str, tuple[str, dict[str, Any]]] = {
     "resnet": ("ResNetForImageClassification", RESNET),
     "resnet-basic": ("ResNetForImageClassification", RESNET | {"layer_type": "basic"}),
 }
+# These are saved as pytorch_model.bin, and the others as safetensors in shards.
+PICKLED = ["linear", "bert-masked"]
 
 
 class Trial:
@@ -103,7 +105,7 @@ def random_inputs(model: Any) -> dict[str, torch.Tensor]:
 
 
 def tiny(name: str, trial: Trial) -> float:
-    """It is saved in shards, and what tch exports of it loads back into transformers."""
+    """What tch exports of it loads back into transformers."""
     class_name, settings = TINY[name]
     kind = getattr(transformers, class_name)
     torch.manual_seed(0)
@@ -111,6 +113,10 @@ def tiny(name: str, trial: Trial) -> float:
     for parameter in model.parameters():
         parameter.add_(torch.rand_like(parameter) * 0.4 - 0.2)
     model.save_pretrained(trial.scratch / "tiny", max_shard_size="20KB")
+    if name in PICKLED:
+        for file in (trial.scratch / "tiny").glob("model*"):
+            file.unlink()
+        torch.save(model.state_dict(), trial.scratch / "tiny/pytorch_model.bin")
     inputs = random_inputs(model)
     actual = trial.infer_arrays("tiny", inputs)
     if "pixel_values" in inputs:

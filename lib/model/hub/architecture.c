@@ -100,7 +100,7 @@ static Config *choose(const HubFolder *folder, Fence *fence)
     if (!name)
         fail(error, "%s has no model_type; give a folder that transformers or timm has saved",
              folder->config_path);
-    if (failed(error))
+    if (!name || failed(error))
         return NULL;
     const char *shelf = timm ? "models" : "models/hub";
     const char *path = text_format(arena, "%s/%s.ini", shelf, name);
