@@ -22,7 +22,7 @@ CFLAGS   ?= -O2 -g
 VERSION  := $(shell sed -n 's/^.define TCH_VERSION "\(.*\)"/\1/p' include/tch.h)
 PACKAGES := zlib jansson libprotobuf-c
 # These are opened on first use, so only their headers are needed here.
-OPENED   := libzip libpng libjpeg libwebp sndfile libarchive kissfft-float openblas libmicrohttpd
+OPENED   := libzip libpng libjpeg libwebp sndfile libarchive kissfft-float openblas libmicrohttpd libcurl nettle
 OPENED   += libpcre2-8 libutf8proc
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -149,6 +149,7 @@ include lib/model/hub/hub.mk
 include tests/faults/faults.mk
 include tests/fuzz/fuzz.mk
 include tests/mobile/mobile.mk
+include tests/pull/pull.mk
 
 units: $(UNITS) $(INJECTOR)
 

@@ -46,7 +46,7 @@ typedef struct {
 
 extern const Command command_train, command_infer, command_eval, command_export, command_inspect,
     command_calc, command_devices, command_init, command_check, command_bench, command_quantize,
-    command_generate, command_serve;
+    command_generate, command_serve, command_pull;
 
 #define WEIGHTS_OPTION(value)                                            \
     {                                                                    \

@@ -131,3 +131,17 @@ void console_watch(const Progress *progress)
     else if (!reports)
         fprintf(stderr, "%s  %s\n", position, pace);
 }
+
+void console_watch_transfer(const char *name, int64_t done, int64_t size)
+{
+    double now = clock_seconds();
+    if (common.quiet || now < bar.shown + REDRAW_PAUSE || !is_terminal())
+        return;
+    bar.shown = now;
+    char amount[PHRASE_SIZE];
+    bool is_large = size >= 1000000;
+    double unit = is_large ? 1e6 : 1e3;
+    snprintf(amount, sizeof amount, "%.1f/%.1f %s", (double)done / unit, (double)size / unit,
+             is_large ? "MB" : "kB");
+    draw_bar(name, amount, (double)done / (double)size);
+}

@@ -17,7 +17,7 @@ enum { EXIT_USAGE = 2 };
 static const Command *const commands[] = {
     &command_init,   &command_check,    &command_train,    &command_infer,   &command_eval,
     &command_export, &command_quantize, &command_generate, &command_inspect, &command_calc,
-    &command_bench,  &command_serve,    &command_devices,
+    &command_bench,  &command_serve,    &command_pull,     &command_devices,
 };
 
 static void print_commands(FILE *stream)

@@ -72,12 +72,12 @@ relocate() {
 }
 
 # LIBRARY (base/library.h) leaves the names among the program's strings, some of them in several
-# versions. NVIDIA's are among the module's strings instead. libmicrohttpd is left to the system: it
-# faces the network and so needs the system's updates, and it would bring in 3 MB of TLS.
+# versions. NVIDIA's are among the module's strings instead. libmicrohttpd and libcurl are left to
+# the system: they face the network and so need its updates, and would bring in megabytes of TLS.
 bundle_opened() {
     local names name
     names=$(readelf --string-dump=.rodata "$1" | grep -aoE '\blib[[:alnum:]_+-]+\.so\.[0-9]+$' |
-        grep -v '^libmicrohttpd')
+        grep -v -e '^libmicrohttpd' -e '^libcurl')
     for name in $names; do
         if locate "$name" >/dev/null; then
             bundle "$name" "$name"

@@ -30,6 +30,8 @@ build  openblas.pc                        libopenblas-dev
 build  libmicrohttpd.pc                   libmicrohttpd-dev
 build  libpcre2-8.pc                      libpcre2-dev
 build  libutf8proc.pc                     libutf8proc-dev
+build  libcurl.pc                         libcurl4-openssl-dev
+build  nettle.pc                          nettle-dev
 test   curl                               curl
 test   cmocka.pc                          libcmocka-dev
 test   bats                               bats

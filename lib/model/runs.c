@@ -5,10 +5,13 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+enum { LONGEST_HUB_WORD = 96 };
 
 static const char *const models[] = {RUN_BEST, RUN_LAST, RUN_BYTECODE};
 
@@ -45,8 +48,32 @@ bool runs_reserve_output(Arena *arena, const char *path, Error *error)
     return output_reserve(path, error);
 }
 
+static size_t hub_word_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("-._", text[length])))
+        length++;
+    return length && length <= LONGEST_HUB_WORD && !strchr("-.", text[0]) ? length : 0;
+}
+
+bool is_hub_name(const char *text)
+{
+    size_t owner = hub_word_length(text);
+    size_t name = owner && text[owner] == '/' ? hub_word_length(text + owner + 1) : 0;
+    return name && !text[owner + 1 + name] && !strstr(text, "--") && !strstr(text, "..");
+}
+
 const char *runs_resolve(Arena *arena, const char *path, Error *error)
 {
+    File file;
+    if (is_hub_name(path) && !text_starts_with(path, RUNS_FOLDER "/") &&
+        !path_exists(path_folder(arena, path)) && !file_read(arena, path, &file, error)) {
+        error_append(error, text_format(arena,
+                                        "; if it is on the Hugging Face hub, give the folder "
+                                        "that 'tch pull %s' prints",
+                                        path));
+        return NULL;
+    }
     if (!path_is_folder(path))
         return path;
     for (int i = 0; i < COUNT_OF(models); i++) {

@@ -31,6 +31,9 @@ FileNames runs_list_events(Arena *arena, const char *folder);
  * output_reserve does. */
 bool runs_reserve_output(Arena *arena, const char *path, Error *error);
 
+/* Whether it has the form OWNER/NAME of a model on the hub. */
+bool is_hub_name(const char *text);
+
 /* The file that a run folder stands for: the first of best.pt, last.pt and model.bin that it has.
  * A hub folder stands for its config.json. Any other path stands for itself. */
 const char *runs_resolve(Arena *arena, const char *path, Error *error);

@@ -20,7 +20,7 @@ setup_file() {
     local command option
     expect 0 --help
     mapfile -t commands < <(sed -n 's/^  \([a-z]*\) .*/\1/p' <<<"$output")
-    equal "${commands[*]}" "init check train infer eval export quantize generate inspect calc bench serve devices"
+    equal "${commands[*]}" "init check train infer eval export quantize generate inspect calc bench serve pull devices"
     for command in "${commands[@]}"; do
         expect 0 "$command" --help
         holds "$output" "  tch $command "
