@@ -19,7 +19,7 @@ static const char *const train_keys[] = {
     PHASE_KEYS,  "epochs",           "steps",   "seed",      "weights",    "reinit",
     "teacher",   "accumulate",       "ema",     "recompute", "precision",  "valid_every",
     "log_every", "checkpoint_every", "monitor", "patience",  "time_limit", "shard",
-    "compress",  "quantize",         NULL,
+    "compress",  "quantize",         "lora",    NULL,
 };
 
 const char *keys_section(const char *key)

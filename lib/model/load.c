@@ -178,6 +178,17 @@ bool load_brings_weights(const Model *host)
     return false;
 }
 
+bool load_has_weights_of(const Model *host, const Slot *slot)
+{
+    LIST_EACH (part, &host->parts) {
+        const Model *model = (*part)->model;
+        LIST_EACH (entry, &model->state)
+            if (entry->slot == slot && (model->has_weights || load_has_weights_of(model, slot)))
+                return true;
+    }
+    return false;
+}
+
 /* Only training needs it, so it is made on demand. With none, a checkpoint needs the file. */
 static bool has_outline(Part *part)
 {

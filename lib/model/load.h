@@ -14,6 +14,8 @@ void load_settle(Model *host);
 void load_freeze(Model *host, const Slot *parameter);
 /* Whether any of its parts came with weights. */
 bool load_brings_weights(const Model *host);
+/* Whether the slot is one that such a part filled. */
+bool load_has_weights_of(const Model *host, const Slot *slot);
 
 /* What a checkpoint needs, beside the host's state_dict, to make its parts again without their
  * files: a list with an item for each load() that building the host ran. NULL if there were none.

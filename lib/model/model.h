@@ -7,6 +7,7 @@
 #include "io/document.h"
 #include "model/language.h"
 #include "onnx/import.h"
+#include "passes/adapters.h"
 
 typedef struct Part Part;
 
@@ -38,6 +39,10 @@ typedef struct {
     bool turns_images;     /* from its input's channels-first to the file's channels-last */
     bool frees_batch;      /* which the file fixes at 1 */
     Map frozen;            /* its parameters that a host does not train, by the slot's address */
+
+    /* For adapters.h. */
+    Adapters adapters;
+    int adapter_entries; /* how many of the last in `state` are theirs */
 
     /* For load.h. */
     LIST(Part *) parts;

@@ -8,11 +8,15 @@
 
 Patterns patterns_read(Interpreter *in, Arena *arena, const Section *section, const char *key)
 {
-    Patterns patterns = {key};
     Object value = setting(in, section, key);
-    if (value.kind == OBJECT_NONE)
-        return patterns;
-    patterns.place = section_entry(section, key)->value.place;
+    return value.kind == OBJECT_NONE
+               ? (Patterns){key}
+               : patterns_of(in, arena, value, key, section_entry(section, key)->value.place);
+}
+
+Patterns patterns_of(Interpreter *in, Arena *arena, Object value, const char *key, Place place)
+{
+    Patterns patterns = {key, place};
     Sequence items = object_is_sequence(value) ? *value.sequence : (Sequence){&value, 1};
     LIST_EACH (item, &items) {
         if (item->kind == OBJECT_STRING)

@@ -11,6 +11,8 @@ typedef struct {
 
 /* A list of strings, or one alone; empty where the key is absent. Errors go to the interpreter. */
 Patterns patterns_read(Interpreter *in, Arena *arena, const Section *section, const char *key);
+/* The same from a value. */
+Patterns patterns_of(Interpreter *in, Arena *arena, Object value, const char *key, Place place);
 
 bool glob_matches(const char *glob, const char *name);
 bool patterns_match(const Patterns *patterns, const char *name);

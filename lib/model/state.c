@@ -5,6 +5,7 @@
 #include "io/format.h"
 #include "io/torch.h"
 #include "io/weights.h"
+#include "model/adapters.h"
 #include "model/checkpoint.h"
 #include "model/hub/hub.h"
 #include "model/properties.h"
@@ -92,9 +93,17 @@ static bool fill(Model *model, const StateDict *state, const NamedTensors *weigh
     return !failed(error);
 }
 
+/* Only the run that trains adapters keeps them apart. */
+static bool merge_adapters(const Model *model, NamedTensors *weights, const char *name)
+{
+    return model->adapters.count ||
+           adapters_merge(model->job->arena, weights, name, model->job->error);
+}
+
 bool state_load(Model *model, const NamedTensors *weights, const char *name)
 {
-    return fill(model, &model->state, weights, name, "");
+    NamedTensors merged = *weights;
+    return merge_adapters(model, &merged, name) && fill(model, &model->state, &merged, name, "");
 }
 
 static bool fill_all_but(Model *model, const NamedTensors *weights, const char *name,
@@ -169,6 +178,7 @@ bool state_load_file(Model *model, const char *path, const Patterns *reinit)
         transform = section_entry(config_section(checkpoint.config, "data"), "transform");
     }
     model->trained_with = transform ? entry_text(arena, transform) : NULL;
-    return reinit ? fill_all_but(model, &weights, file.name, reinit)
+    return reinit ? merge_adapters(model, &weights, file.name) &&
+                        fill_all_but(model, &weights, file.name, reinit)
                   : state_load(model, &weights, file.name);
 }

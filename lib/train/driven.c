@@ -3,6 +3,7 @@
 
 #include "io/torch.h"
 #include "lang/setting.h"
+#include "model/adapters.h"
 #include "model/checkpoint.h"
 
 #include <inttypes.h>
@@ -245,7 +246,8 @@ bool driven_save_model(Training *run, const char *path, Arena *arena, File *file
     average_swap(average);
     Arena *scratch = arena_new();
     Bundle bundle = run->bundle;
-    bool done = (!run->recipe.arithmetic.scheme.bits || quantize_copy(run, scratch, &bundle)) &&
+    bool done = adapters_merge_bundle(scratch, run->model, &bundle, error) &&
+                (!run->recipe.arithmetic.scheme.bits || quantize_copy(run, scratch, &bundle)) &&
                 (path ? bytecode_write(path, &bundle, error)
                       : bytecode_encode(arena, &bundle, file, error));
     arena_free(scratch);

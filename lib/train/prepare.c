@@ -2,9 +2,11 @@
 #include "train/driven.h"
 
 #include "graph/ops.h"
+#include "model/adapters.h"
 #include "model/state.h"
 #include "passes/patterns.h"
 #include "tensor/collectives.h"
+#include "train/recipe/lora.h"
 
 #include <inttypes.h>
 
@@ -125,8 +127,8 @@ static bool prepare_training(Training *run, const Dataset *train)
 {
     Recipe *recipe = &run->recipe;
     const Objective *objectives = build_objectives(run, train);
-    if (!objectives || !recipe_finish(run->model, run->batches, recipe) ||
-        !run_divide_parameters(run))
+    if (!objectives || !adapters_initialize(run->model, run->job) ||
+        !recipe_finish(run->model, run->batches, recipe) || !run_divide_parameters(run))
         return false;
     for (int i = 0; i < recipe->phases.count; i++)
         if (!add_trainer(run, train, &recipe->phases.items[i], &objectives[i]))
@@ -164,14 +166,15 @@ bool run_prepare(Training *run, Job *job, const Config *config)
                        : NULL;
     run->model = model;
     Recipe *recipe = &run->recipe;
-    if (!model || !recipe_start(model, recipe) || !monitor_read(model, &run->monitor) ||
-        !parameters_freeze(model, recipe))
+    if (!model || !recipe_start(model, recipe) || !monitor_read(model, &run->monitor))
         return false;
     if (recipe->weights && run->first_step == 0) {
         if (!state_load_file(model, recipe->weights, &recipe->reinit))
             return false;
         model_mention_weights(model);
     }
+    if (!lora_attach(model, recipe) || !parameters_freeze(model, recipe))
+        return false;
 
     if (recipe->arithmetic.precision == PRECISION_TF32)
         context_allow_tf32(job->context);

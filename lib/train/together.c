@@ -5,6 +5,7 @@
 
 #include "base/xxh64.h"
 #include "io/torch.h"
+#include "model/adapters.h"
 #include "model/checkpoint.h"
 #include "model/runs.h"
 #include "model/state.h"
@@ -104,7 +105,7 @@ bool run_divide_parameters(Training *run)
             return fail_at(run->job->error, entry->place,
                            "this optimizer works on whole matrices, so it cannot be sharded; "
                            "remove shard, or choose another such as AdamW");
-    StateDict parameters = module_parameters(run->model->in, run->model->root);
+    StateDict parameters = model_parameters(run->model);
     LIST_EACH (parameter, &parameters) {
         Slot *slot = parameter->slot;
         bool is_worth_it = sharding == SHARD_FULL;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "io/format.h"
+#include "model/adapters.h"
 #include "model/quantization.h"
 #include "model/runs.h"
 #include "model/state.h"
@@ -45,7 +46,8 @@ static bool write_model(Training *run)
             return false;
     }
     Bundle bundle = run->bundle;
-    return run_quantize(run, job, &bundle) &&
+    return adapters_merge_bundle(job->arena, run->model, &bundle, job->error) &&
+           run_quantize(run, job, &bundle) &&
            bytecode_write(folder_file(&run->folder, job->arena, RUN_BYTECODE), &bundle, job->error);
 }
 

@@ -1,6 +1,7 @@
 /* Takes a run back to its latest checkpoint, or to its start. */
 #include "train/run.h"
 
+#include "model/adapters.h"
 #include "model/state.h"
 
 #include <string.h>
@@ -25,6 +26,7 @@ static bool restart_weights(Training *run, Job *job)
 {
     const Recipe *recipe = &run->recipe;
     const StateDict *state = &run->model->state;
+    int count = state->count - run->model->adapter_entries;
     Model *twin = model_new(job, NULL);
     twin->data.schema = run->model->data.schema;
     twin->data.is_learnt = true;
@@ -32,9 +34,9 @@ static bool restart_weights(Training *run, Job *job)
         (recipe->weights && !state_load_file(twin, recipe->weights, &recipe->reinit)) ||
         !language_initialize(job, twin->in))
         return false;
-    if (twin->state.count != state->count || run_list_unlisted(run).count)
+    if (twin->state.count != count || run_list_unlisted(run).count)
         return fail(job->error, "the model's first state cannot be made again");
-    for (int i = 0; i < state->count; i++) {
+    for (int i = 0; i < count; i++) {
         const Slot *first = twin->state.items[i].slot;
         Slot *slot = state->items[i].slot;
         Type type = tensor_type(&slot->tensor), first_type = tensor_type(&first->tensor);
@@ -43,7 +45,7 @@ static bool restart_weights(Training *run, Job *job)
         if (!slot->borrowed && !slot_copy(slot, &first->tensor, job->error))
             return false;
     }
-    return true;
+    return adapters_initialize(run->model, job);
 }
 
 static bool restart(Training *run, Job *job)

@@ -213,6 +213,11 @@ static bool judge(Model *model, const Aim *aim, const Dataset *dataset, const Bi
 /* `starts` is as pass_autocast has it. */
 typedef Graph *Recasting(const Model *model, const Aim *aim, const Graph *source, int *starts);
 
+static Graph *adapt_weights(const Model *model, const Aim *aim, const Graph *source, int *starts)
+{
+    return pass_adapters(source->arena, source, &model->adapters, starts, source->error);
+}
+
 /* A teacher's layers are not the model's. */
 static Graph *round_layers(const Model *model, const Aim *aim, const Graph *source, int *starts)
 {
@@ -292,7 +297,8 @@ bool objective_build(Model *model, const Aim *aim, const Dataset *dataset, Objec
     bool done = objective->graph && judge(model, aim, dataset, &bindings, result, objective) &&
                 check_longest(model, objective);
     model_watch(model, NULL, NULL);
-    done = done && (!aim->arithmetic.scheme.bits || recast(model, aim, objective, round_layers)) &&
+    done = done && (!model->adapters.count || recast(model, aim, objective, adapt_weights)) &&
+           (!aim->arithmetic.scheme.bits || recast(model, aim, objective, round_layers)) &&
            (!is_mixed || recast(model, aim, objective, mix_precision));
     if (done && job->team)
         pass_align_buffers(objective->graph);

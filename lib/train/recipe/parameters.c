@@ -25,7 +25,8 @@ void module_freeze(Interpreter *in, Module *module)
 static bool is_frozen(const Model *model, const Recipe *recipe, const Phase *phase,
                       const Slot *parameter)
 {
-    return patterns_match_slot(&recipe->freeze, &model->state, parameter) ||
+    return map_get_bytes(&recipe->pretrained, &parameter, sizeof(Slot *)) ||
+           patterns_match_slot(&recipe->freeze, &model->state, parameter) ||
            patterns_match_slot(&phase->freeze, &model->state, parameter);
 }
 
@@ -37,18 +38,28 @@ static bool is_always_frozen(const Model *model, const Recipe *recipe, const Slo
     return true;
 }
 
+static bool has_moving_adapter(const Model *model, const Recipe *recipe, const Slot *parameter)
+{
+    LIST_EACH (adapter, &model->adapters)
+        if (adapter->weight == parameter)
+            return !is_always_frozen(model, recipe, adapter->a) ||
+                   !is_always_frozen(model, recipe, adapter->b);
+    return false;
+}
+
 static bool is_wholly_frozen(const Model *model, const Recipe *recipe, Module *module)
 {
     StateDict parameters = module_parameters(model->in, module);
     LIST_EACH (entry, &parameters)
-        if (!is_always_frozen(model, recipe, entry->slot))
+        if (!is_always_frozen(model, recipe, entry->slot) ||
+            has_moving_adapter(model, recipe, entry->slot))
             return false;
     return parameters.count > 0;
 }
 
 bool parameters_freeze(Model *model, const Recipe *recipe)
 {
-    int globs = recipe->freeze.globs.count;
+    int globs = recipe->freeze.globs.count + model->adapters.count;
     check_patterns(model, &recipe->freeze);
     LIST_EACH (phase, &recipe->phases) {
         globs += phase->freeze.globs.count;

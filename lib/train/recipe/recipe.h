@@ -34,6 +34,7 @@ typedef enum { SHARD_NONE, SHARD_OPTIMIZER, SHARD_FULL } Sharding;
 typedef struct {
     const char *weights; /* NULL to start from the initial ones */
     Patterns reinit, freeze, recompute;
+    Map pretrained; /* the parameters that `lora` keeps as they are, by the slot's address */
     Arithmetic arithmetic;
     Sharding sharding;
     bool compresses; /* gradients travel between ranks as bfloat16 */

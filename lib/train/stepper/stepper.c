@@ -4,6 +4,7 @@
 #include "autograd/autograd.h"
 #include "graph/collectives.h"
 #include "graph/ops.h"
+#include "model/adapters.h"
 #include "passes/team.h"
 #include "train/objective/divisor.h"
 #include "train/stepper/bucket.h"
@@ -178,7 +179,7 @@ bool stepper_init(Stepper *stepper, Model *model, const Recipe *recipe, const Ph
                                loss_is_summed(phase->loss), recipe->accumulate > 1);
     if (recipe->arithmetic.precision == PRECISION_FLOAT16)
         stepper->scaler = scaler_new(model->store, job->error);
-    StateDict parameters = module_parameters(model->in, model->root);
+    StateDict parameters = model_parameters(model);
     LIST_EACH (entry, &parameters)
         LIST_PUSH(job->arena, &stepper->parameters, (Trainable){entry->slot});
     Slot *total = recipe->accumulate > 1
