@@ -68,11 +68,34 @@ static const char *load_key(Arena *arena, const json_t *saved, const char *part)
     return key ? text_copy(arena, key) : NULL;
 }
 
+static json_t *save_stops(Tokens stops)
+{
+    json_t *saved = stops.count ? json_array() : NULL;
+    for (int64_t i = 0; i < stops.count; i++)
+        json_array_append_new(saved, json_integer(stops.items[i]));
+    return saved;
+}
+
+static bool load_stops(Arena *arena, const json_t *saved, TextState *state, Error *error)
+{
+    Tokens stops = {NEW_ARRAY(arena, int32_t, json_array_size(saved))};
+    for (; (size_t)stops.count < json_array_size(saved); stops.count++) {
+        const json_t *item = json_array_get(saved, (size_t)stops.count);
+        json_int_t token = json_integer_value(item);
+        if (!json_is_integer(item) || token < 0 || token >= state->tokenizer->vocab)
+            return fail(error, "its stops are not tokens");
+        stops.items[stops.count] = (int32_t)token;
+    }
+    state->stops = stops;
+    return true;
+}
+
 static json_t *save(const Schema *schema)
 {
     const TextState *state = schema->state;
-    return state ? json_pack("{sosIso*}", "tokenizer", tokenizer_save(state->tokenizer), "context",
-                             (json_int_t)state->context, "keys", save_keys(&state->keys))
+    return state ? json_pack("{sosIso*so*}", "tokenizer", tokenizer_save(state->tokenizer),
+                             "context", (json_int_t)state->context, "keys", save_keys(&state->keys),
+                             "stops", save_stops(state->stops))
                  : NULL;
 }
 
@@ -80,7 +103,7 @@ static bool load(Arena *arena, const json_t *saved, Schema *schema, Error *error
 {
     TextState state = {tokenizer_load(arena, json_object_get(saved, "tokenizer"), error),
                        json_integer_value(json_object_get(saved, "context"))};
-    if (!state.tokenizer)
+    if (!state.tokenizer || !load_stops(arena, json_object_get(saved, "stops"), &state, error))
         return false;
     if (state.context < 1 || state.context > LONGEST_CONTEXT)
         return fail(error, "its context is not a count of tokens");
