@@ -6,7 +6,6 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 JsonTargets json_targets_new(const Opening *opening, const char *key)
 {
@@ -29,6 +28,22 @@ static bool refuse_kind(const JsonTargets *targets, const json_t *value, const c
                                : "write a name, a number, or a list of either");
 }
 
+/* Spaces around a name would make another class of it. */
+static bool add_name(JsonTargets *targets, const json_t *item, const char *place)
+{
+    Arena *scratch = arena_new();
+    const char *name =
+        label_of_file(scratch, &(File){place, (const uint8_t *)json_string_value(item),
+                                       json_string_length(item)});
+    bool done = name ? labels_add(&targets->names, name, place)
+                     : fail(targets->opening->error,
+                            "%s: '%s' is empty or holds a control character; name a class, or "
+                            "remove the line",
+                            place, targets->key);
+    arena_free(scratch);
+    return done;
+}
+
 static bool add_item(JsonTargets *targets, const json_t *item, const char *place)
 {
     Error *error = targets->opening->error;
@@ -37,14 +52,8 @@ static bool add_item(JsonTargets *targets, const json_t *item, const char *place
         return refuse_kind(targets, item, place);
     if (json_is_boolean(item))
         return labels_add(&targets->names, json_kind_title(item), place);
-    if (json_is_string(item)) {
-        const char *name = json_string_value(item);
-        return *name && strlen(name) == json_string_length(item)
-                   ? labels_add(&targets->names, name, place)
-                   : fail(error,
-                          "%s: '%s' is empty or holds a NUL; name a class, or remove the line",
-                          place, targets->key);
-    }
+    if (json_is_string(item))
+        return add_name(targets, item, place);
     targets->has_fractions |= json_is_real(item);
     double number = json_number_value(item);
     if (fabs(number) > (json_is_real(item) ? FLT_MAX : 0x1p53))

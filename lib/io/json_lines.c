@@ -87,7 +87,7 @@ bool json_lines_read(const File *file, JsonLineTaker *take, void *context, Error
 {
     Arena *arena = arena_new();
     Text place = {.arena = arena};
-    File rest;
+    File rest = {0};
     bool goes_on = read_text(arena, file, &rest, error);
     for (int64_t number = 1; goes_on && rest.size; number++) {
         File line = first_line(&rest);

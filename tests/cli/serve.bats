@@ -123,6 +123,14 @@ agrees() {
     printf 'a\nhello\n\nab' >lines
     agrees next.ini lines ''
     stop
+    echo '{"text": "a", "label": 1}' >one.jsonl
+    printf '%s\n' '[inputs]' 'x = int64[batch, time]' 'attention_mask = int64[batch, time]' '[model]' \
+        'forward(x, attention_mask) = ((x + 1) * attention_mask).sum(1)' \
+        '[data]' 'train = JSONL("one.jsonl", target="label")' >masked.ini
+    start masked.ini
+    agrees masked.ini lines ''
+    holds "$output" "4${TAB}197"
+    stop
     start double.ini
     npy x.npy '2, 2' 1 2 3 4
     agrees double.ini x.npy ''

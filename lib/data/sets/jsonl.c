@@ -119,8 +119,8 @@ static bool choose_state(const JsonlSpec *spec, const File *file, Reading *readi
 {
     const Opening *opening = reading->opening;
     Schema *schema = opening->schema;
-    const Schema *source = opening->learns ? opening->lent : schema;
-    const TextState *known = source && source->medium == &text_medium ? source->state : NULL;
+    const Schema *source = !opening->learns ? schema : opening->lent ? opening->lent : &(Schema){0};
+    const TextState *known = source->medium == &text_medium ? source->state : NULL;
     TextState *state = &reading->state;
     *state = known ? *known : (TextState){tokenizer_of_bytes(), USUAL_MAX_LENGTH};
     state->context = spec->max_length ? spec->max_length : state->context;

@@ -34,6 +34,7 @@ static void load_batches(Job *job, Model *model)
 
 static void take(Job *job, const File *file)
 {
+    fuzz_equip(job);
     demand(file_write(SUBJECT ".jsonl", file->data, file->size, job->error));
     const char *text = starter_config(job, SUBJECT ".jsonl", NULL);
     if (!text)
