@@ -58,6 +58,21 @@ size_t utf8_span(const uint8_t *bytes, size_t size)
     return span;
 }
 
+uint32_t utf8_next(const uint8_t *text, size_t size, size_t *at)
+{
+    const uint8_t *bytes = text + *at;
+    size_t length = bytes[0] < 0xC0 ? 1 : bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+    if (bytes[0] < 0x80 || length > size - *at || utf8_span(bytes, length) != length) {
+        ++*at;
+        return bytes[0] < 0x80 ? bytes[0] : REPLACEMENT;
+    }
+    uint32_t character = bytes[0] & (0x7FU >> length);
+    for (size_t i = 1; i < length; i++)
+        character = character << 6 | (bytes[i] & 0x3FU);
+    *at += length;
+    return character;
+}
+
 int utf8_put(uint32_t character, char *target)
 {
     static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};

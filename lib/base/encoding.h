@@ -17,6 +17,8 @@ Encoding encoding_detect(const uint8_t *start, size_t size, size_t *mark_size);
 
 /* How many of the first bytes are whole characters of UTF-8. */
 size_t utf8_span(const uint8_t *bytes, size_t size);
+/* Reads a character and moves past it. A byte that starts none gives U+FFFD. */
+uint32_t utf8_next(const uint8_t *text, size_t size, size_t *at);
 /* Writes one to four bytes, and gives their number. */
 int utf8_put(uint32_t character, char *target);
 

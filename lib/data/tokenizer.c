@@ -1,19 +1,10 @@
-/* The tokenizers of bytes and of characters. */
+/* The tokenizers of bytes and of characters, and what every kind shares. */
 #include "data/tokenizer.h"
 
 #include "base/encoding.h"
+#include "data/tokenizer_kind.h"
 
 enum { CODE_POINTS = 0x110000, REPLACEMENT = 0xFFFD };
-
-struct TokenizerKind {
-    const char *name;
-    /* There is room for a token a byte. It gives their number. */
-    int64_t (*encode)(const Tokenizer *tokenizer, const uint8_t *text, size_t size,
-                      int32_t *tokens);
-    void (*decode)(const Tokenizer *tokenizer, int32_t token, Text *text);
-    void (*save)(const Tokenizer *tokenizer, json_t *saved); /* may be NULL */
-    const Tokenizer *(*load)(Arena *arena, const json_t *saved, Error *error);
-};
 
 static void append_character(Text *text, uint32_t character)
 {
@@ -23,12 +14,13 @@ static void append_character(Text *text, uint32_t character)
 
 /* ---- Bytes ---- */
 
-static int64_t encode_bytes(const Tokenizer *tokenizer, const uint8_t *text, size_t size,
-                            int32_t *tokens)
+static bool encode_bytes(Arena *arena, const Tokenizer *tokenizer, const char *text, size_t size,
+                         Tokens *tokens, Error *error)
 {
-    for (size_t i = 0; i < size; i++)
-        tokens[i] = text[i];
-    return (int64_t)size;
+    tokens->items = arena_buffer(arena, (size + 1) * sizeof(int32_t), error);
+    for (size_t i = 0; tokens->items && i < size; i++)
+        tokens->items[tokens->count++] = (uint8_t)text[i];
+    return tokens->items;
 }
 
 static void decode_byte(const Tokenizer *tokenizer, int32_t token, Text *text)
@@ -41,7 +33,7 @@ static const Tokenizer *load_bytes(Arena *arena, const json_t *saved, Error *err
     return tokenizer_of_bytes();
 }
 
-static const TokenizerKind bytes_kind = {"bytes", encode_bytes, decode_byte, NULL, load_bytes};
+static const TokenizerKind bytes_kind = {"bytes", encode_bytes, decode_byte, load_bytes};
 
 const Tokenizer *tokenizer_of_bytes(void)
 {
@@ -58,32 +50,17 @@ typedef struct {
     uint32_t limit;
 } Chars;
 
-/* Reads a character and moves past it. A byte that starts none gives U+FFFD. */
-static uint32_t next_character(const uint8_t *text, size_t size, size_t *at)
-{
-    const uint8_t *bytes = text + *at;
-    size_t length = bytes[0] < 0xC0 ? 1 : bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
-    if (bytes[0] < 0x80 || length > size - *at || utf8_span(bytes, length) != length) {
-        ++*at;
-        return bytes[0] < 0x80 ? bytes[0] : REPLACEMENT;
-    }
-    uint32_t character = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++)
-        character = character << 6 | (bytes[i] & 0x3FU);
-    *at += length;
-    return character;
-}
-
-static int64_t encode_chars(const Tokenizer *tokenizer, const uint8_t *text, size_t size,
-                            int32_t *tokens)
+static bool encode_chars(Arena *arena, const Tokenizer *tokenizer, const char *text, size_t size,
+                         Tokens *tokens, Error *error)
 {
     const Chars *self = (const Chars *)tokenizer;
-    int64_t count = 0;
-    for (size_t at = 0; at < size;) {
-        uint32_t character = next_character(text, size, &at);
-        tokens[count++] = character < self->limit ? self->tokens[character] : tokenizer->unknown;
+    tokens->items = arena_buffer(arena, (size + 1) * sizeof(int32_t), error);
+    for (size_t at = 0; tokens->items && at < size;) {
+        uint32_t character = utf8_next((const uint8_t *)text, size, &at);
+        tokens->items[tokens->count++] =
+            character < self->limit ? self->tokens[character] : tokenizer->unknown;
     }
-    return count;
+    return tokens->items;
 }
 
 static void decode_char(const Tokenizer *tokenizer, int32_t token, Text *text)
@@ -118,8 +95,7 @@ static const Tokenizer *load_chars(Arena *arena, const json_t *saved, Error *err
     return NULL;
 }
 
-static const TokenizerKind chars_kind = {"chars", encode_chars, decode_char, save_chars,
-                                         load_chars};
+static const TokenizerKind chars_kind = {"chars", encode_chars, decode_char, load_chars, save_chars};
 
 const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size)
 {
@@ -127,7 +103,7 @@ const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size)
     Arena *scratch = arena_new();
     bool *is_seen = NEW_ARRAY(scratch, bool, CODE_POINTS);
     for (size_t at = 0; at < size;) {
-        uint32_t character = next_character((const uint8_t *)text, size, &at);
+        uint32_t character = utf8_next((const uint8_t *)text, size, &at);
         is_seen[character] = true;
         self->limit = character < self->limit ? self->limit : character + 1;
     }
@@ -149,36 +125,29 @@ const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size)
 bool tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const char *text, size_t size,
                       Tokens *tokens, Error *error)
 {
-    *tokens = (Tokens){arena_buffer(arena, (size + 1) * sizeof(int32_t), error)};
-    if (!tokens->items)
-        return false;
-    tokens->count = tokenizer->kind->encode(tokenizer, (const uint8_t *)text, size, tokens->items);
-    return true;
+    *tokens = (Tokens){0};
+    return tokenizer->kind->encode(arena, tokenizer, text, size, tokens, error);
 }
 
 bool tokenizer_frame(Arena *arena, const Tokenizer *tokenizer, Passage passage, Framed *framed,
                      Error *error)
 {
+    const TokenizerKind *kind = tokenizer->kind;
+    Template template = kind->template ? kind->template(tokenizer, passage.pair) : (Template){0};
+    Arena *scratch = arena_new();
+    Tokens texts[2] = {0};
     *framed = (Framed){0};
-    if (passage.pair)
-        return fail(error, "this tokenizer takes no pair of texts");
-    if (!tokenizer_encode(arena, tokenizer, passage.text, passage.size, &framed->tokens, error))
-        return false;
-    framed->dropped = passage.limit ? max_i64(framed->tokens.count - passage.limit, 0) : 0;
-    framed->tokens.count -= framed->dropped;
-    framed->types = arena_buffer(arena, (passage.size + 1) * sizeof(int32_t), error);
-    return !failed(error);
-}
-
-const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error)
-{
-    fail(error, "%s: tokenizer files are not supported", path);
-    return NULL;
+    bool done = tokenizer_encode(scratch, tokenizer, passage.text, passage.size, &texts[0], error) &&
+                (!passage.pair || tokenizer_encode(scratch, tokenizer, passage.pair,
+                                                   passage.pair_size, &texts[1], error)) &&
+                template_fill(arena, template, texts, passage.limit, framed, error);
+    arena_free(scratch);
+    return done;
 }
 
 int32_t tokenizer_find(const Tokenizer *tokenizer, const char *spelling)
 {
-    return -1;
+    return tokenizer->kind->find ? tokenizer->kind->find(tokenizer, spelling) : -1;
 }
 
 void tokenizer_decode(const Tokenizer *tokenizer, int64_t token, Text *text)
@@ -204,7 +173,7 @@ json_t *tokenizer_save(const Tokenizer *tokenizer)
 
 const Tokenizer *tokenizer_load(Arena *arena, const json_t *saved, Error *error)
 {
-    static const TokenizerKind *const kinds[] = {&bytes_kind, &chars_kind};
+    static const TokenizerKind *const kinds[] = {&bytes_kind, &chars_kind, &subword_kind};
     const char *name = json_string_value(json_object_get(saved, "kind"));
     for (int i = 0; name && i < COUNT_OF(kinds); i++)
         if (text_equal(kinds[i]->name, name))

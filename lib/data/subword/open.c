@@ -1,0 +1,76 @@
+/* Reads a tokenizer.json, by turning it into the form that a model keeps. */
+#include "base/path.h"
+#include "data/subword/vocabulary.h"
+#include "data/tokenizer_kind.h"
+
+static json_t *read_object(const File *file, Error *error)
+{
+    json_error_t fault;
+    json_t *root = json_loadb((const char *)file->data, file->size, 0, &fault);
+    if (!root)
+        fail(error, "%s is not JSON: %s, at line %d", file->name, fault.text, fault.line);
+    return root;
+}
+
+/* Moves the vocab and the merges out of the model, and packs them. */
+static bool pack(json_t *root, Error *error)
+{
+    json_t *model = json_object_get(root, "model");
+    if (!json_is_object(model))
+        return fail(error, "it has no model; give the tokenizer.json of a Hugging Face model");
+    const char *type = word_model_type(model, error);
+    json_t *spellings = type ? spellings_pack(json_object_get(model, "vocab"), error) : NULL;
+    Arena *scratch = arena_new();
+    Vocabulary vocabulary;
+    if (spellings && spellings_unpack(scratch, spellings, &vocabulary, error))
+        json_object_set_new(root, "merges",
+                            merges_pack(&vocabulary, json_object_get(model, "merges"), error));
+    arena_free(scratch);
+    json_object_set_new(root, "spellings", spellings);
+    json_object_set_new(model, "type", json_string(type));
+    json_object_del(model, "vocab");
+    json_object_del(model, "merges");
+    return !failed(error);
+}
+
+/* It is a spelling, or an added token in full. */
+static void adopt_name(json_t *root, const json_t *source, const char *key)
+{
+    const char *spelling =
+        setting_text(source, key, setting_text(json_object_get(source, key), "content", NULL));
+    if (spelling)
+        json_object_set_new(root, key, json_string(spelling));
+}
+
+const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *config, Error *error)
+{
+    json_t *root = read_object(file, error), *settings = config ? read_object(config, error) : NULL;
+    const Tokenizer *tokenizer = NULL;
+    if (!failed(error)) {
+        adopt_name(root, json_object_get(root, "padding"), "pad_token");
+        adopt_name(root, settings, "pad_token");
+        adopt_name(root, settings, "eos_token");
+        tokenizer = pack(root, error) ? subword_kind.load(arena, root, error) : NULL;
+        error_prefix(error, "%s", file->name);
+    }
+    json_decref(settings);
+    json_decref(root);
+    return tokenizer;
+}
+
+const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error)
+{
+    Arena *scratch = arena_new();
+    if (path_is_folder(path))
+        path = path_join(scratch, path, "tokenizer.json");
+    const char *beside = path_join(scratch, path_folder(scratch, path), "tokenizer_config.json");
+    bool has_config = path_is_file(beside);
+    File file, config;
+    const Tokenizer *tokenizer =
+        file_read(scratch, path, &file, error) &&
+                (!has_config || file_read(scratch, beside, &config, error))
+            ? tokenizer_parse(arena, &file, has_config ? &config : NULL, error)
+            : NULL;
+    arena_free(scratch);
+    return tokenizer;
+}
