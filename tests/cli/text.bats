@@ -105,11 +105,26 @@ distinct() {
     lacks "$stderr" unknown
 }
 
+@test "a tokenizer.json travels with the model, and its end token ends what is generated" {
+    mkdir words
+    cat >words/tokenizer.json <<'END'
+{"normalizer": {"type": "BertNormalizer"}, "pre_tokenizer": {"type": "BertPreTokenizer"},
+ "decoder": {"type": "WordPiece"},
+ "model": {"type": "WordPiece", "vocab": {"[UNK]": 0, "the": 1, "caf": 2, "##e": 3, "is": 4, "open": 5}}}
+END
+    echo '{"eos_token": {"content": "open"}}' >words/tokenizer_config.json
+    expect 0 train bigram.ini -o run args.tokenizer=words
+    rm -r words
+    expect 0 export --bytecode run -o model.bin
+    expect 0 generate model.bin THE --temperature 0
+    [[ $output == *" cafe is" ]]
+}
+
 @test "what Text cannot do is refused with its cure" {
     refused 2 "held-out tail of letters.txt has 6 tokens" train bigram.ini \
         args.path=letters.txt args.context=6
     refused 2 "lower context, or add text" train bigram.ini args.context=999
-    refused 2 'write "bytes" or "chars"' train bigram.ini args.tokenizer=tokenizer.json
+    refused 1 tokenizer.json train bigram.ini args.tokenizer=tokenizer.json
     refused 2 "the model reads chars, not bytes" train bigram.ini \
         'data.valid=Text("text.txt", tokenizer="bytes")'
     refused 2 "one input of integers" train bigram.ini 'inputs.tokens=float32[batch, time]'

@@ -14,7 +14,6 @@ import io
 import itertools
 import json
 import os
-import shlex
 import struct
 import subprocess
 import sys
@@ -33,6 +32,8 @@ import safetensors.torch
 import torch
 from PIL import Image, ImageOps
 
+from drivers import build_driver
+
 ROOT = Path(__file__).resolve().parents[2]
 DTYPES = [
     "bool",
@@ -49,15 +50,6 @@ DTYPES = [
 WIDER = {"uint16": "int32", "uint32": "int64", "uint64": "int64"}
 State = dict[str, torch.Tensor]
 Checks = Iterator[tuple[str, Callable[[], None]]]
-
-
-def build_driver(library: Path) -> None:
-    packages = ["pkg-config", "--libs", "zlib", "jansson"]
-    libraries = subprocess.check_output(packages, text=True).split()
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    flags = ["-std=c11", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/lib", "-o", "driver"]
-    source = ROOT / "tests/parity/formats_driver.c"
-    subprocess.run([*compiler, *flags, source, library, *libraries, "-ldl", "-lm"], check=True)
 
 
 def drive(*arguments: str) -> bytes:
@@ -434,7 +426,7 @@ def main() -> int:
     passed = failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        build_driver(library)
+        build_driver("formats_driver.c", library, Path("driver"))
         groups = torch_checks(), weights_checks(), array_checks(), image_checks()
         for name, check in itertools.chain(*groups):
             try:

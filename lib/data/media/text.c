@@ -9,17 +9,35 @@
 
 void text_state_set(Arena *arena, TextState state, Schema *schema)
 {
+    if (!state.stops.count && state.tokenizer->end >= 0)
+        state.stops = (Tokens){arena_copy(arena, &state.tokenizer->end, sizeof(int32_t)), 1};
     schema->medium = &text_medium;
     schema->state = arena_copy(arena, &state, sizeof state);
     schema->vocab = state.tokenizer->vocab;
+}
+
+bool text_names_file(const char *tokenizer)
+{
+    return !text_equal(tokenizer, "bytes") && !text_equal(tokenizer, "chars");
+}
+
+bool text_state_check(const TextState *state, const char *wanted, const char *file, Error *error)
+{
+    const char *name = tokenizer_name(state->tokenizer);
+    return !wanted || text_equal(wanted, name) ||
+           (text_names_file(wanted) && text_names_file(name)) ||
+           fail_usage(error, "%s: the model reads %s, not %s; leave tokenizer out", file, name,
+                      wanted);
 }
 
 /* An empty one stands for the start of a text, which follows the end of another or of a line. */
 bool text_state_prompt(Arena *arena, const TextState *state, const char *text, size_t size,
                        Tokens *tokens, Error *error)
 {
-    if (!tokenizer_encode(arena, state->tokenizer, text, size, tokens, error))
+    Framed framed;
+    if (!tokenizer_frame(arena, state->tokenizer, (Passage){text, size}, &framed, error))
         return false;
+    *tokens = framed.tokens;
     if (!tokens->count && state->stops.count)
         *tokens = (Tokens){state->stops.items, 1};
     return tokens->count || tokenizer_encode(arena, state->tokenizer, "\n", 1, tokens, error);

@@ -21,10 +21,16 @@ typedef struct {
 
 extern const Medium text_medium;
 
-/* Gives a schema this medium, a copy of the state, and all that follows from it. */
+/* Gives a schema this medium, a copy of the state, and all that follows from it. One with no stops
+ * gets its tokenizer's end token. */
 void text_state_set(Arena *arena, TextState state, Schema *schema);
 
-/* The tokens of a prompt, of which there is at least one. */
+/* Whether a dataset's `tokenizer` is a path, and not "bytes" or "chars". */
+bool text_names_file(const char *tokenizer);
+/* Refuses a dataset's `tokenizer`, which may be NULL, if the model's is of another kind. */
+bool text_state_check(const TextState *state, const char *wanted, const char *file, Error *error);
+
+/* The tokens of a prompt in the tokenizer's template, of which there is at least one. */
 bool text_state_prompt(Arena *arena, const TextState *state, const char *text, size_t size,
                        Tokens *tokens, Error *error);
 

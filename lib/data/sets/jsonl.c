@@ -79,17 +79,12 @@ static bool gather_text(void *context, json_t *object, const char *place)
             spool_append(gathering->spool, passage.pair, passage.pair_size, error));
 }
 
-static bool is_path(const char *tokenizer)
-{
-    return !text_equal(tokenizer, "bytes") && !text_equal(tokenizer, "chars");
-}
-
 static const Tokenizer *make_tokenizer(const Reading *reading, const char *name, const File *file)
 {
     const Opening *opening = reading->opening;
     if (text_equal(name, "bytes"))
         return tokenizer_of_bytes();
-    if (is_path(name))
+    if (text_names_file(name))
         return tokenizer_open(opening->arena, name, opening->error);
     Gathering gathering = {reading, spool_new(reading->scratch, file->name)};
     File all;
@@ -134,11 +129,7 @@ static bool choose_state(const JsonlSpec *spec, const File *file, Reading *readi
         schema->task =
             schema->task == TASK_UNKNOWN && !state->keys.target ? TASK_GENERATE : schema->task;
     }
-    const char *name = tokenizer_name(state->tokenizer);
-    return !spec->tokenizer || text_equal(spec->tokenizer, name) ||
-           (is_path(spec->tokenizer) && is_path(name)) ||
-           fail_usage(opening->error, "%s: the model reads %s, not %s; leave tokenizer out",
-                      file->name, name, spec->tokenizer);
+    return text_state_check(state, spec->tokenizer, file->name, opening->error);
 }
 
 /* It is the token from which an empty prompt starts. */
@@ -294,7 +285,7 @@ static Object jsonl(Arguments *a)
         spec.keys.target = arg_string(a, "target");
     if (arg_given(a, "tokenizer")) {
         const char *name = arg_string(a, "tokenizer");
-        spec.tokenizer = is_path(name) ? arg_path(a, "tokenizer") : name;
+        spec.tokenizer = text_names_file(name) ? arg_path(a, "tokenizer") : name;
     }
     if (arg_given(a, "max_length"))
         spec.max_length = arg_int_from(a, "max_length", 1);

@@ -11,6 +11,7 @@
 #include "base/spool.h"
 #include "data/spec.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum { USUAL_CONTEXT = 128, PIECE = 1 << 16 };
@@ -38,6 +39,17 @@ static size_t character_start(const File *text, size_t at)
     return at;
 }
 
+/* A piece ends before a lone space between words if it can, since no token reaches over that. */
+static size_t piece_end(const File *text, size_t start)
+{
+    if (text->size - start <= PIECE)
+        return text->size;
+    for (size_t at = start + PIECE; at > start + PIECE / 2; at--)
+        if (text->data[at - 1] == ' ' && isalpha(text->data[at]) && isalpha(text->data[at - 2]))
+            return at - 1;
+    return character_start(text, start + PIECE);
+}
+
 static File part_of(const File *text, size_t start, size_t end)
 {
     return (File){text->name, text->data + start, end - start};
@@ -52,6 +64,10 @@ static bool choose_state(const TextSpec *spec, const Opening *opening, const Fil
         !opening->learns && schema->medium == &text_medium ? schema->state : NULL;
     *state = known ? *known : (TextState){tokenizer_of_bytes(), USUAL_CONTEXT};
     state->context = spec->context ? spec->context : state->context;
+    if (spec->tokenizer && text_names_file(spec->tokenizer) && !known)
+        state->tokenizer = tokenizer_open(opening->arena, spec->tokenizer, opening->error);
+    if (!state->tokenizer)
+        return false;
     if (opening->learns) {
         if (spec->tokenizer && text_equal(spec->tokenizer, "chars"))
             state->tokenizer =
@@ -59,10 +75,7 @@ static bool choose_state(const TextSpec *spec, const Opening *opening, const Fil
         text_state_set(opening->arena, *state, schema);
         schema->task = schema->task == TASK_UNKNOWN ? TASK_GENERATE : schema->task;
     }
-    const char *name = tokenizer_name(state->tokenizer);
-    return !spec->tokenizer || text_equal(spec->tokenizer, name) ||
-           fail_usage(opening->error, "%s: the model reads %s, not %s; leave tokenizer out",
-                      training->name, name, spec->tokenizer);
+    return text_state_check(state, spec->tokenizer, training->name, opening->error);
 }
 
 static void append_tokens(Stream *stream, Arena *scratch, Tokens tokens, Error *error)
@@ -82,7 +95,7 @@ static int64_t append_part(Stream *stream, const File *part, Error *error)
     Arena *scratch = arena_new();
     int64_t count = 0, context = stream->state.context;
     for (size_t at = 0, end; at < part->size && !failed(error); at = end) {
-        end = part->size - at > PIECE ? character_start(part, at + PIECE) : part->size;
+        end = piece_end(part, at);
         Tokens tokens;
         tokenizer_encode(scratch, tokenizer, (const char *)part->data + at, end - at, &tokens,
                          error);
@@ -178,7 +191,7 @@ static Dataset *cut_into_windows(const TextSpec *spec, const Opening *opening, c
     dataset->last_start = tokens - 1 - stream.state.context;
     if (stream.unknown && opening->listener)
         opening->listener(text_format(arena,
-                                      "%s: characters that the training text lacks are read as "
+                                      "%s: characters that the vocabulary lacks are read as "
                                       "the unknown token: %" PRId64 " in all",
                                       text->name, stream.unknown));
     return failed(error) ? NULL : dataset;
@@ -204,16 +217,14 @@ static Dataset *open_text(const DatasetSpec *spec, const Opening *opening)
 
 static Object text(Arguments *a)
 {
-    static const char *const tokenizers[] = {"bytes", "chars", NULL};
     TextSpec spec = {{open_text, &text_medium, arg_path(a, "path"), sizeof spec, .teaches = true}};
     if (arg_given(a, "context"))
         spec.context = arg_int_from(a, "context", 1);
     if (spec.context > LONGEST_CONTEXT)
         return refuse(a, "context must be at most %d", LONGEST_CONTEXT);
     if (arg_given(a, "tokenizer")) {
-        if (text_ends_with(arg_string(a, "tokenizer"), ".json"))
-            return refuse(a, "tokenizer files are not supported; write \"bytes\" or \"chars\"");
-        spec.tokenizer = tokenizers[arg_choice(a, "tokenizer", tokenizers)];
+        const char *name = arg_string(a, "tokenizer");
+        spec.tokenizer = text_names_file(name) ? arg_path(a, "tokenizer") : name;
     }
     return dataset_object(a, &spec.base);
 }

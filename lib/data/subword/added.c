@@ -33,21 +33,22 @@ bool added_tokens_read(Arena *arena, const json_t *list, const Steps *normalizer
     Growing buffers[2] = {0};
     for (size_t i = 0; i < json_array_size(list) && !failed(error); i++) {
         const json_t *entry = json_array_get(list, i);
+        const char *content = setting_text(entry, "content", "");
         AddedToken *one = NEW(arena, AddedToken);
         *one = (AddedToken){setting_id(json_object_get(entry, "id"), MOST_TOKENS, error),
-                            span_of(setting_text(entry, "content", "")),
-                            setting_flag(entry, "single_word", false),
+                            span_of(content), setting_flag(entry, "single_word", false),
                             setting_flag(entry, "lstrip", false),
                             setting_flag(entry, "rstrip", false)};
         bool is_normal = setting_flag(entry, "normalized", !setting_flag(entry, "special", false));
         Span sought = is_normal ? steps_rewrite(&work, normalizer, (Piece){one->spelling}, buffers)
                                 : one->spelling;
-        if (!one->spelling.size || sought.size > LONGEST_ADDED)
+        one->spelling = (Span){arena_copy(arena, sought.data, sought.size), sought.size};
+        if (!*content || sought.size > LONGEST_ADDED)
             fail(error, "added token %zu must have from 1 to %d bytes", i + 1, LONGEST_ADDED);
         else if (sought.size)
             insert(arena, is_normal ? &added->normalized : &added->raw, sought, one);
         map_put_bytes(&added->by_token, &one->token, sizeof one->token, one);
-        map_put(&added->by_spelling, one->spelling.data, one);
+        map_put(&added->by_spelling, content, one);
         added->end = max_i64(added->end, one->token + 1);
     }
     arena_free(work.arena);

@@ -6,7 +6,7 @@
 
 typedef struct {
     int32_t token;
-    Span spelling;
+    Span spelling; /* normalized, if it is sought so */
     bool is_single_word, strips_left, strips_right;
 } AddedToken;
 
@@ -23,7 +23,6 @@ typedef struct {
     int64_t end; /* past the highest token */
 } AddedTokens;
 
-/* They point into the list. */
 bool added_tokens_read(Arena *arena, const json_t *list, const Steps *normalizer,
                        AddedTokens *added, Error *error);
 
