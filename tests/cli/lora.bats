@@ -33,7 +33,7 @@ valid      = IDX("valid.images", "valid.labels")
 batch_size = 8
 
 [train]
-lora      = LoRA(["body.conv", "*.wide.weight"], rank=4)
+lora      = LoRA(["body.conv", "*.wide.weight"], rank=16)
 optimizer = AdamW(lr=0.003)
 steps     = 8
 log_every = 1
@@ -51,10 +51,10 @@ part_of() {
 @test "adapted weights and new layers move, and the rest stays" {
     local name
     for name in conv.bias norm.weight norm.running_mean wide.bias; do
-        equal "$(part_of whole "m.body.$name[None]")" "$(part_of lora.ini "m.body.$name[None]")"
+        equal "$(part_of whole "m.body.${name}[None]")" "$(part_of lora.ini "m.body.${name}[None]")"
     done
     for name in body.conv.weight body.wide.weight; do
-        lacks "$(part_of whole "m.$name[None]")" "$(part_of lora.ini "m.$name[None]")"
+        lacks "$(part_of whole "m.${name}[None]")" "$(part_of lora.ini "m.${name}[None]")"
     done
     expect 0 train lora.ini -o longer train.steps=40
     true_that "$(field valid_loss <<<"$output") < 0.2"
@@ -66,8 +66,9 @@ part_of() {
     expect 0 train lora.ini -o shown --print-passes train.steps=1
     holds "$stderr" body.wide.weight.lora_A.grad
     lacks "$stderr" body.wide.weight.grad
+    expect 0 train lora.ini -o narrow train.steps=1 'train.lora=LoRA("*", rank=2)'
     # With AdamW's two moments, it would be three times as large.
-    true_that "$(wc -c <whole/last.pt) < 2 * $(wc -c <body.safetensors)"
+    true_that "$(wc -c <narrow/last.pt) < 2 * $(wc -c <body.safetensors)"
 }
 
 @test "model.bin and exports are merged, under the base model's names" {
@@ -98,8 +99,9 @@ part_of() {
     for shard in optimizer full; do
         team 0 2 train lora.ini -o straight --force train.shard=$shard
         alike whole/model.bin straight/model.bin
-        team 0 2 train lora.ini -o halves --force train.shard=$shard train.steps=6
-        team 0 2 train lora.ini -o halves --resume train.shard=$shard
+        team 0 2 train lora.ini -o straight --force train.shard=$shard train.ema=0.5
+        team 0 2 train lora.ini -o halves --force train.shard=$shard train.ema=0.5 train.steps=6
+        team 0 2 train lora.ini -o halves --resume train.shard=$shard train.ema=0.5
         cmp straight/model.bin halves/model.bin
     done
 }
@@ -110,6 +112,14 @@ part_of() {
     tch export -q --onnx body.ini -w body.safetensors -o body.onnx
     expect 0 train lora.ini -o onnx 'model.body=load("body.onnx")' 'train.lora=LoRA("*")'
     same_weights onnx/model.bin onnx/best.pt
+}
+
+@test "a NaN is traced to its step, and check and bench take the config" {
+    expect 1 train lora.ini -o wild 'train.optimizer=SGD(lr=1e30)'
+    lacks "$stderr" "cannot be made again"
+    holds "$stderr" "step 2: Linear at body.ini"
+    expect 0 check lora.ini
+    expect 0 bench lora.ini --runs 1
 }
 
 @test "what it cannot adapt is refused, with the cure" {

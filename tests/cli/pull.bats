@@ -12,11 +12,11 @@ MODEL=home/hub/models--ada--net
 # Starts a mock, and leaves its URL in $url.
 start_hub() {
     local port
-    mkfifo port
-    (cd www && exec "${TCH_HUB:?}") >port 3>&- &
+    mkfifo news
+    (cd www && exec "${TCH_HUB:?}") >news 3>&- &
     hubs+=($!)
-    read -r port <port
-    rm port
+    read -r port <news
+    rm news
     url=http://127.0.0.1:$port
 }
 

@@ -56,14 +56,16 @@ static void answer(Arena *arena, const Request *request, FILE *stream)
     const char *moved = note(arena, request, "moved", false);
     const char *next = note(arena, request, "next", false);
     size_t first = text_equal(fault, "whole") ? 0 : request->first;
-    File file;
+    File file = {0};
     bool exists = path_is_file(request->path) &&
                   file_read(arena, request->path, &file, &(Error){0}) && first <= file.size;
     long status = strtol(fault, NULL, 10);
     if (!status)
         status = moved[0] ? 302 : !exists ? 404 : first ? 206 : 200;
-    if (status >= 300)
-        file = (File){.data = (const uint8_t *)"no", .size = 2}, first = 0;
+    if (status >= 300 || !exists) {
+        file = (File){.data = (const uint8_t *)"no", .size = 2};
+        first = 0;
+    }
     size_t size = file.size - first;
     fprintf(stream, "HTTP/1.1 %ld Mock\r\nConnection: close\r\nContent-Length: %zu\r\n", status,
             size);
