@@ -32,6 +32,7 @@ static inline bool conv_is_depthwise(const Node *conv)
  * known zero point. */
 bool has_plain_levels(const Node *node, const Op *op);
 
-/* The op that can multiply the bytes behind a product's factors; or NULL. */
-const Op *integer_op_for(const Node *product);
+/* The op that can multiply the bytes behind a product's factors; or NULL. `streams` is as in
+ * ProductOptions. */
+const Op *integer_op_for(const Node *product, bool streams);
 Value *build_integer_product(Rewrite *rewrite, const Fusion *fusion);

@@ -117,10 +117,19 @@ static Value *of_each_row(Graph *g, const Value *x, Value *numbers)
 
 /* ---- The product ---- */
 
-const Op *integer_op_for(const Node *product)
+/* A scale for each column is a scale for each block, if one block holds the whole depth. */
+static Weight in_groups(Weight weight)
+{
+    if (is_by_column(&weight) && value_rank(weight.levels.scale))
+        weight.levels.along = (QuantizeAttributes){!weight.column_axis, MAX_INTEGER_DEPTH};
+    return weight;
+}
+
+const Op *integer_op_for(const Node *product, bool streams)
 {
     Weight weight = find_weight(product);
-    if (weight.bytes && is_grouped(product, &weight))
+    Weight grouped = weight.bytes && streams ? in_groups(weight) : weight;
+    if (weight.bytes && is_grouped(product, &grouped))
         return &op_grouped_matmul;
     if (!weight.bytes || !is_by_column(&weight) || !find_input(product))
         return NULL;
@@ -136,13 +145,26 @@ static Value *stored_by_columns(Rewrite *rewrite, const Value *value, const Weig
                                : view;
 }
 
+/* The kernel rounds its input more finely than by whole rows, so that rounding is left out. */
+static Value *unrounded_input(Rewrite *rewrite, const Node *product)
+{
+    const Value *x = product->inputs[PRODUCT_INPUT];
+    const Node *source = find_input(product);
+    const Node *rounding = source ? value_made_by(source->inputs[0], &op_quantize) : NULL;
+    if (!rounding || rounding->inputs[1] != source->inputs[1] || rounding->inputs[2] != source->inputs[2] ||
+        !source->inputs[1]->node || !value_rank(source->inputs[1]))
+        return rewrite_image(rewrite, x);
+    return repeat_views(rewrite->target, x, rewrite_image(rewrite, rounding->inputs[0]), false);
+}
+
 static Value *build_grouped(Rewrite *rewrite, const Fusion *fusion, const Weight *weight)
 {
-    QuantizeAttributes along = weight->levels.along;
+    QuantizeAttributes along = in_groups(*weight).levels.along;
     along.axis = 1;
     Value *bytes = stored_by_columns(rewrite, weight->bytes, weight);
-    Value *scale = stored_by_columns(rewrite, weight->levels.scale, weight);
-    Value *x = rewrite_image(rewrite, fusion->inputs[PRODUCT_INPUT]);
+    Value *scale = weight->levels.along.block ? stored_by_columns(rewrite, weight->levels.scale, weight)
+                                              : rewrite_image(rewrite, weight->levels.scale);
+    Value *x = unrounded_input(rewrite, fusion->product);
     Value *bias = rewrite_image(rewrite, fusion->inputs[PRODUCT_BIAS]);
     Value *residual = rewrite_image(rewrite, fusion->inputs[PRODUCT_RESIDUAL]);
     return graph_apply(rewrite->target, &op_grouped_matmul, &along,

@@ -105,7 +105,7 @@ static bool absorb(Fusion *fusion, const Node *reader)
 static const Kernel *integer_kernel_for(const Lowering *lowering, const Node *product)
 {
     bool is_steady = lowering->steady && lowering->steady[product->inputs[PRODUCT_WEIGHT]->id];
-    const Op *op = is_steady ? integer_op_for(product) : NULL;
+    const Op *op = is_steady ? integer_op_for(product, lowering->streams) : NULL;
     return op ? lowering->device->kernel(lowering->device, op, DTYPE_UINT8) : NULL;
 }
 

@@ -47,7 +47,7 @@ typedef enum {
     /* The same arithmetic, for a program that runs once and so gains nothing by keeping. Each
      * packed weight is used while it is in the cache, and the next takes its memory. */
     WEIGHTS_READ_ONCE,
-    /* Steady, and met by a few rows at a time, so floats are read where they are stored. */
+    /* Steady, and met by a few rows at a time, so they are read where they are stored. */
     WEIGHTS_STREAMED,
 } Weights;
 

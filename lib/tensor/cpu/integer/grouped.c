@@ -6,7 +6,13 @@
 #include "tensor/cpu/integer/families.h"
 #include "tensor/cpu/kernels/rowwise.h"
 
-enum { NIBBLE_OFFSET = 8, BYTE_OFFSET = 128, LARGEST_LEVEL = 127 };
+enum { NIBBLE_OFFSET = 8, BYTE_OFFSET = 128, LARGEST_LEVEL = 127, LONGEST_INPUT_BLOCK = 32 };
+
+/* How a row is cut. */
+typedef struct {
+    int64_t size, count;
+    int lane_shift; /* a block has 2 to this power of lanes */
+} Blocks;
 
 /* What one row of the input brings to a step. */
 typedef struct {
@@ -18,11 +24,15 @@ typedef struct {
 typedef struct {
     Rowwise frame;
     Operand *operands; /* [rows, steps] */
-    int64_t block, blocks;
+    Blocks of_input, of_weight;
     int64_t lanes, steps; /* of a row of the weight */
-    int lane_shift;       /* a block has 2 to this power of lanes */
     bool nibbles;
 } Grouped;
+
+static Blocks blocks_of(int64_t size, int64_t depth, int64_t lanes)
+{
+    return (Blocks){size, ceil_div(depth, size), __builtin_ctzll((uint64_t)(size / (depth / lanes)))};
+}
 
 static Grouped describe(const Call *call)
 {
@@ -31,20 +41,17 @@ static Grouped describe(const Call *call)
     int64_t depth = frame.depth, lanes = call->inputs[PRODUCT_WEIGHT].sizes[1] / QUAD;
     return (Grouped){frame,
                      call->workspace,
-                     along->block,
-                     ceil_div(depth, along->block),
-                     lanes,
-                     ceil_div(lanes, WIDTH),
-                     __builtin_ctzll((uint64_t)(along->block / (depth / lanes))),
+blocks_of(min_i64(along->block, LONGEST_INPUT_BLOCK), depth, lanes), blocks_of(along->block, depth, lanes), lanes, ceil_div(lanes, WIDTH),
                      along->nibbles};
 }
 
 /* The scale of each lane of a step, from those of a row's blocks. */
-INLINE Vector step_scales(const Grouped *g, const float *scales, int64_t step)
+INLINE Vector step_scales(Blocks blocks, const float *scales, int64_t step)
 {
-    int64_t first = step * WIDTH >> g->lane_shift;
-    return pick_lanes(load_part(scales + first, g->blocks - first),
-                      lane_numbers() >> g->lane_shift);
+    int64_t first = step * WIDTH >> blocks.lane_shift;
+    if (1 << blocks.lane_shift >= WIDTH)
+        return splat(scales[first]);
+    return pick_lanes(load_part(scales + first, blocks.count - first), lane_numbers() >> blocks.lane_shift);
 }
 
 /* ---- Rounding the input ---- */
@@ -84,14 +91,14 @@ static void round_rows(const void *job, int64_t first, int64_t end, const Worker
     const Mask ones = splat_lanes(0x01010101);
     for (int64_t row = first; row < end; row++) {
         const float *x = tensor_at(&g->frame.call->inputs[PRODUCT_INPUT], row * g->frame.depth);
-        for (int64_t i = 0; i < g->blocks; i++) {
-            Span block = span_piece(g->frame.depth, g->block, i);
+        for (int64_t i = 0; i < g->of_input.count; i++) {
+            Span block = span_piece(g->frame.depth, g->of_input.size, i);
             scales[i] = round_block(levels + block.first, x + block.first, block.count);
         }
         for (int64_t step = 0; step < g->steps; step++) {
             Operand *o = &g->operands[row * g->steps + step];
             *o = (Operand){load_lanes(levels + step * step_depth),
-                           .scale = step_scales(g, scales, step)};
+                           .scale = step_scales(g->of_input, scales, step)};
             if (g->nibbles)
                 part_neighbours((uint8_t *)&o->even, (uint8_t *)&o->odd,
                                 levels + step * step_depth);
@@ -118,7 +125,7 @@ INLINE void add_step(Vector sums[][GROUPED_COLUMNS], const Grouped *g, const Til
         prefetch((uintptr_t)source + ROWWISE_AHEAD);
         Quads bytes = (Quads)load_some_lanes(source, room) ^ (nibbles ? 0x88888888 : 0x80808080);
         Mask low = (Mask)(bytes & 0x0f0f0f0f), high = (Mask)(bytes >> 4 & 0x0f0f0f0f);
-        Vector scale = step_scales(g, tile->scales[c], step);
+        Vector scale = step_scales(g->of_weight, tile->scales[c], step);
         UNROLL
         for (int r = 0; r < rows; r++) {
             const Operand *o = &tile->operands[r * g->steps + step];
@@ -142,7 +149,7 @@ INLINE void multiply(RowSums all, const Grouped *shared, int64_t row, Span colum
         for (int c = 0; c < GROUPED_COLUMNS; c++) {
             int64_t column = columns.first + min_i64(first + c, columns.count - 1);
             tile.weights[c] = weights + column * g.lanes * QUAD;
-            tile.scales[c] = scales + column * g.blocks;
+            tile.scales[c] = scales + column * g.of_weight.count;
         }
         Vector sums[GROUPED_ROWS][GROUPED_COLUMNS] = {0};
         for (int64_t step = 0; step < g.lanes / WIDTH; step++)
