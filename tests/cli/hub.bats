@@ -61,6 +61,25 @@ rename() {
     [[ $output != "$expected" ]]
 }
 
+@test "the tokenizer of vocab.txt, the context and the stops travel to bytecode" {
+    echo '{"model_max_length": 4}' >bert/tokenizer_config.json
+    echo '[{"type": "models.Pooling"}]' >bert/modules.json
+    mkdir bert/1_Pooling && echo '{"pooling_mode": "mean"}' >bert/1_Pooling/config.json
+    tch export --bytecode bert -o bert.bin
+    tch infer bert text.npz -o arrays.npy
+    echo 'Good FILM bad' >line.txt
+    tch infer bert.bin line.txt -q -o line.npy
+    cmp arrays.npy line.npy
+
+    cp bert/vocab.txt llama
+    expect 0 generate llama good --temperature 0 --max-tokens 3 -q
+    [[ -n $output ]]
+    echo '{"eos_token_id": [0, 1, 2, 3, 4, 5, 6, 7]}' >llama/generation_config.json
+    tch export --bytecode llama -o llama.bin
+    expect 0 generate llama.bin good --temperature 0 --max-tokens 3 -q
+    equal "$output" ""
+}
+
 @test "modules.json pools and normalises" {
     echo '[{"type": "models.Transformer"}, {"type": "models.Pooling"}, {"type": "models.Normalize"}]' >bert/modules.json
     refused 2 '1_Pooling/config.json is missing' inspect bert

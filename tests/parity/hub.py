@@ -80,6 +80,10 @@ class Trial:
         np.savez(self.scratch / "in.npz", **{name: x.numpy() for name, x in inputs.items()})
         return self.infer(folder, "in.npz")
 
+    def infer_texts(self, folder: object) -> np.ndarray:
+        (self.scratch / "lines.txt").write_text("\n".join(TEXTS) + "\n")
+        return self.infer(folder, "lines.txt")
+
     def infer_photo(self, folder: object) -> tuple[np.ndarray, Image.Image]:
         blobs = np.random.default_rng(0).integers(0, 256, (12, 16, 3), dtype=np.uint8)
         photo = Image.fromarray(blobs).resize((400, 300), Image.Resampling.BICUBIC)
@@ -148,14 +152,14 @@ def embedder(folder: str, trial: Trial) -> float:
     mask = inputs["attention_mask"][:, :, None]
     tokens = transformers.AutoModel.from_pretrained(folder)(**inputs).last_hidden_state
     expected = torch.nn.functional.normalize((tokens * mask).sum(1) / mask.sum(1))
-    return error(trial.infer_arrays(folder, inputs), expected)
+    return error(trial.infer_texts(folder), expected)
 
 
 def text_classifier(folder: str, trial: Trial) -> float:
     inputs = encode(folder)
     inputs.pop("token_type_ids", None)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    return error(trial.infer_arrays(folder, inputs), model(**inputs).logits)
+    return error(trial.infer_texts(folder), model(**inputs).logits)
 
 
 def image_classifier(folder: str, trial: Trial) -> float:

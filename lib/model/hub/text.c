@@ -38,10 +38,21 @@ static Tokens read_stops(const HubFolder *folder, int64_t vocab)
     return stops;
 }
 
+/* NULL, with no error, if the folder has none. */
+static const Tokenizer *read_tokenizer(const HubFolder *folder)
+{
+    Job *job = folder->job;
+    File file, settings;
+    if (!hub_folder_read(folder, "tokenizer.json", &file) && !hub_read_wordpiece(folder, &file))
+        return NULL;
+    bool has_settings = hub_folder_read(folder, "tokenizer_config.json", &settings);
+    return tokenizer_parse(job->arena, &file, has_settings ? &settings : NULL, job->error);
+}
+
 bool hub_read_text(const HubFolder *folder, Schema *schema)
 {
     Job *job = folder->job;
-    const Tokenizer *tokenizer = NULL;
+    const Tokenizer *tokenizer = read_tokenizer(folder);
     if (tokenizer) {
         TextState state = {tokenizer, read_context(folder), read_stops(folder, tokenizer->vocab)};
         text_state_set(job->arena, state, schema);
