@@ -36,13 +36,14 @@ LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-WORDS = (
+PHRASES = (
     "the The THE of and tokenizer unbelievably don't DON'T it's we're I'll do not n't 3.14 2024 "
     "1,000,000 x86_64 e-mail (a) ... ?! $5 a+b=c ## ##ing \\ café CAFÉ cafe\u0301 naïve Ångström "
     "İstanbul straße ΟΔΟΣ Привет ﬁn ½ x² ＡＢＣ Việt q\u0307\u0323 你好世界 東京タワー が "
     "한국어 مرحبا שָׁלוֹם नमस्ते สวัสดี ٣٤٥ 😀 👍🏽 👩\u200d💻 🇫🇷 ❤\ufe0f “so” — ▁ Ġ 𠀀 "
     "[MASK] [SEP] <mask> <s> </s> <|endoftext|> <|im_start|> <left> <right> solo Added"
-).split()
+)
+WORDS = PHRASES.split()
 GAPS = [*[" "] * 14, "", "", "  ", "     ", " " * 33, "\t", "\n", "\r\n", " \n ", "\xa0", "\u3000"]
 ODDITIES = "\0\x07\x1c\x7f\x85\xad\u180e\u200b\u2028\ufeff\ufffd\ue000"
 BLOCKS = [

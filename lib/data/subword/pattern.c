@@ -49,8 +49,9 @@ static bool fail_pattern(Error *error, const char *words, int code)
     return fail(error, "%s (%s)", words, (const char *)cause);
 }
 
-/* PCRE2 counts U+180E as a space, which Unicode no longer does. */
-static const char *spell_out_spaces(Arena *arena, const char *source)
+/* PCRE2 counts U+180E as a space, which Unicode no longer does. And it would misread a class within
+ * a class, which is refused. */
+static const char *spell_out_spaces(Arena *arena, const char *source, Error *error)
 {
     static const char spaces[] = "\\p{Z}\\t-\\r\\x85";
     Text text = {.arena = arena};
@@ -63,6 +64,8 @@ static const char *spell_out_spaces(Arena *arena, const char *source)
             text_append(&text, "[^%s]", spaces);
         else
             text_append_bytes(&text, at, length);
+        if (is_in_class && (*at == '[' || text_starts_with(at, "&&")))
+            fail(error, "the pattern '%.200s' has a class within a class; write it as one", source);
         is_in_class = *at == '[' || (is_in_class && *at != ']');
         at += length;
     }
@@ -75,7 +78,9 @@ const Pattern *pattern_new(Arena *arena, const char *source, bool is_plain, Erro
         return NULL;
     uint32_t options =
         is_plain ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
-    const char *spelt = is_plain ? source : spell_out_spaces(arena, source);
+    const char *spelt = is_plain ? source : spell_out_spaces(arena, source, error);
+    if (failed(error))
+        return NULL;
     int code;
     Pattern *pattern = NEW(arena, Pattern);
     pattern->code = pcre.pcre2_compile((PCRE2_SPTR)spelt, PCRE2_ZERO_TERMINATED,
