@@ -72,7 +72,7 @@ make_four() {
 {"text": "a", "more": "bb", "n": 1, "pair": [1, 0.5], "tags": [], "ok": true}
 {"text": "abc", "more": "b", "n": 2.5, "pair": [2, 0], "tags": ["y", "x"], "ok": false}
 
-{"text": "abcde", "more": "b", "n": 3, "pair": [3, 0], "tags": ["y"], "ok": true}
+{"text": "abcde", "more": "b", "n": 3, "pair": [3, 0], "tags": [" y "], "ok": true}
 {"text": "ab", "more": "bbbbbb", "n": 4, "pair": [4, 0], "tags": ["z"], "ok": true}
 END
 }
@@ -215,4 +215,22 @@ END
     expect 0 infer runs/language < <(printf '%s\n' aa z)
     equal "$(labels)" "1 a;2 z"
     refused 2 "has no key 'knd'; did you mean 'kind'?" init letters.jsonl --target knd
+}
+
+@test "a pair is set in the template, and infer takes one with a tab between" {
+    cat >tokenizer.json <<'END'
+{"pre_tokenizer": {"type": "BertPreTokenizer"},
+ "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
+ "model": {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
+           "max_input_chars_per_word": 100,
+           "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "a": 3, "##a": 4, "z": 5, "##z": 6, "b": 7, "##b": 8}}}
+END
+    make_four
+    spy 'token_type_ids.sum()' 'JSONL("four.jsonl", text=("text", "more"), tokenizer="tokenizer.json")'
+    equal "$seen" "5 9"
+    expect 0 train letters.ini -o pairs \
+        'data.train=JSONL("letters.jsonl", text=["body", "body"], target="kind", tokenizer="tokenizer.json")'
+    expect 1 infer pairs/model.bin < <(printf 'aaa\taaa\nzz\n')
+    equal "$(labels)" "1 early;2 ERROR"
+    holds "$stderr" "put a tab between them"
 }

@@ -7,6 +7,9 @@ static json_t *read_object(const File *file, Error *error)
 {
     json_error_t fault;
     json_t *root = json_loadb((const char *)file->data, file->size, 0, &fault);
+    /* A model_max_length of "no limit" has 31 digits. */
+    if (!root && json_error_code(&fault) == json_error_numeric_overflow)
+        root = json_loadb((const char *)file->data, file->size, JSON_DECODE_INT_AS_REAL, &fault);
     if (!root)
         fail(error, "%s is not JSON: %s, at line %d", file->name, fault.text, fault.line);
     return root;
