@@ -5,8 +5,9 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#define FUNCTIONS(X) \
-    X(utf8proc_get_property) X(utf8proc_tolower) X(utf8proc_decompose_char) X(utf8proc_normalize_utf32)
+#define FUNCTIONS(X)         \
+    X(utf8proc_get_property) \
+    X(utf8proc_tolower) X(utf8proc_decompose_char) X(utf8proc_normalize_utf32)
 LIBRARY(unicode, FUNCTIONS, "utf8proc", "libutf8proc.so.3", "libutf8proc.so.2");
 
 enum { LONGEST_DECOMPOSITION = 18, DOTTED_CAPITAL_I = 0x130, DOT_ABOVE = 0x307 };
@@ -93,6 +94,8 @@ void unicode_normalize(Work *work, Span text, int form, Growing *normal)
         decomposed.size -= (size_t)(LONGEST_DECOMPOSITION - count) * sizeof *room;
     }
     int32_t *characters = (int32_t *)decomposed.data;
+    if (!characters)
+        return;
     int64_t count = (int64_t)(decomposed.size / sizeof *characters);
     order_marks(work, characters, (size_t)count);
     count = unicode.utf8proc_normalize_utf32(characters, count, options);
