@@ -1,11 +1,14 @@
 /* The types of normalizer, pre-tokenizer and decoder, and the steps that each stands for. */
 #include "data/subword/steps.h"
 
+#include <string.h>
+
 #define WORD "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{200C}\\x{200D}"
 #define PUNCTUATION "[!-/:-@\\[-`{-~\\p{P}]"
-#define GPT2_WORDS "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+#define GPT2_WORDS \
+    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 #define BERT_CONTROLS "(?![\\t\\n\\r])[\\p{Cc}\\p{Cf}\\p{Co}\\x{FFFD}]"
-#define BERT_IDEOGRAPHS                                                                  \
+#define BERT_IDEOGRAPHS                                                               \
     "[\\x{3400}-\\x{4DBF}\\x{4E00}-\\x{9FFF}\\x{F900}-\\x{FAFF}\\x{20000}-\\x{2A6DF}" \
     "\\x{2A700}-\\x{2B81F}\\x{2B920}-\\x{2CEAF}\\x{2F800}-\\x{2FA1F}]"
 
@@ -28,16 +31,23 @@ struct Reader {
     bool is_fused; /* later decoders see the whole text, not each token */
 };
 
+static const char *name_of(const void *row)
+{
+    const char *name;
+    memcpy((void *)&name, row, sizeof name);
+    return name;
+}
+
 const void *stage_type(const void *rows, int count, size_t row_size, const char *title,
                        const char *type, Error *error)
 {
     const char *first = rows, *end = first + (size_t)count * row_size;
     for (const char *row = first; row < end; row += row_size)
-        if (text_equal(*(const char *const *)row, type))
+        if (text_equal(name_of(row), type))
             return row;
     Text known = {.arena = arena_new()};
     for (const char *row = first; row < end; row += row_size)
-        text_append(&known, "%s%s", row == first ? "" : ", ", *(const char *const *)row);
+        text_append(&known, "%s%s", row == first ? "" : ", ", name_of(row));
     fail(error, "the %s '%.80s' is not supported; tch has %s", title, type, text_string(&known));
     arena_free(known.arena);
     return NULL;
@@ -53,8 +63,9 @@ static void add(Reader *reader, Step step)
 
 static void read_stage(Reader *reader, const json_t *stage)
 {
-    const StageType *type = stage_type(reader->types, reader->type_count, sizeof *type,
-                                       reader->title, setting_text(stage, "type", ""), reader->error);
+    const StageType *type =
+        stage_type(reader->types, reader->type_count, sizeof *type, reader->title,
+                   setting_text(stage, "type", ""), reader->error);
     if (type && type->read)
         type->read(reader, stage);
     else if (type)
@@ -176,14 +187,16 @@ static Behavior behavior_of(Reader *reader, const json_t *stage)
 static void split(Reader *reader, const json_t *stage)
 {
     const Pattern *pattern = pattern_of(reader, stage);
-    add(reader, (Step){.pattern = pattern, .behavior = behavior_of(reader, stage),
+    add(reader, (Step){.pattern = pattern,
+                       .behavior = behavior_of(reader, stage),
                        .inverts = setting_flag(stage, "invert", false)});
 }
 
 static void whitespace(Reader *reader, const json_t *stage)
 {
     add(reader, (Step){.pattern = regex(reader, "[" WORD "]+|[^\\s" WORD "]+"),
-                       .behavior = SPLIT_REMOVED, .inverts = true});
+                       .behavior = SPLIT_REMOVED,
+                       .inverts = true});
 }
 
 static void whitespace_split(Reader *reader, const json_t *stage)
@@ -224,8 +237,8 @@ static void metaspace(Reader *reader, const json_t *stage)
                                         {"never"}};
     const char *mark = needed_text(reader, stage, "replacement"),
                *usual = setting_flag(stage, "add_prefix_space", true) ? "always" : "never";
-    const StageType *scheme = STAGE_TYPE(schemes, "prepend_scheme",
-                                         setting_text(stage, "prepend_scheme", usual), reader->error);
+    const StageType *scheme = STAGE_TYPE(
+        schemes, "prepend_scheme", setting_text(stage, "prepend_scheme", usual), reader->error);
     add_replacement(reader, plain(reader, " "), mark);
     if (scheme && scheme->step.rewrite)
         add(reader, (Step){scheme->step.rewrite, .text = span_of(mark)});
