@@ -27,8 +27,9 @@ const Tokenizer *tokenizer_of_bytes(void);
 /* A token for each character of a text, from 1 in the order of their code points. Token 0 stands
  * for every other character, and decodes to U+FFFD. */
 const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size);
-/* A tokenizer.json of Hugging Face, or a folder that holds one. A tokenizer_config.json beside it
- * may name `pad` and `end`. NULL on error, as when it has a stage of an unknown type. */
+/* A tokenizer.json of Hugging Face, BERT's vocab.txt, or a folder that holds one. A
+ * tokenizer_config.json beside it may name `pad` and `end`. NULL on error, as when it has a stage
+ * of an unknown type. */
 const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error);
 /* The same from their contents, which it does not keep. `config` may be NULL. */
 const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *config, Error *error);

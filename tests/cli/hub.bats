@@ -72,6 +72,7 @@ rename() {
     cmp arrays.npy line.npy
 
     cp bert/vocab.txt llama
+    echo '{"model_max_length": 1000000000000000019884624838656}' >llama/tokenizer_config.json
     expect 0 generate llama good --temperature 0 --max-tokens 3 -q
     [[ -n $output ]]
     echo '{"eos_token_id": [0, 1, 2, 3, 4, 5, 6, 7]}' >llama/generation_config.json

@@ -10,7 +10,6 @@ from __future__ import annotations
 import argparse
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ import transformers
 from huggingface_hub import snapshot_download
 from PIL import Image
 
-from parity import TOLERANCE, error
+from parity import check_each, error
 
 TEXTS = ["A gripping, funny and naïve film.", "Dull."]
 
@@ -203,18 +202,9 @@ def main() -> int:
     torch.set_grad_enabled(False)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    failed = 0
-    for name in args.names:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                worst = distance(name, Trial(args.tch.resolve(), Path(scratch)))
-                ok, detail = worst <= TOLERANCE, f"error {worst:.1e}"
-            except Exception as fault:  # one failing check must not hide the others
-                ok, detail = False, " ".join(str(fault).split())[:300]
-        failed += not ok
-        print(f"{'ok  ' if ok else 'FAIL'} {name:18} {detail}", flush=True)
-    print(f"{len(args.names) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    return check_each(
+        args.names, lambda name, scratch: distance(name, Trial(args.tch.resolve(), scratch))
+    )
 
 
 if __name__ == "__main__":

@@ -8,14 +8,13 @@ from __future__ import annotations
 import argparse
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
 import torchvision
 
-from parity import TOLERANCE, ZOO, error
+from parity import ZOO, check_each, error
 
 # torchvision's name, and the file with its overrides.
 TWINS = {
@@ -70,18 +69,7 @@ def main() -> int:
     parser.add_argument("tch", type=Path)
     parser.add_argument("names", nargs="*", default=list(TWINS))
     args = parser.parse_args()
-    failed = 0
-    for name in args.names:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                worst = distance(name, args.tch.resolve(), Path(scratch))
-                ok, detail = worst <= TOLERANCE, f"error {worst:.1e}"
-            except Exception as fault:  # one failing check must not hide the others
-                ok, detail = False, " ".join(str(fault).split())[:300]
-        failed += not ok
-        print(f"{'ok  ' if ok else 'FAIL'} {name:14} {detail}", flush=True)
-    print(f"{len(args.names) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    return check_each(args.names, lambda name, scratch: distance(name, args.tch.resolve(), scratch))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 /* Reads a tokenizer.json, by turning it into the form that a model keeps. */
 #include "base/path.h"
+#include "data/subword/vocab_txt.h"
 #include "data/subword/vocabulary.h"
 #include "data/tokenizer_kind.h"
 
@@ -47,7 +48,9 @@ static void adopt_name(json_t *root, const json_t *source, const char *key)
 
 const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *config, Error *error)
 {
-    json_t *root = read_object(file, error), *settings = config ? read_object(config, error) : NULL;
+    json_t *settings = config ? read_object(config, error) : NULL;
+    json_t *root = path_has_extension(file->name, "txt") ? vocab_txt_read(file, settings, error)
+                                                         : read_object(file, error);
     const Tokenizer *tokenizer = NULL;
     if (!failed(error)) {
         adopt_name(root, json_object_get(root, "padding"), "pad_token");
@@ -64,8 +67,11 @@ const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *con
 const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error)
 {
     Arena *scratch = arena_new();
-    if (path_is_folder(path))
-        path = path_join(scratch, path, "tokenizer.json");
+    if (path_is_folder(path)) {
+        const char *whole = path_join(scratch, path, "tokenizer.json");
+        const char *older = path_join(scratch, path, "vocab.txt");
+        path = !path_exists(whole) && path_exists(older) ? older : whole;
+    }
     const char *beside = path_join(scratch, path_folder(scratch, path), "tokenizer_config.json");
     bool has_config = path_is_file(beside);
     File file, config;

@@ -17,7 +17,5 @@ json_t *hub_folder_json(const HubFolder *folder, const char *name);
 
 /* The model file that config.json picks, with its args filled. NULL on error. */
 Config *hub_architecture(const HubFolder *folder, Fence *fence);
-/* The tokenizer.json that vocab.txt stands for. False, with no error, if there is none. */
-bool hub_read_wordpiece(const HubFolder *folder, File *file);
 /* Adds the tokenizer, the context and the stops, if there is a tokenizer. */
 bool hub_read_text(const HubFolder *folder, Schema *schema);

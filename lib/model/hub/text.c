@@ -43,7 +43,8 @@ static const Tokenizer *read_tokenizer(const HubFolder *folder)
 {
     Job *job = folder->job;
     File file, settings;
-    if (!hub_folder_read(folder, "tokenizer.json", &file) && !hub_read_wordpiece(folder, &file))
+    if (!hub_folder_read(folder, "tokenizer.json", &file) &&
+        !hub_folder_read(folder, "vocab.txt", &file))
         return NULL;
     bool has_settings = hub_folder_read(folder, "tokenizer_config.json", &settings);
     return tokenizer_parse(job->arena, &file, has_settings ? &settings : NULL, job->error);

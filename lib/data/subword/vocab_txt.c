@@ -1,7 +1,7 @@
-/* Makes the tokenizer of an older BERT folder, which has only vocab.txt. */
-#include "model/hub/folder.h"
+/* Spells out the tokenizer that transformers makes of a vocab.txt. */
+#include "data/subword/vocab_txt.h"
 
-#include "model/report.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -70,26 +70,28 @@ static json_t *template(const json_t *settings, const json_t *vocab)
                      json_object_get(vocab, separator));
 }
 
-bool hub_read_wordpiece(const HubFolder *folder, File *file)
+static json_t *model(const json_t *settings, json_t *vocab)
 {
-    Job *job = folder->job;
-    if (!hub_folder_read(folder, "vocab.txt", file))
-        return false;
-    const json_t *settings = hub_folder_json(folder, "tokenizer_config.json");
+    return json_pack("{ss ss ss si sO}", "type", "WordPiece", "unk_token",
+                     spelling(settings, UNKNOWN), "continuing_subword_prefix", "##",
+                     "max_input_chars_per_word", 100, "vocab", vocab);
+}
+
+json_t *vocab_txt_read(const File *file, const json_t *settings, Error *error)
+{
     const char *class_name = json_string_value(json_object_get(settings, "tokenizer_class"));
     if (class_name && text_position(class_name, classes) < 0)
-        return fail(job->error, "%s: the tokenizer '%.100s' is unknown; save it as tokenizer.json",
-                    file->name, class_name);
-    json_t *vocab = read_lines(file, job->error);
-    json_t *whole = json_pack("{so so s{ss} so s{ss ss} s{ss ss ss si sO}}", "added_tokens",
-                              added_tokens(settings, vocab), "normalizer", normalizer(settings),
-                              "pre_tokenizer", "type", "BertPreTokenizer", "post_processor",
-                              template(settings, vocab), "decoder", "type", "WordPiece", "prefix",
-                              "##", "model", "type", "WordPiece", "unk_token",
-                              spelling(settings, UNKNOWN), "continuing_subword_prefix", "##",
-                              "max_input_chars_per_word", 100, "vocab", vocab);
+        fail(error, "%s: the tokenizer '%.100s' is unknown; save it as tokenizer.json", file->name,
+             class_name);
+    json_t *vocab = read_lines(file, error), *root = json_object();
+    json_object_set_new(root, "added_tokens", added_tokens(settings, vocab));
+    json_object_set_new(root, "normalizer", normalizer(settings));
+    json_object_set_new(root, "pre_tokenizer", json_pack("{ss}", "type", "BertPreTokenizer"));
+    json_object_set_new(root, "model", model(settings, vocab));
+    json_object_set_new(root, "post_processor", template(settings, vocab));
+    json_object_set_new(root, "decoder", json_pack("{ss ss}", "type", "WordPiece", "prefix", "##"));
+    if (json_object_get(vocab, spelling(settings, PAD)))
+        json_object_set_new(root, "pad_token", json_string(spelling(settings, PAD)));
     json_decref(vocab);
-    const char *text = report_finish(job->arena, whole);
-    *file = (File){file->name, (const uint8_t *)text, strlen(text)};
-    return !failed(job->error);
+    return root;
 }
