@@ -8,6 +8,7 @@ The published models are downloaded into the hub's cache, about 1 GB in all.
 from __future__ import annotations
 
 import argparse
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -137,6 +138,10 @@ def language_model(folder: str, trial: Trial) -> float:
         TEXTS[0], return_tensors="pt"
     ).input_ids
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    greedy = model.generate(ids, do_sample=False, max_new_tokens=30, pad_token_id=0)
+    options = "--temperature=0", "--max-tokens=30", "--json"
+    report = json.loads(trial.run("generate", folder, TEXTS[0], *options))
+    assert report["prompt_tokens"] + report["tokens"] == greedy[0].tolist(), report["text"]
     return error(trial.infer_arrays(folder, {"input_ids": ids}), model(ids).logits)
 
 
