@@ -1,20 +1,20 @@
 /* Fills the inputs of a model that reads tokens, for training and inference alike. */
 #include "data/token_inputs.h"
 
-TokenRole token_role(const Input *input)
+TokenRole token_role(const char *name)
 {
-    return text_equal(input->name, "attention_mask")   ? ROLE_MASK
-           : text_equal(input->name, "token_type_ids") ? ROLE_TYPES
-                                                       : ROLE_TOKENS;
+    return text_equal(name, "attention_mask")   ? ROLE_MASK
+           : text_equal(name, "token_type_ids") ? ROLE_TYPES
+                                                : ROLE_TOKENS;
 }
 
 bool token_inputs_suit(const Inputs *inputs)
 {
     int takers = 0;
     LIST_EACH (input, inputs) {
-        if (token_role(input) == ROLE_TOKENS && dtype_is_float(input->type.dtype))
+        if (token_role(input->name) == ROLE_TOKENS && dtype_is_float(input->type.dtype))
             return false;
-        takers += token_role(input) == ROLE_TOKENS;
+        takers += token_role(input->name) == ROLE_TOKENS;
     }
     return takers == 1;
 }

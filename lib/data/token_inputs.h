@@ -6,8 +6,8 @@
 
 typedef enum { ROLE_TOKENS, ROLE_MASK, ROLE_TYPES, ROLE_COUNT } TokenRole;
 
-/* By its name: attention_mask, token_type_ids, or any other for the tokens. */
-TokenRole token_role(const Input *input);
+/* Of an input, by its name: attention_mask, token_type_ids, or any other for the tokens. */
+TokenRole token_role(const char *name);
 /* Whether one takes the tokens, as integers, and any others have the other roles. */
 bool token_inputs_suit(const Inputs *inputs);
 /* What follows the end of a row that is shorter than its batch. */

@@ -1,6 +1,7 @@
 /* Runs a model with a cache if it can have one, and else on the whole sequence each time. */
 #include "generate/decoder.h"
 
+#include "data/token_inputs.h"
 #include "graph/control.h"
 #include "graph/ops.h"
 #include "passes/cache.h"
@@ -36,7 +37,7 @@ static bool check_ends(const Graph *model, const char *name, Error *error)
                     name, type_text(model->arena, &scores->type));
     for (int i = 1; i < model->inputs.count; i++) {
         const char *input = model->inputs.items[i]->name;
-        if (!text_equal(input, "attention_mask") && !text_equal(input, "token_type_ids"))
+        if (token_role(input) == ROLE_TOKENS)
             return fail(error,
                         "%s cannot generate: nothing would fill its input '%s'; export it with "
                         "only tokens and an attention_mask",
@@ -56,11 +57,18 @@ static Graph *of_one_sequence(Job *job, const Graph *model)
     for (int i = 1; i < model->inputs.count; i++) {
         const Value *input = model->inputs.items[i];
         inputs[i] =
-            graph_full(g, type.shape, input->type.dtype, text_equal(input->name, "attention_mask"));
+            graph_full(g, type.shape, input->type.dtype, token_role(input->name) == ROLE_MASK);
     }
     graph_output(g, "scores", graph_inline(g, model, inputs).items[0]);
     g->updates.count = 0;
     return g;
+}
+
+/* 0 if it is free. */
+static int64_t fixed_length_of(const Graph *g)
+{
+    Dim length = value_dim(g->inputs.items[0], 1);
+    return dim_is_known(length) ? length.constant : 0;
 }
 
 /* Leaves only the scores after the last token. `past` counts the tokens before that one if the
@@ -78,6 +86,19 @@ static bool compile(Decoder *decoder, Graph *g, Value *past)
                                           : program_compile(job->arena, job->context, g,
                                                             WEIGHTS_STREAMED, job->error);
     return decoder->program;
+}
+
+/* `g` is the model's own if there is no cache. NULL on error. */
+static Decoder *decoder_of(Job *job, Graph *g, bool has_cache, int64_t capacity)
+{
+    const Value *tokens = g->inputs.items[0];
+    Decoder *decoder = NEW(job->arena, Decoder);
+    *decoder = (Decoder){job, .has_cache = has_cache, .fixed_length = fixed_length_of(g)};
+    Value *past = has_cache ? NULL : graph_input(g, "past", (Type){DTYPE_INT64});
+    return tensor_new(job->arena, tokens->type.dtype, 1, &capacity, &decoder->tokens, job->error) &&
+                   compile(decoder, g, past)
+               ? decoder
+               : NULL;
 }
 
 /* ---- Running ---- */
@@ -103,6 +124,8 @@ const Tensor *decoder_score(Decoder *decoder, const int32_t *tokens, int64_t kno
     return &decoder->scores;
 }
 
+/* ---- Choosing ---- */
+
 /* What rounding alone may do to the scores. */
 static double allowed_error(const Graph *g)
 {
@@ -112,28 +135,51 @@ static double allowed_error(const Graph *g)
     return is_coarse ? 2e-2 : 1e-4;
 }
 
-/* If a mask lets a token see a later one, it matters whether the two came together. */
-static bool passes_trial(Decoder *decoder, const Graph *g, int64_t capacity)
+static bool are_close(const Tensor *scores, const Tensor *expected, double allowed)
 {
-    int64_t classes = value_dim(g->outputs.items[0].value, 0).constant;
-    int64_t count = min_i64(capacity, TRIAL_LENGTH);
-    int32_t tokens[TRIAL_LENGTH];
-    for (int i = 0; i < count; i++)
-        tokens[i] = (int32_t)(classes * (i + 1) / (TRIAL_LENGTH + 1));
-    Job *job = decoder->job;
-    Tensor apart;
-    if (!decoder_score(decoder, tokens, 0, count / 2) ||
-        !decoder_score(decoder, tokens, count / 2, count) ||
-        !tensor_clone(job->arena, &decoder->scores, DTYPE_FLOAT32, &apart, job->error) ||
-        !decoder_score(decoder, tokens, 0, count))
-        return false;
     double error = 0, size = 0;
-    for (int64_t i = 0; i < classes; i++) {
-        double together = tensor_get(&decoder->scores, i);
-        error += isinf(together) ? 0 : pow(tensor_get(&apart, i) - together, 2);
-        size += isinf(together) ? 0 : pow(together, 2);
+    for (int64_t i = 0; i < tensor_count(expected); i++) {
+        double score = tensor_get(expected, i);
+        error += isinf(score) ? 0 : pow(tensor_get(scores, i) - score, 2);
+        size += isinf(score) ? 0 : pow(score, 2);
     }
-    return !(sqrt(error) > allowed_error(g) * sqrt(size));
+    return sqrt(error) <= allowed * sqrt(size);
+}
+
+/* Holds the cache against a whole run. The tokens come singly, in case one should see the next, and
+ * stop short of the capacity, in case the length matters. */
+static bool passes_trial(Decoder *decoder, const Graph *model, int64_t capacity)
+{
+    int64_t classes = value_dim(model->outputs.items[0].value, -1).constant;
+    int64_t count = min_i64(capacity - 1, TRIAL_LENGTH);
+    int32_t tokens[TRIAL_LENGTH];
+    for (int i = 0; i < count; i++) {
+        tokens[i] = (int32_t)(classes * (i + 1) / (TRIAL_LENGTH + 1));
+        if (!decoder_score(decoder, tokens, i, i + 1))
+            return false;
+    }
+    Job trial = *decoder->job;
+    trial.arena = arena_new();
+    Tensor scores;
+    Decoder *whole =
+        tensor_clone(trial.arena, &decoder->scores, DTYPE_FLOAT32, &scores, trial.error)
+            ? decoder_of(&trial, of_one_sequence(&trial, model), false, capacity)
+            : NULL;
+    const Tensor *expected = whole ? decoder_score(whole, tokens, 0, count) : NULL;
+    bool passes = expected && are_close(&scores, expected, allowed_error(model));
+    arena_free(trial.arena);
+    return passes;
+}
+
+static void tell_of_no_cache(Job *job, const Cached *cached, const char *name)
+{
+    Error reason = {0};
+    fail(&reason, "%s, so there is no cache and each token costs a whole run",
+         cached->graph ? "its tokens see later ones, or its length matters"
+                       : "this mixes a sequence's positions, or uses its length");
+    error_place(&reason,
+                cached->obstacle.file && !cached->graph ? cached->obstacle : (Place){name});
+    job_tell(job, MESSAGE_NOTICE, "%s", reason.message);
 }
 
 Decoder *decoder_new(Job *job, const Graph *model, const char *name, int64_t capacity)
@@ -141,28 +187,17 @@ Decoder *decoder_new(Job *job, const Graph *model, const char *name, int64_t cap
     if (!check_ends(model, name, job->error))
         return NULL;
     Graph *g = of_one_sequence(job, model);
-    const Value *tokens = g->inputs.items[0];
-    int64_t fixed_length = dim_is_known(value_dim(tokens, 1)) ? value_dim(tokens, 1).constant : 0;
-    capacity = fixed_length ? fixed_length : max_i64(capacity, 2);
-    Decoder *decoder = NEW(job->arena, Decoder);
-    *decoder = (Decoder){job, .has_cache = true};
-    if (failed(job->error) ||
-        !tensor_new(job->arena, tokens->type.dtype, 1, &capacity, &decoder->tokens, job->error))
+    if (failed(job->error))
         return NULL;
+    capacity = fixed_length_of(g) ? fixed_length_of(g) : max_i64(capacity, 2);
     Cached cached = capacity > 1
                         ? pass_cache(job->arena, g, capacity, store_new(job->arena), job->error)
                         : (Cached){0};
-    if (cached.graph && compile(decoder, cached.graph, NULL) &&
-        (cached.is_proved || passes_trial(decoder, cached.graph, capacity)))
+    Decoder *decoder = cached.graph ? decoder_of(job, cached.graph, true, capacity) : NULL;
+    if (decoder && (cached.is_proved || passes_trial(decoder, model, capacity)))
         return decoder;
     if (failed(job->error))
         return NULL;
-    Error reason = {0};
-    fail(&reason, "%s, so there is no cache and each token costs a whole run",
-         cached.graph ? "its tokens see later ones"
-                      : "this mixes a sequence's positions, or uses its length");
-    error_place(&reason, cached.obstacle.file && !cached.graph ? cached.obstacle : (Place){name});
-    job_tell(job, MESSAGE_NOTICE, "%s", reason.message);
-    *decoder = (Decoder){job, .fixed_length = fixed_length, .tokens = decoder->tokens};
-    return compile(decoder, g, graph_input(g, "past", (Type){DTYPE_INT64})) ? decoder : NULL;
+    tell_of_no_cache(job, &cached, name);
+    return decoder_of(job, g, false, capacity);
 }

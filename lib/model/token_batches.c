@@ -61,7 +61,7 @@ static const Tensor *load_batch(const Sorting *sorting, const Rank *ranks, int64
     int64_t width = width_for(sorting, ranks[rows - 1]);
     for (int i = 0; i < inputs->count; i++) {
         DType dtype = inputs->items[i].type.dtype;
-        TokenRole role = token_role(&inputs->items[i]);
+        TokenRole role = token_role(inputs->items[i].name);
         if (!tensor_new(sorting->scratch, dtype, 2, (int64_t[]){rows, width}, &batch[i],
                         sorting->error))
             return NULL;
@@ -125,7 +125,7 @@ bool token_batches_run(Predictor *predictor, Arena *arena, TokenLines lines, Err
                        inputs->items[0].type.shape.dims[1],
                        .results = NEW_ARRAY(arena, Tensor, outputs)};
     LIST_EACH (input, inputs)
-        sorting.has_mask |= token_role(input) == ROLE_MASK;
+        sorting.has_mask |= token_role(input->name) == ROLE_MASK;
     Rank *ranks = NEW_ARRAY(arena, Rank, lines.count);
     for (int64_t line = 0; line < lines.count; line++)
         ranks[line] = (Rank){lines.items[line].tokens.count, line};

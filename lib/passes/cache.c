@@ -203,21 +203,45 @@ static void cache_node(Rewrite *rewrite, const Node *node)
         shorten(rewrite, node, first);
 }
 
-/* A node that would give other numbers at another length, for the positions that the two share. */
-static const Node *find_length_reader(Arena *arena, const Graph *g)
+/* ---- What the full length may change ---- */
+
+static bool follows_length(const Graph *g, Dim dim)
 {
-    const int *uses = graph_count_uses(arena, g);
     Dim time = value_dim(g->inputs.items[0], 1);
     Bindings shortest = {!dim_is_known(time), {time}, {1}};
-    LIST_EACH (item, &g->nodes) {
-        const Node *node = *item;
-        Dim read = node->op == &op_size    ? ((const SizeAttributes *)node->attributes)->size
-                   : node->op == &op_slice ? ((const SliceAttributes *)node->attributes)->start
-                                           : dim_of(0);
-        if (node_is_live(node, uses) &&
-            (node->op == &op_measure || !dim_equal(read, dim_substitute(read, &shortest))))
-            return node;
-    }
+    return !dim_equal(dim, dim_substitute(dim, &shortest));
+}
+
+/* It would give other numbers at another length, for the positions that the two share. */
+static bool reads_length(const Graph *g, const Node *node)
+{
+    Dim read = node->op == &op_size    ? ((const SizeAttributes *)node->attributes)->size
+               : node->op == &op_slice ? ((const SliceAttributes *)node->attributes)->start
+                                       : dim_of(0);
+    return node->op == &op_measure || follows_length(g, read);
+}
+
+/* So might this, even with no token in sight: the sum of a mask does, and its cumsum does not. */
+static bool spans_length(const Graph *g, const Node *node)
+{
+    if (node->op == &op_recurrence ||
+        (node->op == &op_attention && ((const AttentionAttributes *)node->attributes)->causal))
+        return false;
+    for (int i = 0; i < node->input_count; i++)
+        for (int axis = 0; node->inputs[i] && axis < value_rank(node->inputs[i]); axis++)
+            if (follows_length(g, value_dim(node->inputs[i], axis)) &&
+                node_result_axis(node, i, axis) == WHOLE)
+                return true;
+    return false;
+}
+
+static const Node *find_live(Arena *arena, const Graph *g,
+                             bool (*fits)(const Graph *g, const Node *node))
+{
+    const int *uses = graph_count_uses(arena, g);
+    LIST_EACH (node, &g->nodes)
+        if (node_is_live(*node, uses) && fits(g, *node))
+            return *node;
     return NULL;
 }
 
@@ -232,7 +256,7 @@ static Graph *at_full_length(Arena *arena, const Graph *source, int64_t capacity
 
 Cached pass_cache(Arena *arena, const Graph *source, int64_t capacity, Store *store, Error *error)
 {
-    const Node *reader = find_length_reader(arena, source);
+    const Node *reader = find_live(arena, source, reads_length);
     if (reader)
         return (Cached){.obstacle = reader->place};
     const Graph *full = at_full_length(arena, source, capacity, error);
@@ -248,7 +272,7 @@ Cached pass_cache(Arena *arena, const Graph *source, int64_t capacity, Store *st
                 .losses = NEW_ARRAY(arena, Place, values),
                 .picked = {.arena = arena},
                 .caches = NEW_ARRAY(arena, Value *, values),
-                .is_proved = true};
+                .is_proved = !find_live(arena, source, spans_length)};
     Value *tokens = graph_input(g, "tokens", (Type){all->type.dtype, SHAPE(dim_of(1), c.count)});
     c.past = graph_input(g, "past", (Type){DTYPE_INT64});
     c.positions = graph_positions(g, c.past, c.count);

@@ -8,7 +8,7 @@ typedef struct {
      * `past` that earlier runs were given. A run with a `past` of 0 starts afresh. NULL if the
      * source mixes its positions in a way that no cache serves. */
     Graph *graph;
-    /* If not, it rests on masks that are taken to hide the future, and should be tried. */
+    /* If not, it takes masks to hide the future and the length not to matter, so try it. */
     bool is_proved;
     Place obstacle; /* where that mixing is */
 } Cached;

@@ -127,6 +127,15 @@ static void other_models_run_whole(void **state)
     check("time", "", "x / t", "uses its length");
 }
 
+static void a_length_that_is_counted_leaves_no_cache(void **state)
+{
+    check("time", "", "x / torch.ones(t).sum()", "length matters");
+    check("time", "", "x + torch.arange(t).max() / 20", "length matters");
+    check("time", "", "x + (x[..., :1] * torch.arange(t)).sum(-1, keepdim=True) / 400",
+          "length matters");
+    check("time", "", "x + torch.ones(t, 1).cumsum(0) / 20", NULL);
+}
+
 /* Of 4,000 draws from these probabilities, each token's share is near its own in `expected`. */
 static void assert_shares(Sampling sampling, const double expected[5])
 {
@@ -160,6 +169,7 @@ int main(void)
         UNIT_TEST(a_mask_with_a_window_is_cached),
         UNIT_TEST(recurrent_layers_keep_their_state),
         UNIT_TEST(other_models_run_whole),
+        UNIT_TEST(a_length_that_is_counted_leaves_no_cache),
         UNIT_TEST(draws_follow_the_temperature_and_the_filters),
     };
     return cmocka_run_group_tests(tests, NULL, trial_finish);

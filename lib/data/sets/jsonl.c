@@ -150,7 +150,7 @@ static void start_series(Reading *reading, const char *file)
     const Opening *opening = reading->opening;
     const Tokenizer *tokenizer = reading->state.tokenizer;
     LIST_EACH (input, opening->inputs) {
-        TokenRole role = token_role(input);
+        TokenRole role = token_role(input->name);
         bool is_small = role != ROLE_TOKENS || tokenizer->vocab <= UINT8_MAX + 1;
         reading->series[role] =
             (Series){input->name, is_small ? DTYPE_UINT8 : DTYPE_INT32,
