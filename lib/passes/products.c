@@ -1,7 +1,6 @@
 /* Lowers matmuls and convolutions, each with the elementwise ops that it can finish with. */
 #include "graph/ops.h"
 #include "passes/fusion.h"
-#include <stdlib.h>
 
 typedef struct {
     const Device *device;
@@ -193,8 +192,7 @@ static Value *build_product(Rewrite *rewrite, const Fusion *fusion)
                       ? pack_filters(g, *weight, 1, true)
                       : pack_filters(g, *weight, conv->groups, fusion->op == &op_lowered_conv);
     } else if (fusion->talents & TALENT_PACKED && lowering->steady &&
-               lowering->steady[fusion->inputs[PRODUCT_WEIGHT]->id] && value_rank(*weight) == 2 &&
-               !(lowering->streams && (*weight)->slot && !getenv("PACK"))) {
+               lowering->steady[fusion->inputs[PRODUCT_WEIGHT]->id] && value_rank(*weight) == 2) {
         Value *columns = graph_unsqueeze(g, graph_transpose(g, *weight, 0, 1), 0);
         *weight = graph_apply(g, &op_pack, NULL, VALUES(columns));
     } else {

@@ -31,7 +31,8 @@ typedef struct {
 
 static Blocks blocks_of(int64_t size, int64_t depth, int64_t lanes)
 {
-    return (Blocks){size, ceil_div(depth, size), __builtin_ctzll((uint64_t)(size / (depth / lanes)))};
+    return (Blocks){size, ceil_div(depth, size),
+                    __builtin_ctzll((uint64_t)(size / (depth / lanes)))};
 }
 
 static Grouped describe(const Call *call)
@@ -41,7 +42,10 @@ static Grouped describe(const Call *call)
     int64_t depth = frame.depth, lanes = call->inputs[PRODUCT_WEIGHT].sizes[1] / QUAD;
     return (Grouped){frame,
                      call->workspace,
-blocks_of(min_i64(along->block, LONGEST_INPUT_BLOCK), depth, lanes), blocks_of(along->block, depth, lanes), lanes, ceil_div(lanes, WIDTH),
+                     blocks_of(min_i64(along->block, LONGEST_INPUT_BLOCK), depth, lanes),
+                     blocks_of(along->block, depth, lanes),
+                     lanes,
+                     ceil_div(lanes, WIDTH),
                      along->nibbles};
 }
 
@@ -51,7 +55,8 @@ INLINE Vector step_scales(Blocks blocks, const float *scales, int64_t step)
     int64_t first = step * WIDTH >> blocks.lane_shift;
     if (1 << blocks.lane_shift >= WIDTH)
         return splat(scales[first]);
-    return pick_lanes(load_part(scales + first, blocks.count - first), lane_numbers() >> blocks.lane_shift);
+    return pick_lanes(load_part(scales + first, blocks.count - first),
+                      lane_numbers() >> blocks.lane_shift);
 }
 
 /* ---- Rounding the input ---- */
@@ -122,7 +127,7 @@ INLINE void add_step(Vector sums[][GROUPED_COLUMNS], const Grouped *g, const Til
     UNROLL
     for (int c = 0; c < GROUPED_COLUMNS; c++) {
         const uint8_t *source = tile->weights[c] + step * VECTOR_BYTES;
-        prefetch((uintptr_t)source + ROWWISE_AHEAD);
+        prefetch((uintptr_t)source + g->frame.ahead);
         Quads bytes = (Quads)load_some_lanes(source, room) ^ (nibbles ? 0x88888888 : 0x80808080);
         Mask low = (Mask)(bytes & 0x0f0f0f0f), high = (Mask)(bytes >> 4 & 0x0f0f0f0f);
         Vector scale = step_scales(g->of_weight, tile->scales[c], step);
@@ -151,6 +156,9 @@ INLINE void multiply(RowSums all, const Grouped *shared, int64_t row, Span colum
             tile.weights[c] = weights + column * g.lanes * QUAD;
             tile.scales[c] = scales + column * g.of_weight.count;
         }
+        for (int64_t i = 0; i < GROUPED_COLUMNS * g.of_weight.count;
+             i += BUFFER_ALIGNMENT / sizeof *scales)
+            prefetch(address_of(tile.scales[0], WIDTH * g.of_weight.count + i));
         Vector sums[GROUPED_ROWS][GROUPED_COLUMNS] = {0};
         for (int64_t step = 0; step < g.lanes / WIDTH; step++)
             add_step(sums, &g, &tile, step, WIDTH, rows, nibbles);

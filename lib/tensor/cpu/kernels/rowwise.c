@@ -5,13 +5,15 @@
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/decoding.h"
 
-enum { ROW_GROUP = 48 };
+enum { ROW_GROUP = 48, LEAST_AHEAD = 4096 };
 
 Rowwise rowwise_of(const Call *call)
 {
-    const Tensor *x = &call->inputs[PRODUCT_INPUT];
+    const Tensor *x = &call->inputs[PRODUCT_INPUT], *weight = &call->inputs[PRODUCT_WEIGHT];
     int64_t depth = x->sizes[x->rank - 1];
-    return (Rowwise){call, tensor_count(x) / depth, call->inputs[PRODUCT_WEIGHT].sizes[0], depth};
+    int64_t tile_bytes = ROWWISE_COLUMNS * weight->sizes[1] * dtype_size(weight->dtype);
+    return (Rowwise){call, tensor_count(x) / depth, weight->sizes[0], depth,
+                     (uintptr_t)round_up(LEAST_AHEAD, tile_bytes)};
 }
 
 static void finish_row(const Rowwise *p, const Vector *sums, int64_t row, Span columns)
@@ -75,6 +77,7 @@ INLINE Vector load_weights(const char *source, int64_t room, bool is_half)
 typedef struct {
     const Real *x;
     int64_t depth;
+    uintptr_t ahead;
     const char *weights[ROWWISE_COLUMNS];
     Vector sums[TALL][ROWWISE_COLUMNS];
 } Tile;
@@ -86,7 +89,7 @@ INLINE void add_step(Tile *tile, int64_t k, int64_t room, int rows, bool is_half
     for (int c = 0; c < ROWWISE_COLUMNS; c++) {
         const char *source = tile->weights[c] + k * (is_half ? 2 : 4);
         if (rows == 1)
-            prefetch((uintptr_t)source + ROWWISE_AHEAD);
+            prefetch((uintptr_t)source + tile->ahead);
         weights[c] = load_weights(source, room, is_half);
     }
     UNROLL
@@ -104,7 +107,7 @@ INLINE void multiply(RowSums sums, const Rowwise *p, int64_t row, Span columns, 
     const Tensor *in = p->call->inputs;
     int64_t depth = p->depth, k;
     for (int first = 0; first < columns.count; first += ROWWISE_COLUMNS) {
-        Tile tile = {(const Real *)in[PRODUCT_INPUT].data + row * depth, depth};
+        Tile tile = {(const Real *)in[PRODUCT_INPUT].data + row * depth, depth, p->ahead};
         UNROLL
         for (int c = 0; c < ROWWISE_COLUMNS; c++)
             tile.weights[c] =

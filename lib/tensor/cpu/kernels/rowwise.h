@@ -5,7 +5,7 @@
 #include "tensor/cpu/kernels/vector.h"
 #include "tensor/cpu/nest.h"
 
-enum { ROWWISE_COLUMNS = 4, ROWWISE_AHEAD = 4096 /* bytes, that are prefetched */ };
+enum { ROWWISE_COLUMNS = 4 };
 
 /* For some rows and WIDTH columns, sums whose lanes have yet to be added up. */
 typedef Vector RowSums[TILE_ROWS][WIDTH];
@@ -17,6 +17,7 @@ typedef void RowwiseTile(RowSums sums, const Rowwise *product, int64_t row, Span
 struct Rowwise {
     const Call *call;
     int64_t rows, columns, depth;
+    uintptr_t ahead; /* the bytes from a weight to one in a later tile, which is to be prefetched */
     RowwiseTile *one, *tall; /* for one row, and for `height` */
     int height;
 };
