@@ -95,7 +95,8 @@ static const Tokenizer *load_chars(Arena *arena, const json_t *saved, Error *err
     return NULL;
 }
 
-static const TokenizerKind chars_kind = {"chars", encode_chars, decode_char, load_chars, save_chars};
+static const TokenizerKind chars_kind = {"chars", encode_chars, decode_char, load_chars,
+                                         save_chars};
 
 const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size)
 {
@@ -137,17 +138,13 @@ bool tokenizer_frame(Arena *arena, const Tokenizer *tokenizer, Passage passage, 
     Arena *scratch = arena_new();
     Tokens texts[2] = {0};
     *framed = (Framed){0};
-    bool done = tokenizer_encode(scratch, tokenizer, passage.text, passage.size, &texts[0], error) &&
-                (!passage.pair || tokenizer_encode(scratch, tokenizer, passage.pair,
-                                                   passage.pair_size, &texts[1], error)) &&
-                template_fill(arena, template, texts, passage.limit, framed, error);
+    bool done =
+        tokenizer_encode(scratch, tokenizer, passage.text, passage.size, &texts[0], error) &&
+        (!passage.pair ||
+         tokenizer_encode(scratch, tokenizer, passage.pair, passage.pair_size, &texts[1], error)) &&
+        template_fill(arena, template, texts, passage.limit, framed, error);
     arena_free(scratch);
     return done;
-}
-
-int32_t tokenizer_find(const Tokenizer *tokenizer, const char *spelling)
-{
-    return tokenizer->kind->find ? tokenizer->kind->find(tokenizer, spelling) : -1;
 }
 
 void tokenizer_decode(const Tokenizer *tokenizer, int64_t token, Text *text)

@@ -34,9 +34,6 @@ const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error);
 /* The same from their contents, which it does not keep. `config` may be NULL. */
 const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *config, Error *error);
 
-/* The token that the vocabulary spells so, such as "[SEP]"; -1 if there is none. */
-int32_t tokenizer_find(const Tokenizer *tokenizer, const char *spelling);
-
 /* The tokens of the text alone, with no template. It must not begin or end within a character. A
  * tokenizer.json refuses one that is not UTF-8. */
 bool tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const char *text, size_t size,

@@ -11,7 +11,6 @@ struct TokenizerKind {
     const Tokenizer *(*load)(Arena *arena, const json_t *saved, Error *error);
     /* These may be NULL. */
     void (*save)(const Tokenizer *tokenizer, json_t *saved);
-    int32_t (*find)(const Tokenizer *tokenizer, const char *spelling);
     Template (*template)(const Tokenizer *tokenizer, bool is_for_pair);
 };
 

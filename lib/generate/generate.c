@@ -36,7 +36,8 @@ static bool read_state(Generator *generator, const Graph *g)
     if (schema->task != TASK_GENERATE)
         return fail(model->job->error, "%s is not a language model; run it with tch infer",
                     model->name);
-    if (g->inputs.count && dim_is_known(value_dim(g->inputs.items[0], 1)))
+    if (g->inputs.count && value_rank(g->inputs.items[0]) == 2 &&
+        dim_is_known(value_dim(g->inputs.items[0], 1)))
         generator->state.context = value_dim(g->inputs.items[0], 1).constant;
     return true;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "io/bytes.h"
 #include "io/elements.h"
+#include "io/json_file.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -39,16 +40,10 @@ typedef struct {
 
 typedef LIST(Entry) Entries;
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 static json_t *parse_json(Arena *arena, const File *text, json_error_t *cause)
 {
-    json_t *json = json_loadb((const char *)text->data, text->size, JSON_REJECT_DUPLICATES, cause);
-    arena_defer(arena, release_json, json);
-    return json;
+    return json_adopt(
+        arena, json_loadb((const char *)text->data, text->size, JSON_REJECT_DUPLICATES, cause));
 }
 
 bool is_safetensors(const File *file)
@@ -248,8 +243,7 @@ static const char *make_header(Arena *arena, const NamedTensors *tensors, Error 
         for (int size = 1; size < dtype_size(named->tensor.dtype); size++)
             next[size] += (json_int_t)tensor_bytes(&named->tensor);
 
-    json_t *header = json_pack("{s:{s:s}}", METADATA, "format", "pt");
-    arena_defer(arena, release_json, header);
+    json_t *header = json_adopt(arena, json_pack("{s:{s:s}}", METADATA, "format", "pt"));
     LIST_EACH (named, tensors) {
         json_int_t *begin = &next[dtype_size(named->tensor.dtype)];
         if (json_object_get(header, named->name) ||

@@ -104,12 +104,9 @@ static void a_prompt_gets_the_template(void **state)
     assert_string_equal(listed(tokens.items, tokens.count), "1 6");
 }
 
-static void tokens_are_found_by_spelling(void **state)
+static void the_padding_and_the_end_are_found(void **state)
 {
     const Tokenizer *tokenizer = small("word_piece");
-    assert_int_equal(tokenizer_find(tokenizer, "\\ "), 11);
-    assert_int_equal(tokenizer_find(tokenizer, "Solo"), 12);
-    assert_int_equal(tokenizer_find(tokenizer, "cafe"), -1);
     assert_int_equal(tokenizer->vocab, 13);
     assert_int_equal(tokenizer->pad, 0);
     assert_int_equal(tokenizer->end, -1);
@@ -134,7 +131,7 @@ static void what_cannot_be_read_is_refused_by_name(void **state)
         {"", ", \"unk_token\": \"b\"", "'b' is not in the vocab"},
         {"", ", \"merges\": [\"a a\"]", "merge 1 makes no token"},
         {"", ", \"vocab\": {\"a\": 0, \"b\": 0}", "have one id"},
-        {"[", "", "t.json is not JSON"},
+        {"[", "", "t.json:1: this is not JSON"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         assert_null(parse(cases[i][0], cases[i][1]));
@@ -214,7 +211,7 @@ int main(void)
         UNIT_TEST(texts_become_tokens_and_tokens_texts),
         UNIT_TEST(a_limit_shortens_the_longer_text_and_keeps_the_template),
         UNIT_TEST(a_prompt_gets_the_template),
-        UNIT_TEST(tokens_are_found_by_spelling),
+        UNIT_TEST(the_padding_and_the_end_are_found),
         UNIT_TEST(what_cannot_be_read_is_refused_by_name),
         UNIT_TEST(a_damaged_saved_form_is_refused),
         UNIT_TEST(a_stage_that_would_run_away_gives_an_error),

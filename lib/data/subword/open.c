@@ -3,18 +3,7 @@
 #include "data/subword/vocab_txt.h"
 #include "data/subword/vocabulary.h"
 #include "data/tokenizer_kind.h"
-
-static json_t *read_object(const File *file, Error *error)
-{
-    json_error_t fault;
-    json_t *root = json_loadb((const char *)file->data, file->size, 0, &fault);
-    /* A model_max_length of "no limit" has 31 digits. */
-    if (!root && json_error_code(&fault) == json_error_numeric_overflow)
-        root = json_loadb((const char *)file->data, file->size, JSON_DECODE_INT_AS_REAL, &fault);
-    if (!root)
-        fail(error, "%s is not JSON: %s, at line %d", file->name, fault.text, fault.line);
-    return root;
-}
+#include "io/json_file.h"
 
 /* Moves the vocab and the merges out of the model, and packs them. */
 static bool pack(json_t *root, Error *error)
@@ -48,9 +37,11 @@ static void adopt_name(json_t *root, const json_t *source, const char *key)
 
 const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *config, Error *error)
 {
-    json_t *settings = config ? read_object(config, error) : NULL;
-    json_t *root = path_has_extension(file->name, "txt") ? vocab_txt_read(file, settings, error)
-                                                         : read_object(file, error);
+    Arena *scratch = arena_new();
+    json_t *settings = config ? json_file_parse(scratch, config, error) : NULL;
+    json_t *root = path_has_extension(file->name, "txt")
+                       ? json_adopt(scratch, vocab_txt_read(file, settings, error))
+                       : json_file_parse(scratch, file, error);
     const Tokenizer *tokenizer = NULL;
     if (!failed(error)) {
         adopt_name(root, json_object_get(root, "padding"), "pad_token");
@@ -59,8 +50,7 @@ const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *con
         tokenizer = pack(root, error) ? subword_kind.load(arena, root, error) : NULL;
         error_prefix(error, "%s", file->name);
     }
-    json_decref(settings);
-    json_decref(root);
+    arena_free(scratch);
     return tokenizer;
 }
 

@@ -5,6 +5,7 @@
 #include "data/subword/added.h"
 #include "data/subword/vocabulary.h"
 #include "data/tokenizer_kind.h"
+#include "io/json_file.h"
 
 #include <string.h>
 
@@ -49,7 +50,8 @@ static void encode_normalized(Encoder *encoder, Piece piece)
 static void encode_raw(Encoder *encoder, Piece piece)
 {
     const Subword *self = encoder->self;
-    piece.text = steps_rewrite(encoder->speller.work, &self->normalizer, piece, encoder->normalized);
+    piece.text =
+        steps_rewrite(encoder->speller.work, &self->normalizer, piece, encoder->normalized);
     take_added(encoder, &self->added.normalized, piece, encode_normalized);
 }
 
@@ -67,7 +69,8 @@ static bool encode(Arena *arena, const Tokenizer *tokenizer, const char *text, s
     Span made = span_of_growing(&encoder.speller.tokens);
     int32_t *items = failed(error) ? NULL : arena_buffer(arena, made.size, error);
     if (items)
-        *tokens = (Tokens){memcpy(items, made.data, made.size), (int64_t)(made.size / sizeof *items)};
+        *tokens =
+            (Tokens){memcpy(items, made.data, made.size), (int64_t)(made.size / sizeof *items)};
     arena_free(work.arena);
     return items;
 }
@@ -89,9 +92,8 @@ static void decode(const Tokenizer *tokenizer, int32_t token, Text *text)
     arena_free(work.arena);
 }
 
-static int32_t find(const Tokenizer *tokenizer, const char *spelling)
+static int32_t find(const Subword *self, const char *spelling)
 {
-    const Subword *self = (const Subword *)tokenizer;
     const AddedToken *added = map_get(&self->added.by_spelling, spelling);
     return added ? added->token : vocabulary_find(&self->model.vocabulary, span_of(spelling));
 }
@@ -103,9 +105,9 @@ static Template template(const Tokenizer *tokenizer, bool is_for_pair)
 
 static void copy_members(const json_t *source, json_t *target)
 {
-    static const char *const members[] = {"added_tokens", "normalizer", "pre_tokenizer", "model",
-                                          "post_processor", "decoder", "pad_token", "eos_token",
-                                          "spellings", "merges"};
+    static const char *const members[] = {
+        "added_tokens", "normalizer", "pre_tokenizer", "model",     "post_processor",
+        "decoder",      "pad_token",  "eos_token",     "spellings", "merges"};
     for (int i = 0; i < COUNT_OF(members); i++) {
         const json_t *member = json_object_get(source, members[i]);
         if (member)
@@ -118,32 +120,27 @@ static void save(const Tokenizer *tokenizer, json_t *saved)
     copy_members(((const Subword *)tokenizer)->saved, saved);
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 /* The token that a member names; or else the first added token among the usual spellings. */
 static int32_t named_token(const Subword *self, const char *key, const char *const *usual)
 {
     const char *spelling = setting_text(self->saved, key, NULL);
     for (; !spelling && *usual; usual++)
         spelling = map_get(&self->added.by_spelling, *usual) ? *usual : NULL;
-    return spelling ? find(&self->base, spelling) : -1;
+    return spelling ? find(self, spelling) : -1;
 }
 
 static const Tokenizer *load(Arena *arena, const json_t *given, Error *error)
 {
     Subword *self = NEW(arena, Subword);
-    json_t *saved = self->saved = json_object();
-    arena_defer(arena, release_json, saved);
+    json_t *saved = self->saved = json_adopt(arena, json_object());
     copy_members(given, saved);
     self->normalizer = normalizer_read(arena, json_object_get(saved, "normalizer"), error);
     self->pre_tokenizer = pre_tokenizer_read(arena, json_object_get(saved, "pre_tokenizer"), error);
     self->decoder = decoder_read(arena, json_object_get(saved, "decoder"), error);
     if (failed(error) || !unicode_open(error) ||
-        !word_model_read(arena, json_object_get(saved, "model"), json_object_get(saved, "spellings"),
-                         json_object_get(saved, "merges"), &self->model, error) ||
+        !word_model_read(arena, json_object_get(saved, "model"),
+                         json_object_get(saved, "spellings"), json_object_get(saved, "merges"),
+                         &self->model, error) ||
         !added_tokens_read(arena, json_object_get(saved, "added_tokens"), &self->normalizer,
                            &self->added, error))
         return NULL;
@@ -157,4 +154,4 @@ static const Tokenizer *load(Arena *arena, const json_t *given, Error *error)
                : NULL;
 }
 
-const TokenizerKind subword_kind = {"tokenizer.json", encode, decode, load, save, find, template};
+const TokenizerKind subword_kind = {"tokenizer.json", encode, decode, load, save, template};

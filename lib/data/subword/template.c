@@ -19,7 +19,7 @@ typedef struct {
     void (*read)(Reader *reader, const json_t *stage); /* NULL if it changes no token */
 } ProcessorType;
 
-static void add(Reader *reader, Template *template, Slot slot)
+static void add(Reader *reader, Template *template, TemplateSlot slot)
 {
     if (template->count == MOST_SLOTS)
         fail(reader->error, "a template has over %d tokens", MOST_SLOTS);
@@ -36,12 +36,12 @@ static void read_item(Reader *reader, const json_t *item, const json_t *specials
     int32_t type = setting_id(json_object_get(part, "type_id"), INT32_MAX, reader->error);
     const json_t *ids = json_object_get(json_object_get(specials, name), "ids");
     if (text && (text_equal(name, "A") || text_equal(name, "B")))
-        add(reader, template, (Slot){*name == 'A' ? SLOT_TEXT : SLOT_PAIR, type});
+        add(reader, template, (TemplateSlot){*name == 'A' ? SLOT_TEXT : SLOT_PAIR, type});
     else if (text || !ids)
         fail(reader->error, "a template has '%.80s', which it does not define", name);
     for (size_t i = 0; !text && i < json_array_size(ids); i++)
         add(reader, template,
-            (Slot){setting_id(json_array_get(ids, i), reader->vocab, reader->error), type});
+            (TemplateSlot){setting_id(json_array_get(ids, i), reader->vocab, reader->error), type});
 }
 
 static void template_processing(Reader *reader, const json_t *stage)
@@ -61,7 +61,7 @@ static int32_t named_token(Reader *reader, const json_t *stage, const char *key)
 }
 
 /* The first three slots serve for one text. */
-static void add_both(Reader *reader, const Slot *slots, int count)
+static void add_both(Reader *reader, const TemplateSlot *slots, int count)
 {
     for (int i = 0; i < count; i++) {
         if (i < 3)
@@ -73,14 +73,14 @@ static void add_both(Reader *reader, const Slot *slots, int count)
 static void bert_processing(Reader *reader, const json_t *stage)
 {
     int32_t first = named_token(reader, stage, "cls"), last = named_token(reader, stage, "sep");
-    Slot slots[] = {{first}, {SLOT_TEXT}, {last}, {SLOT_PAIR, 1}, {last, 1}};
+    TemplateSlot slots[] = {{first}, {SLOT_TEXT}, {last}, {SLOT_PAIR, 1}, {last, 1}};
     add_both(reader, slots, COUNT_OF(slots));
 }
 
 static void roberta_processing(Reader *reader, const json_t *stage)
 {
     int32_t first = named_token(reader, stage, "cls"), last = named_token(reader, stage, "sep");
-    Slot slots[] = {{first}, {SLOT_TEXT}, {last}, {last}, {SLOT_PAIR}, {last}};
+    TemplateSlot slots[] = {{first}, {SLOT_TEXT}, {last}, {last}, {SLOT_PAIR}, {last}};
     add_both(reader, slots, COUNT_OF(slots));
 }
 
@@ -94,10 +94,8 @@ static void sequence(Reader *reader, const json_t *stage)
 }
 
 static const ProcessorType processors[] = {
-    {"BertProcessing", bert_processing},
-    {"ByteLevel"},
-    {"RobertaProcessing", roberta_processing},
-    {"Sequence", sequence},
+    {"BertProcessing", bert_processing},         {"ByteLevel"},
+    {"RobertaProcessing", roberta_processing},   {"Sequence", sequence},
     {"TemplateProcessing", template_processing},
 };
 
@@ -140,20 +138,21 @@ static void share_room(int64_t room, int64_t counts[2])
 bool template_fill(Arena *arena, Template template, const Tokens texts[2], int64_t limit,
                    Framed *framed, Error *error)
 {
-    Slot side_by_side[] = {{SLOT_TEXT}, {SLOT_PAIR, 1}};
+    TemplateSlot side_by_side[] = {{SLOT_TEXT}, {SLOT_PAIR, 1}};
     if (!template.count)
         template = (Template){side_by_side, COUNT_OF(side_by_side)};
     int64_t own = template.count - 1 - count_slots(&template, SLOT_PAIR),
             counts[2] = {texts[0].count, texts[1].count};
     if (limit && own > limit)
         return fail_usage(error,
-                          "the tokenizer adds %" PRId64 " tokens of its own, and the limit is %" PRId64
-                          "; raise it",
+                          "the tokenizer adds %" PRId64
+                          " tokens of its own, and the limit is %" PRId64 "; raise it",
                           own, limit);
     if (limit)
         share_room(limit - own, counts);
     size_t size = (size_t)(own + counts[0] + counts[1]) * sizeof(int32_t);
-    *framed = (Framed){{arena_buffer(arena, size, error)}, arena_buffer(arena, size, error),
+    *framed = (Framed){{arena_buffer(arena, size, error)},
+                       arena_buffer(arena, size, error),
                        texts[0].count + texts[1].count - counts[0] - counts[1]};
     if (failed(error))
         return false;

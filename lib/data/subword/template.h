@@ -8,9 +8,9 @@ enum { SLOT_TEXT = -1, SLOT_PAIR = -2 };
 typedef struct {
     int32_t token; /* or one of the two above */
     int32_t type;
-} Slot;
+} TemplateSlot;
 
-typedef LIST(Slot) Template;
+typedef LIST(TemplateSlot) Template;
 
 /* Reads a tokenizer.json's post_processor, which may be null, into the template for one text and
  * that for two. One that it does not set has no slots. */

@@ -75,14 +75,15 @@ json_t *spellings_pack(json_t *vocab, Error *error)
     int64_t count = 0;
     const char *spelling;
     json_t *id;
-    json_object_foreach (vocab, spelling, id)
-        count = max_i64(count, setting_id(id, MOST_TOKENS, error) + 1);
+    json_object_foreach(vocab, spelling, id) count =
+        max_i64(count, setting_id(id, MOST_TOKENS, error) + 1);
     if (!count)
         fail(error, "its model has no vocab");
     const char **spellings = arena_buffer(packed.arena, (size_t)count * sizeof *spellings, error);
     if (failed(error))
         return finish(&packed, error);
-    json_object_foreach (vocab, spelling, id) {
+    json_object_foreach(vocab, spelling, id)
+    {
         const char **place = &spellings[json_integer_value(id)];
         if (*place)
             fail(error, "'%.80s' and '%.80s' have one id", *place, spelling);

@@ -58,7 +58,8 @@ struct WordModel {
     bool fuses_unknown, falls_back_on_bytes, ignores_merges;
 };
 
-/* Settles the type of a tokenizer.json's model, which old files leave out. NULL if it is unknown. */
+/* Settles the type of a tokenizer.json's model, which old files leave out. NULL if it is unknown.
+ */
 const char *word_model_type(const json_t *settings, Error *error);
 /* The model points into its settings. */
 bool word_model_read(Arena *arena, const json_t *settings, const json_t *spellings,

@@ -2,6 +2,7 @@
 #include "model/hub/folder.h"
 
 #include "base/path.h"
+#include "io/json_file.h"
 #include "model/runs.h"
 
 bool hub_is_config(const char *path)
@@ -19,29 +20,9 @@ bool hub_is_cached(Arena *arena, const char *config)
            text_equal(path_folder(arena, path_absolute(arena, config)), blobs);
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
-static json_t *parse(Job *job, const File *file)
-{
-    json_error_t fault;
-    json_t *json = json_loadb((const char *)file->data, file->size, 0, &fault);
-    /* Python writes "no limit" as an integer of 31 digits. */
-    if (!json && json_error_code(&fault) == json_error_numeric_overflow)
-        json = json_loadb((const char *)file->data, file->size, JSON_DECODE_INT_AS_REAL, &fault);
-    if (json)
-        arena_defer(job->arena, release_json, json);
-    else
-        fail(job->error, "%s:%d: this is not JSON (%s); download it again", file->name, fault.line,
-             fault.text);
-    return json;
-}
-
 bool hub_folder_open(Job *job, const File *config, HubFolder *folder)
 {
-    *folder = (HubFolder){job, config->name, parse(job, config)};
+    *folder = (HubFolder){job, config->name, json_file_parse(job->arena, config, job->error)};
     return folder->config != NULL;
 }
 
@@ -56,8 +37,10 @@ bool hub_folder_read(const HubFolder *folder, const char *name, File *file)
 
 json_t *hub_folder_json(const HubFolder *folder, const char *name)
 {
+    Job *job = folder->job;
     File file;
-    return hub_folder_read(folder, name, &file) ? parse(folder->job, &file) : NULL;
+    return hub_folder_read(folder, name, &file) ? json_file_parse(job->arena, &file, job->error)
+                                                : NULL;
 }
 
 static bool take_schema(Model *model, const HubFolder *folder)
