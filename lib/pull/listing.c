@@ -97,7 +97,6 @@ static const Form weights[] = {
     {"model.safetensors"},
     {"model.safetensors.index.json", "model*-of-*.safetensors"},
     {"pytorch_model.bin"},
-    {"pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin"},
     {"model.bin"},
     {"model.onnx", "model.onnx?data*"},
     {"onnx/model.onnx", "onnx/model.onnx?data*"},
