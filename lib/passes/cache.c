@@ -163,7 +163,9 @@ static bool shorten(Rewrite *rewrite, const Node *node, int first)
     Value **inputs = rewrite_inputs(rewrite, node);
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node->inputs[i];
-        int needed = node_input_axis(node, i, axis), has = input ? c->axes[input->id] : TIMELESS;
+        if (!input)
+            continue;
+        int needed = node_input_axis(node, i, axis), has = c->axes[input->id];
         if (has == TIMELESS && needed != WHOLE) {
             inputs[i] = pick_rows(rewrite, input, needed, MOST_NODES_CROSSED);
         } else if (has != TIMELESS && needed == WHOLE && node->op == &op_matmul) {
