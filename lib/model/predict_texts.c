@@ -18,7 +18,8 @@ typedef struct {
     const TextState *state;
     int64_t context, capacity;
     bool continues; /* the model goes on from a line's end, so that is the part to keep */
-    bool has_told_of_length, has_told_of_bytes;
+    bool may_pair;  /* it scores texts, and was not trained here to say whether in pairs */
+    bool has_told_of_length, has_told_of_bytes, has_told_of_pairs;
 } Texts;
 
 /* One text on its way through the model. */
@@ -114,6 +115,16 @@ static bool part_at_tab(Passage *passage, Error *error)
     return true;
 }
 
+static bool is_pair(const Pass *pass, const Passage *passage)
+{
+    Texts *texts = pass->texts;
+    if (!texts->may_pair || !memchr(passage->text, '\t', passage->size))
+        return texts->state->keys.pair != NULL;
+    tell_once(pass, &texts->has_told_of_pairs,
+              "the line has a tab, so it and any like it are read as a pair of texts");
+    return true;
+}
+
 static bool add_line(Pass *pass, const char *line, size_t length)
 {
     const Texts *texts = pass->texts;
@@ -123,7 +134,7 @@ static bool add_line(Pass *pass, const char *line, size_t length)
     pass->line++;
     arena_clear(pass->scratch);
     if (length && convert_stray_bytes(pass, &passage, &fault) &&
-        (!texts->state->keys.pair || part_at_tab(&passage, &fault)))
+        (!is_pair(pass, &passage) || part_at_tab(&passage, &fault)))
         tokenizer_frame(pass->scratch, texts->state->tokenizer, passage, &framed, &fault);
     if (fault.kind == ERROR_MEMORY) {
         *texts->predictor->model->job->error = fault;
@@ -195,7 +206,9 @@ Intake *intake_of_texts(Predictor *predictor)
     if (model->data.schema.medium != &text_medium || !state || !takes_lines(&model->inputs))
         return NULL;
     Dim length = model->inputs.items[0].type.shape.dims[1];
-    bool continues = model->data.schema.task == TASK_GENERATE;
+    TaskKind task = model->data.schema.task;
+    bool continues = task == TASK_GENERATE;
+    bool scores = task == TASK_CLASSIFY || task == TASK_MULTILABEL || task == TASK_REGRESS;
     int64_t capacity = predictor_batch_size(predictor, continues ? state->tokenizer->vocab : 1);
     Texts *texts = NEW(model->job->arena, Texts);
     *texts = (Texts){{&files, add_file, add_stream},
@@ -203,6 +216,7 @@ Intake *intake_of_texts(Predictor *predictor)
                      state,
                      dim_is_known(length) ? length.constant : state->context,
                      min_i64(capacity, MAX_LINES),
-                     continues};
+                     continues,
+                     scores && !state->keys.text};
     return &texts->intake;
 }

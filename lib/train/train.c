@@ -2,6 +2,7 @@
 #include "train/run.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "io/format.h"
 #include "model/adapters.h"
 #include "model/quantization.h"
@@ -154,6 +155,13 @@ static bool carry_on(Training *run, const TrainOptions *options, double start, T
 
 Config *train_read_config(Job *job, const char *path, Overrides *overrides)
 {
+    if (path_is_folder(path)) {
+        fail_usage(job->error,
+                   "%s is a folder, not a config; to fine-tune a model there, give a config that "
+                   "names it in load()",
+                   path);
+        return NULL;
+    }
     File file;
     if (!file_read(job->arena, path, &file, job->error))
         return NULL;

@@ -81,6 +81,54 @@ rename() {
     equal "$output" ""
 }
 
+# tune DATASET: trains adapters for llama/, into run/.
+tune() {
+    printf '%s\n' '[inputs]' 'input_ids = int64[batch, time]' '[model]' 'lm = load("llama")' \
+        '[data]' "train = $1" 'batch_size = 1' '[train]' 'optimizer = SGD(lr=0.1)' 'steps = 1' \
+        'lora = LoRA("*.q_proj")' >tune.ini
+    rm -rf run
+    tch train tune.ini -q -o run
+}
+
+@test "a loaded language model lends its tokenizer and stops to Text and JSONL" {
+    cp bert/vocab.txt llama
+    echo '{"eos_token_id": [0, 1, 2, 3, 4, 5, 6, 7]}' >llama/generation_config.json
+    echo 'good film bad films good film' >lines.txt
+    echo '{"text": "good film"}' >lines.jsonl
+    local dataset
+    for dataset in 'Text("lines.txt", context=4)' 'JSONL("lines.jsonl")'; do
+        tune "$dataset"
+        expect 0 generate run/model.bin good --json
+        holds "$output" '"prompt_tokens": [2, 4, 3]'
+        holds "$output" '"ended_by": "token"'
+    done
+    echo 'abababab' >lines.txt
+    tune 'Text("lines.txt", context=4, tokenizer="chars")'
+    expect 0 generate run/model.bin a --json --max-tokens 2
+    holds "$output" '"ended_by": "length"'
+}
+
+@test "a classifier reads a line with a tab as a pair" {
+    folder ranker bert "$TEXT"', "architectures": ["BertForSequenceClassification"], "id2label": {"0": "score"}'
+    cp bert/vocab.txt ranker
+    tch calc '{"input_ids": torch.tensor([[2, 4, 3, 6, 3]]), "attention_mask": torch.ones(1, 5).long(), "token_type_ids": torch.tensor([[0, 0, 0, 1, 1]])}' -o pair.npz
+    tch infer ranker pair.npz -o arrays.npy
+    printf 'good\tfilm\n' >pair.txt
+    expect 0 infer ranker pair.txt -o line.npy
+    holds "$stderr" 'read as a pair'
+    cmp arrays.npy line.npy
+}
+
+@test "files that are not read are named, with the cure" {
+    echo '{}' >llama/vocab.json
+    expect 1 generate llama good
+    holds "$stderr" 'vocab.json is not read'
+    rm bert/model.safetensors
+    echo '{}' >bert/pytorch_model.bin.index.json
+    refused 1 'save the model again' inspect bert
+    refused 2 'bert is a folder, not a config' train bert
+}
+
 @test "modules.json pools and normalises" {
     echo '[{"type": "models.Transformer"}, {"type": "models.Pooling"}, {"type": "models.Normalize"}]' >bert/modules.json
     refused 2 '1_Pooling/config.json is missing' inspect bert

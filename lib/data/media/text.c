@@ -16,6 +16,19 @@ void text_state_set(Arena *arena, TextState state, Schema *schema)
     schema->vocab = state.tokenizer->vocab;
 }
 
+const TextState *text_state_of(const Schema *schema)
+{
+    return schema && schema->medium == &text_medium ? schema->state : NULL;
+}
+
+bool text_state_retokenize(TextState *state, const Tokenizer *tokenizer)
+{
+    if (tokenizer && tokenizer->vocab != state->tokenizer->vocab)
+        state->stops = (Tokens){0};
+    state->tokenizer = tokenizer;
+    return tokenizer != NULL;
+}
+
 bool text_names_file(const char *tokenizer)
 {
     return !text_equal(tokenizer, "bytes") && !text_equal(tokenizer, "chars");

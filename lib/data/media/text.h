@@ -25,6 +25,11 @@ extern const Medium text_medium;
  * gets its tokenizer's end token. */
 void text_state_set(Arena *arena, TextState state, Schema *schema);
 
+/* NULL if the schema is NULL, or not of a text. */
+const TextState *text_state_of(const Schema *schema);
+/* Replaces the tokenizer, and drops the stops of another vocabulary. False if it is NULL. */
+bool text_state_retokenize(TextState *state, const Tokenizer *tokenizer);
+
 /* Whether a dataset's `tokenizer` is a path, and not "bytes" or "chars". */
 bool text_names_file(const char *tokenizer);
 /* Refuses a dataset's `tokenizer`, which may be NULL, if the model's is of another kind. */

@@ -114,15 +114,13 @@ static bool choose_state(const JsonlSpec *spec, const File *file, Reading *readi
 {
     const Opening *opening = reading->opening;
     Schema *schema = opening->schema;
-    const Schema *source = !opening->learns ? schema : opening->lent ? opening->lent : &(Schema){0};
-    const TextState *known = source->medium == &text_medium ? source->state : NULL;
+    const TextState *known = text_state_of(opening->learns ? opening->lent : schema);
     TextState *state = &reading->state;
     *state = known ? *known : (TextState){tokenizer_of_bytes(), USUAL_MAX_LENGTH};
     state->context = spec->max_length ? spec->max_length : state->context;
     state->keys = choose_keys(spec, opening, state->keys);
-    if (spec->tokenizer && (opening->learns || !known))
-        state->tokenizer = make_tokenizer(reading, spec->tokenizer, file);
-    if (!state->tokenizer)
+    if (spec->tokenizer && (opening->learns || !known) &&
+        !text_state_retokenize(state, make_tokenizer(reading, spec->tokenizer, file)))
         return false;
     if (opening->learns) {
         text_state_set(opening->arena, *state, schema);

@@ -55,23 +55,29 @@ static File part_of(const File *text, size_t start, size_t end)
     return (File){text->name, text->data + start, end - start};
 }
 
+static const Tokenizer *make_tokenizer(const char *name, const Opening *opening,
+                                       const File *training)
+{
+    if (text_names_file(name))
+        return tokenizer_open(opening->arena, name, opening->error);
+    return opening->learns && text_equal(name, "chars")
+               ? tokenizer_of_chars(opening->arena, (const char *)training->data, training->size)
+               : tokenizer_of_bytes();
+}
+
 /* Fits a tokenizer to the training part, or takes the model's. */
 static bool choose_state(const TextSpec *spec, const Opening *opening, const File *training,
                          TextState *state)
 {
     Schema *schema = opening->schema;
-    const TextState *known =
-        !opening->learns && schema->medium == &text_medium ? schema->state : NULL;
+    const TextState *known = text_state_of(opening->learns ? opening->lent : schema);
     *state = known ? *known : (TextState){tokenizer_of_bytes(), USUAL_CONTEXT};
     state->context = spec->context ? spec->context : state->context;
-    if (spec->tokenizer && text_names_file(spec->tokenizer) && !known)
-        state->tokenizer = tokenizer_open(opening->arena, spec->tokenizer, opening->error);
-    if (!state->tokenizer)
+    state->keys = opening->learns ? (TextKeys){0} : state->keys;
+    if (spec->tokenizer && (opening->learns || !known) &&
+        !text_state_retokenize(state, make_tokenizer(spec->tokenizer, opening, training)))
         return false;
     if (opening->learns) {
-        if (spec->tokenizer && text_equal(spec->tokenizer, "chars"))
-            state->tokenizer =
-                tokenizer_of_chars(opening->arena, (const char *)training->data, training->size);
         text_state_set(opening->arena, *state, schema);
         schema->task = schema->task == TASK_UNKNOWN ? TASK_GENERATE : schema->task;
     }

@@ -1,6 +1,7 @@
 /* Reads what a hub folder says of text: its tokenizer, its context and the tokens that end it. */
 #include "model/hub/folder.h"
 
+#include "base/path.h"
 #include "data/media/text.h"
 
 static int64_t tighten(int64_t limit, const json_t *settings, const char *key)
@@ -38,14 +39,30 @@ static Tokens read_stops(const HubFolder *folder, int64_t vocab)
     return stops;
 }
 
+static void tell_of_unread_tokenizer(const HubFolder *folder)
+{
+    static const char *const unread[] = {"vocab.json", "tokenizer.model"};
+    Arena *arena = folder->job->arena;
+    for (int i = 0; i < COUNT_OF(unread); i++) {
+        const char *path = path_join(arena, path_folder(arena, folder->config_path), unread[i]);
+        if (path_exists(path))
+            job_tell(folder->job, MESSAGE_NOTICE,
+                     "%s is not read, so the model takes no text; write a tokenizer.json with "
+                     "transformers' AutoTokenizer.from_pretrained(DIR).save_pretrained(DIR)",
+                     path);
+    }
+}
+
 /* NULL, with no error, if the folder has none. */
 static const Tokenizer *read_tokenizer(const HubFolder *folder)
 {
     Job *job = folder->job;
     File file, settings;
     if (!hub_folder_read(folder, "tokenizer.json", &file) &&
-        !hub_folder_read(folder, "vocab.txt", &file))
+        !hub_folder_read(folder, "vocab.txt", &file)) {
+        tell_of_unread_tokenizer(folder);
         return NULL;
+    }
     bool has_settings = hub_folder_read(folder, "tokenizer_config.json", &settings);
     return tokenizer_parse(job->arena, &file, has_settings ? &settings : NULL, job->error);
 }

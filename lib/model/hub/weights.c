@@ -97,6 +97,11 @@ bool hub_read_weights(Model *model, const char *config, File *file, NamedTensors
             return !failed(job->error);
         }
     }
+    if (hub_folder_read(&folder, "pytorch_model.bin.index.json", file))
+        return fail(job->error,
+                    "%s: shards of torch.save are not read; save the model again with "
+                    "transformers' save_pretrained(), which writes safetensors",
+                    file->name);
     return fail(job->error, "%s has no %s, %s or %s; download its weights",
                 path_folder(job->arena, config), weight_files[0], weight_files[1], weight_files[2]);
 }
