@@ -2,6 +2,7 @@
 #include "model/state.h"
 
 #include "base/path.h"
+#include "data/media/text.h"
 #include "io/format.h"
 #include "io/torch.h"
 #include "io/weights.h"
@@ -156,6 +157,21 @@ void state_take_schema(Model *model, const char *path)
         hub_take_schema(model, &file);
     else if (find_checkpoint(arena, &file, &checkpoint, model->job->error))
         properties_read_schema(model, &checkpoint.properties, file.name);
+}
+
+bool state_borrow_tokenizer(Model *model, const char *path)
+{
+    Job *job = model->job;
+    const DatasetSpec *train = model->data.train;
+    const char *config = path_join(job->arena, path, HUB_CONFIG);
+    if (!train || train->medium != &text_medium || !path_is_file(config))
+        return true;
+    Model *lender = model_new(job, NULL);
+    File file;
+    if (!file_read(job->arena, config, &file, job->error) || !hub_take_schema(lender, &file))
+        return false;
+    data_borrow(&model->data, &lender->data.schema);
+    return true;
 }
 
 bool state_load_file(Model *model, const char *path, const Patterns *reinit)

@@ -168,6 +168,8 @@ bool run_prepare(Training *run, Job *job, const Config *config)
     Recipe *recipe = &run->recipe;
     if (!model || !recipe_start(model, recipe) || !monitor_read(model, &run->monitor))
         return false;
+    if (recipe->weights && !state_borrow_tokenizer(model, recipe->weights))
+        return false;
     if (recipe->weights && run->first_step == 0) {
         if (!state_load_file(model, recipe->weights, &recipe->reinit))
             return false;

@@ -108,6 +108,19 @@ tune() {
     holds "$output" '"ended_by": "length"'
 }
 
+@test "a folder of weights lends its tokenizer too" {
+    cp bert/vocab.txt llama
+    echo 'good film bad films good film' >lines.txt
+    printf '%s\n' "include = $ROOT/models/hub/llama.ini" '[data]' 'train = Text("lines.txt", context=4)' \
+        'batch_size = 1' '[train]' 'weights = llama' 'optimizer = SGD(lr=0.1)' 'steps = 1' >tune.ini
+    local args=(args.vocab_size=8 args.{hidden,intermediate}_size=8 args.num_attention_heads=2
+        args.num_{hidden_layers,key_value_heads}=1 args.tie_word_embeddings=True)
+    tch train tune.ini "${args[@]}" -q -o run
+    tch train tune.ini "${args[@]}" train.steps=2 --resume -q -o run
+    expect 0 generate run good --json --max-tokens 1
+    holds "$output" '"prompt_tokens": [2, 4, 3]'
+}
+
 @test "a classifier reads a line with a tab as a pair" {
     folder ranker bert "$TEXT"', "architectures": ["BertForSequenceClassification"], "id2label": {"0": "score"}'
     cp bert/vocab.txt ranker
