@@ -194,7 +194,7 @@ parity:
 
 # Such as: make bench SUITES="train start" RACE_FLAGS="--without torch.compile"
 bench:
-	@$(EQUIP) mpi && scripts/peers.sh --bench $(PEERS)
+	@$(EQUIP) mpi bench && scripts/peers.sh --bench $(PEERS)
 	@$(MAKE) $(QUIETLY) all
 	@scripts/bench.sh $(PEERS)/bin/python $(BUILD)/tch $(SUITES)
 

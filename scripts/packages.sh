@@ -56,6 +56,8 @@ lint   clang-format                       clang-format
 lint   clang-tidy                         clang-tidy
 lint   shellcheck                         shellcheck
 lint   mandoc                             mandoc
+bench  g++                                g++
+bench  cmake                              cmake
 demo   pnmtopng                           netpbm
 demo   /usr/share/datasets/fashion-mnist  dataset-fashion-mnist
 nvcc   g++                                g++

@@ -54,8 +54,6 @@ if [[ ! -f $stamp || $(<"$stamp") != "${PACKAGES[*]} ${FROM_PIP[*]}" ]]; then
 fi
 if $is_for_bench; then
     pip_install --no-deps "$OPENVINO" # NumPy is here, and its telemetry is not wanted
-    pip_install gguf
-    # It has an environment of its own, since it needs another MKL than PyTorch does.
-    [[ -x $peers/llama/bin/llama-bench ]] || micromamba create --yes --quiet --prefix "$peers/llama" \
-        --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
+    # This compiles llama.cpp for the processor, in a few minutes. conda-forge's build has no AVX.
+    CMAKE_ARGS='-DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF' pip_install gguf llama-cpp-python
 fi

@@ -11,8 +11,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -21,13 +21,13 @@ from pathlib import Path
 from typing import Any
 
 import gguf
+import llama_cpp
 import torch
 import transformers
 from race_work import THREADS
 
 MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 PROMPT, TOKENS = "Once upon a time, in a land far away, there lived a", 64
-LLAMA = Path(sys.prefix) / "llama/bin"
 # tch's options, and llama.cpp's nearest type.
 FORMS = {
     "int8": (["--int8"], "Q8_0"),
@@ -60,10 +60,29 @@ def transformers_token(model: Any, prompt: torch.Tensor) -> float:
 
 
 def llama_token(path: Path) -> float:
-    options = ["-p", 0, "-n", TOKENS, "-r", 1, "-t", THREADS, "-o", "json"]
-    return 1 / float(
-        json.loads(output_of(LLAMA / "llama-bench", "-m", path, *options))[0]["avg_ts"]
+    """As llama-bench does it: the tokens are given, and none is picked."""
+    model = llama_cpp.llama_model_load_from_file(
+        bytes(path), llama_cpp.llama_model_default_params()
     )
+    settings = llama_cpp.llama_context_default_params()
+    settings.n_threads = settings.n_threads_batch = THREADS
+    context = llama_cpp.llama_init_from_model(model, settings)
+    token, times = (llama_cpp.llama_token * 1)(0), []
+    for _ in range(TOKENS):
+        if llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(token, 1)):
+            raise SystemExit(f"llama.cpp cannot run {path.name}")
+        llama_cpp.llama_get_logits(context)
+        times.append(time.perf_counter())
+    llama_cpp.llama_free(context)
+    llama_cpp.llama_model_free(model)
+    return (times[-1] - times[0]) / (TOKENS - 1)
+
+
+def llama_quantize(source: Path, target: Path) -> None:
+    """To the type that the target is named for, in every layer."""
+    settings = llama_cpp.llama_model_quantize_default_params()
+    settings.ftype, settings.pure = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{target.name}"), True
+    llama_cpp.llama_model_quantize(bytes(source), bytes(target), settings)
 
 
 def write_gguf(model: Any, path: Path) -> None:
@@ -123,7 +142,7 @@ def race(tch: str, name: str, rounds: int, scratch: Path) -> None:
     for form, (options, kind) in FORMS.items():
         files[form] = scratch / f"{len(files)}.bin"
         output_of(tch, "quantize", folder, *options, "-o", files[form])
-        output_of(LLAMA / "llama-quantize", "--pure", scratch / "F32", scratch / kind, kind)
+        llama_quantize(scratch / "F32", scratch / kind)
         timers[form, "llama.cpp"] = partial(llama_token, scratch / kind)
         timers[form, "tch"] = partial(tch_token, tch, files[form])
     count = files["int8"].stat().st_size // 4
@@ -153,6 +172,8 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(THREADS)
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
     for name in MODELS:
         with tempfile.TemporaryDirectory() as scratch:
             race(args.tch, name, args.rounds, Path(scratch))
