@@ -4,7 +4,7 @@
 
 A token reads every weight once, but for an embedding that is not tied. So the bytes of the weights
 over the time of a token can be set against the fastest plain read of as much memory, by PyTorch or
-by tch. Rounds alternate, and the best of each stands.
+by tch, as many times over. Rounds alternate, and the best of each stands.
 """
 
 from __future__ import annotations
@@ -111,15 +111,17 @@ def write_gguf(model: Any, path: Path) -> None:
 
 def torch_read(numbers: torch.Tensor) -> float:
     start = time.perf_counter()
-    for _ in range(10):
+    for _ in range(TOKENS):
         numbers.sum()
-    return (time.perf_counter() - start) / 10
+    return (time.perf_counter() - start) / TOKENS
 
 
 def tch_read(tch: str, count: int, scratch: Path) -> float:
     model = scratch / "sum.ini"
     model.write_text(f"[inputs]\nx = float32[{count}]\n[model]\nforward(x) = x.sum()\n")
-    report = json.loads(output_of(tch, "bench", model, "--runs", 10, "--json", "--device", "cpu"))
+    report = json.loads(
+        output_of(tch, "bench", model, "--runs", TOKENS, "--json", "--device", "cpu")
+    )
     return float(report["seconds"]["mean"])
 
 
@@ -173,7 +175,7 @@ def main() -> None:
     torch.set_num_threads(THREADS)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
+    logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
     for name in MODELS:
         with tempfile.TemporaryDirectory() as scratch:
             race(args.tch, name, args.rounds, Path(scratch))
