@@ -22,9 +22,10 @@ int64_t dtype_size(DType dtype)
 DType dtype_promote(DType a, DType b)
 {
     DType low = a < b ? a : b, high = a < b ? b : a;
-    /* In two pairs neither type holds the other. */
+    /* In three pairs neither type holds the other. */
     bool apart = (low == DTYPE_UINT8 && high == DTYPE_INT8) ||
-                 (low == DTYPE_FLOAT16 && high == DTYPE_BFLOAT16);
+                 (low == DTYPE_FLOAT16 && high == DTYPE_BFLOAT16) ||
+                 (low == DTYPE_FLOAT64 && high == DTYPE_COMPLEX64);
     return apart ? high + 1 : high;
 }
 
@@ -90,9 +91,9 @@ static void widen(Chunk *chunk, const void *source, DType dtype, int64_t step, i
                 chunk->integers[i] = (int64_t)x; /* NOLINT */     \
         }                                                         \
         break;
-        DTYPES(X)
+        REAL_DTYPES(X)
 #undef X
-    case DTYPE_COUNT:
+    default:
         break;
     }
 }
@@ -118,9 +119,9 @@ static void narrow(void *target, DType dtype, int64_t step, const Chunk *chunk, 
                 *y = dtype_is_float(constant) ? (type)x : (type)to_integer(x); \
         }                                                                      \
         break;
-        DTYPES(X)
+        REAL_DTYPES(X)
 #undef X
-    case DTYPE_COUNT:
+    default:
         break;
     }
 }
@@ -158,12 +159,34 @@ static void copy_bits(char *target, int64_t target_step, const char *source, int
         copy_each(target, target_step, source, source_step, size, count);
 }
 
+/* Part by part. A real target takes the real part, and a real source has 0 for the other. */
+static void convert_parts(char *target, DType target_dtype, int64_t target_step, const char *source,
+                          DType source_dtype, int64_t source_step, int64_t count)
+{
+    static const double zero = 0;
+    DType to = dtype_real(target_dtype), from = dtype_real(source_dtype);
+    target_step *= to == target_dtype ? 1 : 2;
+    source_step *= from == source_dtype ? 1 : 2;
+    dtype_convert(target, to, target_step, source, from, source_step, count);
+    if (to == target_dtype)
+        return;
+    target += dtype_size(to);
+    if (from == source_dtype)
+        dtype_convert(target, to, target_step, &zero, to, 0, count);
+    else
+        dtype_convert(target, to, target_step, source + dtype_size(from), from, source_step, count);
+}
+
 void dtype_convert(void *target, DType target_dtype, int64_t target_step, const void *source,
                    DType source_dtype, int64_t source_step, int64_t count)
 {
     int64_t target_size = dtype_size(target_dtype), source_size = dtype_size(source_dtype);
     if (count && target_dtype == source_dtype) {
         copy_bits(target, target_step, source, source_step, source_size, count);
+        return;
+    }
+    if (count && (dtype_is_complex(target_dtype) || dtype_is_complex(source_dtype))) {
+        convert_parts(target, target_dtype, target_step, source, source_dtype, source_step, count);
         return;
     }
     Chunk chunk;

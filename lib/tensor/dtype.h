@@ -4,7 +4,7 @@
 #include "base/common.h"
 
 /* X(constant, name, C type of the stored bits), in order of promotion. */
-#define DTYPES(X)                         \
+#define REAL_DTYPES(X)                    \
     X(DTYPE_BOOL, bool, uint8_t)          \
     X(DTYPE_UINT8, uint8, uint8_t)        \
     X(DTYPE_INT8, int8, int8_t)           \
@@ -15,6 +15,12 @@
     X(DTYPE_BFLOAT16, bfloat16, uint16_t) \
     X(DTYPE_FLOAT32, float32, float)      \
     X(DTYPE_FLOAT64, float64, double)
+
+/* No kernel computes with the complex ones: see graph/complex.h. */
+#define DTYPES(X)                           \
+    REAL_DTYPES(X)                          \
+    X(DTYPE_COMPLEX64, complex64, float[2]) \
+    X(DTYPE_COMPLEX128, complex128, double[2])
 
 #define X(constant, name, type) constant,
 typedef enum { DTYPES(X) DTYPE_COUNT } DType;
@@ -27,7 +33,32 @@ int64_t dtype_size(DType dtype);
 
 static inline bool dtype_is_float(DType dtype)
 {
-    return dtype >= DTYPE_FLOAT16;
+    return dtype >= DTYPE_FLOAT16 && dtype <= DTYPE_FLOAT64;
+}
+
+static inline bool dtype_is_complex(DType dtype)
+{
+    return dtype == DTYPE_COMPLEX64 || dtype == DTYPE_COMPLEX128;
+}
+
+/* Float or complex: what can have a gradient. */
+static inline bool dtype_is_inexact(DType dtype)
+{
+    return dtype_is_float(dtype) || dtype_is_complex(dtype);
+}
+
+/* The dtype of a complex one's parts, and any other dtype itself. */
+static inline DType dtype_real(DType dtype)
+{
+    return dtype == DTYPE_COMPLEX64    ? DTYPE_FLOAT32
+           : dtype == DTYPE_COMPLEX128 ? DTYPE_FLOAT64
+                                       : dtype;
+}
+
+/* The complex dtype that this one is promoted to. */
+static inline DType dtype_complex(DType dtype)
+{
+    return dtype_real(dtype) == DTYPE_FLOAT64 ? DTYPE_COMPLEX128 : DTYPE_COMPLEX64;
 }
 
 static inline bool dtype_is_half(DType dtype)
