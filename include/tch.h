@@ -90,6 +90,8 @@ typedef struct {
 #define TCH_BFLOAT16 {4, 16, 1}
 #define TCH_FLOAT32  {2, 32, 1}
 #define TCH_FLOAT64  {2, 64, 1}
+#define TCH_COMPLEX64  {5, 64, 1}
+#define TCH_COMPLEX128 {5, 128, 1}
 /* clang-format on */
 
 enum { TCH_MAX_DIMS = 8 };

@@ -98,7 +98,7 @@ static void mark_outputs(Sweep *sweep, const Node *node)
     for (int i = 0; i < node->input_count && node->op != &op_detach; i++)
         reached = reached || varies(sweep, node->inputs[i]);
     for (int i = 0; reached && i < node->output_count; i++)
-        adjoint(sweep, node->outputs[i])->varies |= dtype_is_float(node->outputs[i]->type.dtype);
+        adjoint(sweep, node->outputs[i])->varies |= dtype_is_inexact(node->outputs[i]->type.dtype);
 }
 
 static void apply_rule(Sweep *sweep, const Node *node, const Rule *rule)
@@ -199,7 +199,7 @@ Value **autograd_pull_back(Graph *g, Values outputs, Value *const *cotangents, V
     Place place = g->place;
     int first = g->nodes.count, end = first;
     LIST_EACH (source, &sources) {
-        adjoint(&sweep, *source)->varies = dtype_is_float((*source)->type.dtype);
+        adjoint(&sweep, *source)->varies = dtype_is_inexact((*source)->type.dtype);
         first = (int)min_i64(first, (*source)->node ? (*source)->node->id + 1 : 0);
     }
     mark_range(&sweep, first, end);

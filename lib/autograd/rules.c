@@ -2,7 +2,9 @@
 #include "autograd/rules.h"
 
 #include "graph/collectives.h"
+#include "graph/complex.h"
 #include "graph/control.h"
+#include "tensor/complex.h"
 #include "tensor/custom.h"
 
 /* ---- Casts, reductions and shapes ---- */
@@ -10,6 +12,12 @@
 static void backward_cast(const Backward *b)
 {
     b->dx[0] = graph_cast(b->g, b->dy[0], b->in[0]->type.dtype);
+}
+
+static void backward_view_as(const Backward *b)
+{
+    b->dx[0] =
+        (value_is_complex(b->dy[0]) ? graph_view_as_real : graph_view_as_complex)(b->g, b->dy[0]);
 }
 
 /* For each factor, the product of the others; dividing would fail at a zero. */
@@ -236,6 +244,8 @@ const Rule *rule_for(const Op *op)
     static const Rule rules[] = {
         {&op_elementwise, backward_elementwise, 1},
         {&op_cast, backward_cast, 1},
+        {&op_view_as_real, backward_view_as, 1},
+        {&op_view_as_complex, backward_view_as, 1},
         {&op_reduce, backward_reduce, 1},
         {&op_reshape, backward_reshape, 1},
         {&op_expand, backward_expand, 1},

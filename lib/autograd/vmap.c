@@ -5,6 +5,7 @@
 #include "graph/decompose.h"
 #include "graph/ops.h"
 #include "graph/rewrite.h"
+#include "tensor/complex.h"
 
 typedef struct {
     Graph *g;
@@ -174,6 +175,8 @@ static Value *apply_rule(Mapping *m, const Node *node)
         {&op_index_select, map_index_select},
         {&op_index_add, map_index_add},
         {&op_index_put, map_index_add},
+        {&op_view_as_real, map_axes},
+        {&op_view_as_complex, map_axes},
         {&op_argsort, map_axes},
         {&op_cumsum, map_axes},
         {&op_matmul, map_matmul},

@@ -183,9 +183,10 @@ static bool check_range(const Column *column, const Input *input, Error *error)
 static bool check_dtype(const Column *column, const Input *input, Error *error)
 {
     DType from = column->samples.dtype, to = input->type.dtype;
-    if (dtype_is_float(to) || dtype_promote(from, to) == to)
+    if (dtype_is_complex(to) || (dtype_is_float(to) && !dtype_is_complex(from)) ||
+        dtype_promote(from, to) == to)
         return true;
-    if (!dtype_is_float(from))
+    if (!dtype_is_inexact(from))
         return check_range(column, input, error);
     return fail(error, "%s: the input '%s' is %s but gets %s; save the array as %s", column->file,
                 input->name, dtype_names[to], dtype_names[from], dtype_names[to]);

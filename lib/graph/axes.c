@@ -1,6 +1,7 @@
 /* One rule for each kind of op. An op with none mixes everything. */
 #include "graph/axes.h"
 
+#include "tensor/complex.h"
 #include "tensor/quantized.h"
 
 typedef int Rule(const Node *node, int input, int axis);
@@ -54,6 +55,11 @@ static int sample_axis(const Node *node, int input, int axis)
 static int row_axis(const Node *node, int input, int axis)
 {
     return input == 0 && axis < value_rank(node->outputs[0]) - 1 ? axis : WHOLE;
+}
+
+static int number_axis(const Node *node, int input, int axis)
+{
+    return axis < value_rank(node->inputs[input]) ? axis : WHOLE;
 }
 
 static int unreduced_axis(const Node *node, int input, int axis)
@@ -111,6 +117,8 @@ static Rule *rule_of(const Op *op)
         {&op_concat, unjoined_axis},
         {&op_index_select, selected_axis},
         {&op_reduce, unreduced_axis},
+        {&op_view_as_real, number_axis},
+        {&op_view_as_complex, number_axis},
         {&op_argsort, row_axis},
         {&op_cumsum, row_axis},
         {&op_softmax, row_axis},

@@ -1,6 +1,8 @@
 /* The builder: adds values and nodes to a graph, checking each as it comes. */
 #include "graph/graph.h"
 
+#include "graph/complex_rules.h"
+
 /* What the builder knows of a slot. */
 typedef struct {
     Value *before;
@@ -142,6 +144,15 @@ static bool infer(const Node *node, Inference *inference)
     return sound;
 }
 
+static bool has_complex_numbers(const Node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && value_is_complex(node->inputs[i]))
+            return true;
+    return node->op == &op_cast &&
+           dtype_is_complex(((const CastAttributes *)node->attributes)->dtype);
+}
+
 Node *graph_node(Graph *g, const Op *op, const void *attributes, int input_count,
                  Value *const *inputs)
 {
@@ -153,6 +164,13 @@ Node *graph_node(Graph *g, const Op *op, const void *attributes, int input_count
     node->inputs = NEW_ARRAY(g->arena, Value *, node->input_count);
     for (int i = 0; i < input_count; i++)
         node->inputs[i] = inputs[i];
+    Value *spelt =
+        !failed(g->error) && has_complex_numbers(node) ? complex_spelling(g, node) : NULL;
+    if (spelt && !failed(g->error)) {
+        node->output_count = 1;
+        node->outputs = arena_copy(g->arena, &spelt, sizeof(Value *));
+        return node;
+    }
     Type few[MAX_OUTPUTS];
     Inference inference = {.outputs = {few, 0, MAX_OUTPUTS}, .arena = g->arena, .error = g->error};
     bool sound = !failed(g->error) && infer(node, &inference);

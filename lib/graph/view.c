@@ -1,7 +1,9 @@
 /* Writes through a view by undoing its ops, from the last to the first. */
 #include "graph/view.h"
 
+#include "graph/complex.h"
 #include "graph/ops.h"
+#include "tensor/complex.h"
 
 Value *graph_view_base(Graph *g, Value *x)
 {
@@ -62,15 +64,21 @@ static Value *undo_detach(Graph *g, const Node *node, Value *part)
     return graph_detach(g, part);
 }
 
+static Value *undo_view_as(Graph *g, const Node *node, Value *part)
+{
+    return (value_is_complex(part) ? graph_view_as_real : graph_view_as_complex)(g, part);
+}
+
 static Value *undo(Graph *g, const Value *view, Value *part)
 {
     static const struct {
         const Op *op;
         Value *(*undo)(Graph *g, const Node *node, Value *part);
     } inverses[] = {
-        {&op_slice, undo_slice},     {&op_permute, undo_permute},
-        {&op_reshape, undo_reshape}, {&op_expand, undo_expand},
-        {&op_detach, undo_detach},   {&op_index_select, undo_index_select},
+        {&op_slice, undo_slice},          {&op_permute, undo_permute},
+        {&op_reshape, undo_reshape},      {&op_expand, undo_expand},
+        {&op_detach, undo_detach},        {&op_index_select, undo_index_select},
+        {&op_view_as_real, undo_view_as}, {&op_view_as_complex, undo_view_as},
     };
     for (int i = 0; i < COUNT_OF(inverses); i++)
         if (value_made_by(view, inverses[i].op))

@@ -45,11 +45,21 @@ static inline void decode_as(const Tensor *target, const uint8_t *source, int si
     }
 }
 
+/* Big-endian complex numbers. */
+static void decode_parts(const Tensor *target, const uint8_t *source)
+{
+    int64_t count = 2 * tensor_count(target);
+    Tensor parts = tensor_wrap(dtype_real(target->dtype), 1, &count, target->data);
+    decode_as(&parts, source, dtype_size(parts.dtype), true);
+}
+
 static void decode(const Tensor *target, const uint8_t *source, ElementEncoding encoding)
 {
     int64_t size = dtype_size(encoding.dtype);
     if (target->dtype == encoding.dtype && !encoding.big_endian)
         memcpy(target->data, source, tensor_bytes(target));
+    else if (dtype_is_complex(target->dtype))
+        decode_parts(target, source);
     else if (size == 2)
         decode_as(target, source, 2, encoding.big_endian);
     else if (size == 4)
@@ -82,7 +92,7 @@ bool elements_read(Arena *arena, const Elements *elements, ArrayAlignment alignm
         return fail(error, "the data is cut short: it has %zu of %zu bytes", elements->available,
                     tensor_bytes(tensor));
 
-    size_t size = (size_t)dtype_size(encoding.dtype);
+    size_t size = (size_t)dtype_size(dtype_real(encoding.dtype));
     bool usable = alignment == ARRAY_ANY_ADDRESS || (uintptr_t)elements->data % size == 0;
     if (size == 1 || (usable && !encoding.big_endian && !encoding.as_unsigned))
         return true;

@@ -26,6 +26,8 @@ static const ElementType types[] = {
     {"f2", {DTYPE_FLOAT16}},
     {"f4", {DTYPE_FLOAT32}},
     {"f8", {DTYPE_FLOAT64}},
+    {"c8", {DTYPE_COMPLEX64}},
+    {"c16", {DTYPE_COMPLEX128}},
     {0},
 };
 

@@ -30,6 +30,7 @@ static const ElementType types[] = {
     {"BF16", {DTYPE_BFLOAT16}},
     {"F32", {DTYPE_FLOAT32}},
     {"F64", {DTYPE_FLOAT64}},
+    {"C64", {DTYPE_COMPLEX64}},
     {0},
 };
 
@@ -239,9 +240,15 @@ static json_t *describe(const Tensor *tensor, json_int_t begin)
 static const char *make_header(Arena *arena, const NamedTensors *tensors, Error *error)
 {
     json_int_t next[WIDEST + 1] = {0}; /* by the size of an element */
-    LIST_EACH (named, tensors)
+    LIST_EACH (named, tensors) {
+        if (!element_type_name(types, named->tensor.dtype)) {
+            fail(error, "safetensors cannot hold '%.200s', which is %s; write a .pt or an .npz",
+                 named->name, dtype_names[named->tensor.dtype]);
+            return NULL;
+        }
         for (int size = 1; size < dtype_size(named->tensor.dtype); size++)
             next[size] += (json_int_t)tensor_bytes(&named->tensor);
+    }
 
     json_t *header = json_adopt(arena, json_pack("{s:{s:s}}", METADATA, "format", "pt"));
     LIST_EACH (named, tensors) {

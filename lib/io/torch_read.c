@@ -103,7 +103,8 @@ static Document *rebuild_tensor(Loader *loader, const Document *arguments)
     /* x.conj().imag is kept as x.imag with a flag, in a dict that comes last. */
     const Document *flags = document_at(arguments, document_length(arguments) - 1, DOCUMENT_DICT);
     if (flags && flags->entries.count && document_length(arguments) > DTYPE_AT) {
-        fail(loader->error, "a tensor is a negated view; call .resolve_neg() before saving it");
+        fail(loader->error, "a tensor is a negated or conjugated view; call .resolve_neg() and "
+                            ".resolve_conj() before saving it");
         return NULL;
     }
     const Storage *storage = storage_of(loader, document_at(arguments, STORAGE_AT, DOCUMENT_TUPLE),

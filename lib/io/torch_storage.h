@@ -14,6 +14,8 @@ static const ElementType torch_storages[] = {
     {"torch.BFloat16Storage", {DTYPE_BFLOAT16}},
     {"torch.FloatStorage", {DTYPE_FLOAT32}},
     {"torch.DoubleStorage", {DTYPE_FLOAT64}},
+    {"torch.ComplexFloatStorage", {DTYPE_COMPLEX64}},
+    {"torch.ComplexDoubleStorage", {DTYPE_COMPLEX128}},
     /* Newer dtypes have no class of their own: a tensor names them beside an untyped storage. */
     {"torch.uint16", {DTYPE_INT16, .as_unsigned = true}},
     {"torch.uint32", {DTYPE_INT32, .as_unsigned = true}},

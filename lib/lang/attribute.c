@@ -1,5 +1,6 @@
 /* Gets and sets `owner.name`. */
 #include "lang/box.h"
+#include "lang/complex.h"
 
 #include <string.h>
 
@@ -11,6 +12,8 @@ static const char *space_of(Object owner)
                                                           [OBJECT_LIST] = "list",
                                                           [OBJECT_DICT] = "dict",
                                                           [OBJECT_TENSOR] = TENSOR_SPACE};
+    if (object_is_complex(owner))
+        return "complex";
     return owner.kind == OBJECT_NAMESPACE ? owner.space : spaces[owner.kind];
 }
 

@@ -224,7 +224,7 @@ Object box_overwrite(Interpreter *in, Object tensor, Object result)
         Dim before = value_dim(old, axis), after = value_dim(value, axis);
         may_fit = dim_equal(before, after) || (!dim_is(before, 1) && !dim_is(after, 1));
     }
-    if (!may_fit || (dtype_is_float(value->type.dtype) && !dtype_is_float(old->type.dtype)))
+    if (!may_fit || (dtype_is_float(value->type.dtype) && !dtype_is_inexact(old->type.dtype)))
         return interpreter_fail(
             in, "the result, %s, does not fit in place of %s; assign it to a name instead",
             type_text(in->arena, &value->type), type_text(in->arena, &old->type));

@@ -1,5 +1,6 @@
 /* Python's comparisons and truth. What depends on a tensor or a free dimension is known only when
  * the graph runs, so it can be a tensor but never a condition. */
+#include "lang/complex.h"
 #include "lang/machine.h"
 
 #include <string.h>
@@ -40,7 +41,7 @@ bool is_true(Interpreter *in, Object object)
         return !native_in_table(in, object.module->methods, "__len__") ||
                is_true(in, length_of(in, object));
     default:
-        return true;
+        return !object_is_complex(object) || !complex_equal(in, object, object_int(0));
     }
 }
 
@@ -186,6 +187,9 @@ static Object compare_numbers(Interpreter *in, Operator operation, Object a, Obj
         return call_row(in, TENSOR_SPACE, operators[operation].method, OBJECTS(a, b));
     if (is_symbolic(in, a) || is_symbolic(in, b))
         return compare_when_run(in, operation, a, b);
+    bool is_equality = operation == OPERATOR_EQUAL || operation == OPERATOR_NOT_EQUAL;
+    if (is_equality && (object_is_complex(a) || object_is_complex(b)))
+        return verdict(operation, complex_equal(in, a, b) ? ORDER_EQUAL : ORDER_NONE);
     return verdict(operation, order_of(object_as_real(in, a, "an operand"),
                                        object_as_real(in, b, "an operand")));
 }
@@ -196,8 +200,8 @@ Object apply_comparison(Interpreter *in, Operator operation, Object left, Object
         return object_bool(is_same(left, right) == (operation == OPERATOR_IS));
     if (operation == OPERATOR_IN || operation == OPERATOR_NOT_IN)
         return object_bool(contains(in, right, left) == (operation == OPERATOR_IN));
-    if ((object_is_number(left) || left.kind == OBJECT_TENSOR) &&
-        (object_is_number(right) || right.kind == OBJECT_TENSOR))
+    if ((object_is_number(left) || object_is_complex(left) || left.kind == OBJECT_TENSOR) &&
+        (object_is_number(right) || object_is_complex(right) || right.kind == OBJECT_TENSOR))
         return compare_numbers(in, operation, left, right);
     if (left.kind == right.kind && object_is_sequence(left))
         return compare_sequences(in, operation, left.sequence, right.sequence);

@@ -4,6 +4,7 @@
 #include "graph/control.h"
 #include "graph/cost.h"
 #include "graph/rewrite.h"
+#include "lang/complex.h"
 #include "runtime/runtime.h"
 
 #include <math.h>
@@ -44,8 +45,13 @@ static bool compute(Interpreter *in, Arena *scratch, Value *value, Tensor *resul
     return context && graph_run(scratch, context, needed, NULL, result, in->error);
 }
 
-static Object element(const Tensor *tensor, int64_t index)
+static Object element(Interpreter *in, const Tensor *tensor, int64_t index)
 {
+    if (dtype_is_complex(tensor->dtype)) {
+        ComplexNumber z;
+        dtype_convert(&z, DTYPE_COMPLEX128, 1, tensor_at(tensor, index), tensor->dtype, 1, 1);
+        return object_complex(in->arena, z);
+    }
     if (tensor->dtype == DTYPE_INT64) /* which a double would round */
         return object_int(((const int64_t *)tensor->data)[index]);
     double number = tensor_get(tensor, index);
@@ -57,7 +63,7 @@ static Object element(const Tensor *tensor, int64_t index)
 static Object nest(Interpreter *in, const Tensor *tensor, int axis, int64_t *index)
 {
     if (axis == tensor->rank)
-        return element(tensor, (*index)++);
+        return element(in, tensor, (*index)++);
     Object list = object_list(in, 0, NULL);
     for (int64_t i = 0; i < tensor->sizes[axis] && !failed(in->error); i++)
         sequence_push(in, list.sequence, nest(in, tensor, axis + 1, index));

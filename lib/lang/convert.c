@@ -2,7 +2,9 @@
 #include "lang/box.h"
 
 #include "base/path.h"
+#include "graph/complex.h"
 #include "graph/ops.h"
+#include "lang/complex.h"
 
 void object_refuse(Interpreter *in, Object object, const char *what, const char *expected)
 {
@@ -102,6 +104,10 @@ Value *object_as_operand(Interpreter *in, Object object, const char *what)
         return graph_scalar(g, object.real);
     if (object.kind == OBJECT_INT)
         return graph_size(g, object.integer);
+    if (object_is_complex(object)) {
+        ComplexNumber z = object_as_complex(in, object, what);
+        return graph_complex_scalar(g, z.real, z.imag);
+    }
     /* A bool has the lowest dtype, so it needs no weakness to take the other operand's. */
     if (object.kind == OBJECT_BOOL)
         return graph_full(g, (Shape){0}, DTYPE_BOOL, object.boolean);

@@ -1,5 +1,6 @@
 /* Shows objects as text. */
 #include "lang/box.h"
+#include "lang/complex.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -108,7 +109,10 @@ static void print(Interpreter *in, Text *text, Object object)
         text_append(text, "%s", object.space);
         break;
     case OBJECT_OPAQUE:
-        text_append(text, "%s", object.opaque_class->description);
+        text_append(text, "%s",
+                    object_is_complex(object)
+                        ? complex_repr(in, object_as_complex(in, object, "it"))
+                        : object.opaque_class->description);
         break;
     }
     ascend(in);

@@ -1,6 +1,7 @@
 /* Splits the text of a value into Python's tokens. */
 #include "lang/lexer.h"
 
+#include "lang/complex.h"
 #include "lang/syntax.h"
 
 #include <ctype.h>
@@ -109,7 +110,12 @@ static void read_number(Lexer *lexer)
     }
     Token *token = take(lexer, TOKEN_CONSTANT, end);
     errno = 0;
-    if (parse_integer(text_string(&digits), &token->constant)) {
+    bool is_imaginary = !is_hexadecimal && (end[-1] | ' ') == 'j';
+    if (is_imaginary &&
+        parse_real(text_format(lexer->arena, "%.*s", (int)digits.length - 1, digits.data),
+                   &token->constant)) {
+        token->constant = object_complex(lexer->arena, (ComplexNumber){0, token->constant.real});
+    } else if (parse_integer(text_string(&digits), &token->constant)) {
         if (errno == ERANGE)
             fail_at(lexer->error, token->place, "%s does not fit in 64 bits", token->text);
     } else if (!parse_real(text_string(&digits), &token->constant)) {

@@ -3,6 +3,7 @@
 #include "lang/box.h"
 
 #include "graph/ops.h"
+#include "lang/complex.h"
 
 #include <math.h>
 #include <string.h>
@@ -207,6 +208,10 @@ Object apply_binary(Interpreter *in, Operator operation, Object left, Object rig
 {
     if (acts_as_number(in, left) && acts_as_number(in, right))
         return arithmetic(in, operation, left, right);
+    bool is_left_plain = object_is_number(left) || object_is_complex(left);
+    bool is_right_plain = object_is_number(right) || object_is_complex(right);
+    if (is_left_plain && is_right_plain)
+        return complex_arithmetic(in, operation, left, right);
     if (operation == OPERATOR_MOD && left.kind == OBJECT_STRING)
         return format_with_percent(in, left, right);
     if (operation == OPERATOR_ADD && is_concatenable(left) && left.kind == right.kind)
@@ -216,8 +221,8 @@ Object apply_binary(Interpreter *in, Operator operation, Object left, Object rig
         return concatenate(in, is_concatenable(left) ? left : right,
                            object_as_int(in, times, "a number of repeats"), NONE);
     }
-    if ((left.kind == OBJECT_TENSOR || object_is_number(left)) &&
-        (right.kind == OBJECT_TENSOR || object_is_number(right)))
+    if ((left.kind == OBJECT_TENSOR || is_left_plain) &&
+        (right.kind == OBJECT_TENSOR || is_right_plain))
         return call_row(in, TENSOR_SPACE, operators[operation].method, OBJECTS(left, right));
     return refuse_operands(in, operation, left, right);
 }
@@ -241,6 +246,12 @@ Object apply_unary(Interpreter *in, Operator operation, Object operand)
         return operation == OPERATOR_PLUS
                    ? operand
                    : call_row(in, TENSOR_SPACE, operators[operation].method, 1, &operand);
+    if (object_is_complex(operand) && operation != OPERATOR_INVERT) {
+        ComplexNumber z = object_as_complex(in, operand, "the operand");
+        return operation == OPERATOR_PLUS
+                   ? operand
+                   : object_complex(in->arena, (ComplexNumber){-z.real, -z.imag});
+    }
     if (!acts_as_number(in, operand))
         return interpreter_fail(in, "%s does not apply to %s", operators[operation].symbol,
                                 object_describe(in, operand));

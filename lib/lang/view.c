@@ -2,6 +2,7 @@
 #include "lang/box.h"
 
 #include "graph/view.h"
+#include "tensor/complex.h"
 
 void box_join_twins(Box *twin, const Box *other)
 {
@@ -12,7 +13,7 @@ void box_join_twins(Box *twin, const Box *other)
 /* An index of no dimensions selects as a number does. */
 static bool makes_view(const Node *node)
 {
-    return node->op->is_view || node->op == &op_detach ||
+    return node->op->is_view || node->op == &op_view_as_real || node->op == &op_view_as_complex ||
            (node->op == &op_index_select && !value_rank(node->inputs[1]));
 }
 

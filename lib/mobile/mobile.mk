@@ -16,7 +16,7 @@ MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% 
                 $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/collectives.%) \
                 $(addprefix passes/,autocast.% cache.% classes.% overlap.% shards.% buffers.% quantize% \
                     rounding.%) \
-                graph/contents.% runtime/culprit.%
+                graph/complex_% graph/contents.% runtime/culprit.%
 # Every aarch64 has NEON, so there it stands in for the plain kernels.
 MOBILE_SHUNS_aarch64 := %.plain.o
 MOBILE_FLAGS_aarch64 := -Dvariant_plain=variant_neon

@@ -3,6 +3,7 @@
 
 #include "io/format.h"
 #include "io/npz.h"
+#include "lang/complex.h"
 #include "model/language.h"
 #include "model/tensor_text.h"
 
@@ -65,7 +66,7 @@ static Sequence parts_of(Object object)
 
 static bool is_leaf(Object object)
 {
-    return object.kind == OBJECT_TENSOR || object_is_number(object);
+    return object.kind == OBJECT_TENSOR || object_is_number(object) || object_is_complex(object);
 }
 
 enum { MAX_NESTING = 32 };
@@ -112,6 +113,8 @@ static bool calculate(Job *job, const Calculation *calculation, Outcome *outcome
 
 static const char *number_text(Outcome *outcome, const Tensor *number)
 {
+    if (number->dtype == DTYPE_COMPLEX128)
+        return complex_repr(outcome->in, *(const ComplexNumber *)number->data);
     Object object = number->dtype == DTYPE_BOOL    ? object_bool(tensor_get(number, 0) != 0)
                     : number->dtype == DTYPE_INT64 ? object_int(*(const int64_t *)number->data)
                                                    : object_float(tensor_get(number, 0));

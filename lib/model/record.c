@@ -56,6 +56,27 @@ static void write_number(FILE *stream, const Tensor *tensor, int64_t index)
     }
 }
 
+/* The real and the imaginary part of one element of a complex tensor. */
+static Tensor parts_at(const Tensor *tensor, int64_t index)
+{
+    return tensor_wrap(dtype_real(tensor->dtype), 1, (int64_t[]){2}, tensor_at(tensor, index));
+}
+
+/* A complex number is written as Python reads it: 1+2j. */
+static void write_element(FILE *stream, const Tensor *tensor, int64_t index)
+{
+    if (!dtype_is_complex(tensor->dtype)) {
+        write_number(stream, tensor, index);
+        return;
+    }
+    Tensor parts = parts_at(tensor, index);
+    write_number(stream, &parts, 0);
+    double imag = tensor_get(&parts, 1);
+    write_text(stream, signbit(imag) && !isnan(imag) ? "" : "+");
+    write_number(stream, &parts, 1);
+    write_char(stream, 'j');
+}
+
 /* ---- TSV and CSV ---- */
 
 static void write_tsv_field(FILE *stream, const char *text)
@@ -139,7 +160,7 @@ static void write_separated(const RecordWriter *writer, const Record *record, ch
     LIST_EACH (output, &record->outputs) {
         for (int64_t i = 0, count = tensor_count(&output->tensor); i < count; i++) {
             write_char(stream, separator);
-            write_number(stream, &output->tensor, i);
+            write_element(stream, &output->tensor, i);
         }
     }
 }
@@ -198,10 +219,14 @@ static void write_nested(FILE *stream, const Tensor *tensor, int axis, int64_t *
         write_char(stream, ']');
         return;
     }
-    if (isfinite(tensor_get(tensor, *index)))
+    if (dtype_is_complex(tensor->dtype)) {
+        Tensor parts = parts_at(tensor, *index);
+        write_nested(stream, &parts, 0, &(int64_t){0});
+    } else if (isfinite(tensor_get(tensor, *index))) {
         write_number(stream, tensor, *index);
-    else
+    } else {
         write_text(stream, "null");
+    }
     ++*index;
 }
 

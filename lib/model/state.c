@@ -46,7 +46,9 @@ static int list_mismatches(Job *job, const StateDict *state, const NamedTensors 
         bool is_counter = is_batch_counter(entry->name);
         DType dtype = entry->slot->tensor.dtype;
         /* A state_dict that was cast as a whole has BatchNorm's counter as a float. */
-        if (tensor && dtype_is_float(tensor->dtype) && !dtype_is_float(dtype) && !is_counter)
+        bool loses_fraction = tensor && dtype_is_float(tensor->dtype) && !dtype_is_inexact(dtype);
+        bool loses_part = tensor && dtype_is_complex(tensor->dtype) && !dtype_is_complex(dtype);
+        if ((loses_fraction && !is_counter) || loses_part)
             job_tell(job, MESSAGE_PROBLEM, "%s: %s is %s, but the model's is %s", name, entry->name,
                      dtype_names[tensor->dtype], dtype_names[dtype]);
         /* Tied weights need only one of their names. */

@@ -8,8 +8,9 @@
 
 enum { LINE_WIDTH = 80, SUMMARY_THRESHOLD = 1000, EDGE_ITEMS = 3, NUMBER_SIZE = 64 };
 
-typedef struct {
+typedef struct Printer {
     const Tensor *tensor;
+    const struct Printer *parts; /* of a complex tensor: the real and the imaginary one's */
     Text text;
     bool summarises; /* long axes show only their ends */
     /* Of the finite numbers on show that are not zero. */
@@ -82,19 +83,53 @@ static void note_width(Printer *p, int64_t offset)
 static void separate(Printer *p, int axis, int indent, int shown)
 {
     int depth = p->tensor->rank - 1 - axis;
-    int per_line = (int)max_i64(1, (LINE_WIDTH - indent) / (p->width + 2));
+    int width = p->parts ? p->parts[0].width + p->parts[1].width + 1 : p->width;
+    int per_line = (int)max_i64(1, (LINE_WIDTH - indent) / (width + 2));
     if (shown && !depth && shown % per_line)
         text_append(&p->text, ", ");
     else if (shown)
         text_append(&p->text, ",%.*s%*s", (int)max_i64(depth, 1), "\n\n\n\n\n\n\n", indent + 1, "");
 }
 
+static void print_number(Printer *p, int64_t offset)
+{
+    char text[NUMBER_SIZE];
+    const Printer *real = p->parts ? p->parts : p;
+    format_number(real, p->parts ? 2 * offset : offset, text);
+    text_append(&p->text, "%*s", real->width, text);
+    if (p->parts) {
+        format_number(&p->parts[1], 2 * offset, text);
+        text_append(&p->text, "%s%sj", *text == '-' ? "" : "+", text);
+    }
+}
+
+static void choose_style(Printer *p)
+{
+    visit_shown(p, 0, 0, note_range);
+    visit_shown(p, 0, 0, note_width);
+}
+
+/* Each part has a style of its own. */
+static const Printer *printers_of_parts(Arena *arena, const Printer *whole)
+{
+    Printer *printers = NEW_ARRAY(arena, Printer, 2);
+    for (int i = 0; i < 2; i++) {
+        Tensor part = *whole->tensor;
+        part.dtype = dtype_real(part.dtype);
+        for (int axis = 0; axis < part.rank; axis++)
+            part.strides[axis] *= 2;
+        part.data = tensor_at(&part, i);
+        printers[i] = *whole;
+        printers[i].tensor = arena_copy(arena, &part, sizeof part);
+        choose_style(&printers[i]);
+    }
+    return printers;
+}
+
 static void print_from(Printer *p, int axis, int64_t offset, int indent)
 {
     if (axis == p->tensor->rank) {
-        char text[NUMBER_SIZE];
-        format_number(p, offset, text);
-        text_append(&p->text, "%*s", p->width, text);
+        print_number(p, offset);
         return;
     }
     text_append(&p->text, "[");
@@ -123,12 +158,15 @@ static void add_suffix(Text *text, int indent, const char *suffix)
 const char *tensor_text(Arena *arena, const Tensor *tensor)
 {
     int64_t count = tensor_count(tensor);
-    Printer p = {tensor, {.arena = arena}, count > SUMMARY_THRESHOLD, INFINITY, 0, .width = 1};
+    Printer p = {tensor,   NULL, {.arena = arena}, count > SUMMARY_THRESHOLD,
+                 INFINITY, 0,    .width = 1};
     text_append(&p.text, "tensor(%s", count ? "" : "[]");
     const int indent = (int)strlen("tensor(");
     if (count) {
-        visit_shown(&p, 0, 0, note_range);
-        visit_shown(&p, 0, 0, note_width);
+        if (dtype_is_complex(tensor->dtype))
+            p.parts = printers_of_parts(arena, &p);
+        else
+            choose_style(&p);
         print_from(&p, 0, 0, indent);
     } else if (tensor->rank != 1) {
         Shape shape = shape_of(tensor->rank, tensor->sizes);
@@ -137,7 +175,8 @@ const char *tensor_text(Arena *arena, const Tensor *tensor)
                    text_format(arena, "size=(%.*s)", (int)strlen(sizes) - 2, sizes + 1));
     }
     DType dtype = tensor->dtype;
-    if (dtype != DTYPE_FLOAT32 && !(count && (dtype == DTYPE_INT64 || dtype == DTYPE_BOOL)))
+    if (dtype != DTYPE_FLOAT32 && !(count && dtype == DTYPE_COMPLEX64) &&
+        !(count && (dtype == DTYPE_INT64 || dtype == DTYPE_BOOL)))
         add_suffix(&p.text, indent, text_format(arena, "dtype=torch.%s", dtype_names[dtype]));
     text_append(&p.text, ")");
     return p.text.data;

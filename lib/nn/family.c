@@ -85,8 +85,9 @@ Value *arg_floats(Arguments *a, const char *name)
 {
     Value *x = arg_tensor(a, name);
     if (!dtype_is_float(x->type.dtype))
-        refuse(a, "%s expects floats for its %s but gets %s; convert it with .float()", a->name,
-               name, type_text(a->arena, &x->type));
+        refuse(a, "%s expects floats for its %s but gets %s; convert it with %s", a->name, name,
+               type_text(a->arena, &x->type),
+               dtype_is_complex(x->type.dtype) ? ".real or .abs()" : ".float()");
     return x;
 }
 

@@ -1,5 +1,6 @@
 /* Composites that more than one family uses. */
 #include "nn/formulas.h"
+#include "graph/complex.h"
 
 #include <math.h>
 
@@ -8,6 +9,12 @@
 Value *draw(Arguments *a, DrawAttributes numbers)
 {
     Graph *g = a->g;
+    if (dtype_is_complex(numbers.dtype) && numbers.shape.rank < MAX_RANK) {
+        numbers.dtype = dtype_real(numbers.dtype);
+        numbers.shape.dims[numbers.shape.rank++] = dim_of(2);
+        numbers.b /= numbers.distribution == DISTRIBUTION_NORMAL ? M_SQRT2 : 1;
+        return graph_view_as_complex(g, draw(a, numbers));
+    }
     if (!dtype_is_float(numbers.dtype))
         return graph_fail(g, "%s draws floats, not %s", a->name, dtype_names[numbers.dtype]);
     if (a->generator)
@@ -31,7 +38,7 @@ Value *dropout_mask(Arguments *a, Shape shape, DType dtype, double p)
 
 Value *floated(Graph *g, Value *x)
 {
-    return dtype_is_float(x->type.dtype) ? x : graph_cast(g, x, DTYPE_FLOAT32);
+    return dtype_is_inexact(x->type.dtype) ? x : graph_cast(g, x, DTYPE_FLOAT32);
 }
 
 Value *flattened(Graph *g, Value *x)

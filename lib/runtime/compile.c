@@ -2,6 +2,7 @@
  * if a graph can run without it. */
 #include "graph/decompose.h"
 #include "graph/print.h"
+#include "passes/complex.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 #include "runtime/program.h"
@@ -147,6 +148,8 @@ static const Graph *prepare_whole(Compiler *c, const Graph *g, bool allows_tf32)
     if (allows_tf32 && !c->device->queue) /* A GPU's libraries do their own rounding. */
         g = after(c, "round to TF32", pass_round_tf32(arena, g, error));
     g = after(c, "decompose", graph_decompose(arena, g, stays_whole, c->device, error));
+    const Graph *dissolved = pass_dissolve_complex(arena, g, error);
+    g = dissolved == g ? g : after(c, "dissolve complex", dissolved);
     g = after(c, "widen", pass_widen(arena, g, c->device, error));
     if (c->optimizes)
         g = after(c, "simplify", pass_simplify(arena, g, error));

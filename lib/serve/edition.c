@@ -4,6 +4,15 @@
 #include "data/table/encoder.h"
 #include "graph/rows.h"
 
+static void check_real(const Value *value, const char *name, Error *error)
+{
+    if (dtype_is_complex(value->type.dtype))
+        fail_usage(error,
+                   "'%s' is complex, which no request or answer can hold; have the model use "
+                   "torch.view_as_real or torch.view_as_complex",
+                   name);
+}
+
 static bool load(Edition *edition)
 {
     Job *job = &edition->job;
@@ -18,6 +27,10 @@ static bool load(Edition *edition)
         return false;
     model_mention_weights(model);
     const Graph *graph = edition->bundle.graph;
+    LIST_EACH (input, &graph->inputs)
+        check_real(*input, (*input)->name, job->error);
+    LIST_EACH (output, &graph->outputs)
+        check_real(output->value, output->name, job->error);
     edition->is_batched = graph_keeps_rows_apart(graph);
     edition->program = program_compile(job->arena, job->context, graph, WEIGHTS_STEADY, job->error);
     if (!edition->program)

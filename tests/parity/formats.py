@@ -202,7 +202,7 @@ def torch_checks() -> Checks:
     yield "big-endian", check_big_endian
     yield "TorchScript", check_torchscript
     complex_ones = torch.ones(2, dtype=torch.complex64)
-    yield "complex", partial(check_refusal, complex_ones, "ComplexFloat")
+    yield "conjugated", partial(check_refusal, complex_ones.conj(), "resolve_conj")
     yield "negated", partial(check_refusal, torch._neg_view(torch.ones(2)), "resolve_neg")
     yield "float8", partial(check_refusal, torch.ones(2).to(torch.float8_e5m2), "float8_e5m2")
     yield "sparse", partial(check_refusal, torch.eye(2).to_sparse(), "sparse")

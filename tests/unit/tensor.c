@@ -55,18 +55,19 @@ static void every_pair_of_dtypes_converts_with_any_steps(void **state)
     Dice dice = {1};
     for (int pair = 0; pair < DTYPE_COUNT * DTYPE_COUNT; pair++) {
         DType from = pair / DTYPE_COUNT, to = pair % DTYPE_COUNT;
-        double room[3 * COUNT];
+        double room[6 * COUNT];
         Tensor source = tensor_wrap(from, 1, (int64_t[]){COUNT}, room);
-        Tensor target = tensor_wrap(to, 1, (int64_t[]){2 * COUNT}, room + COUNT);
+        Tensor target = tensor_wrap(to, 1, (int64_t[]){2 * COUNT}, room + 2 * COUNT);
         /* What a float beyond an integer's range becomes is left open. */
-        double reach = dtype_is_float(from) ? 127 : 1e5, least = to == DTYPE_UINT8 ? 0 : -reach;
+        double reach = dtype_is_inexact(from) ? 127 : 1e5, least = to == DTYPE_UINT8 ? 0 : -reach;
         for (int i = 0; i < COUNT; i++)
             tensor_set(&source, i,
-                       i % 7 ? reference_round(dice_between(&dice, least, reach), from) : 0);
+                       i % 7 ? reference_round(dice_between(&dice, least, reach), dtype_real(from))
+                             : 0);
         dtype_convert(target.data, to, 2, tensor_at(&source, COUNT - 1), from, -1, COUNT);
         for (int i = 0; i < COUNT; i++)
             if (tensor_get(&target, 2 * i) !=
-                reference_round(tensor_get(&source, COUNT - 1 - i), to))
+                reference_round(tensor_get(&source, COUNT - 1 - i), dtype_real(to)))
                 unit_fail("%s to %s: element %d", dtype_names[from], dtype_names[to], i);
     }
 }

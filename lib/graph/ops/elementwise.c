@@ -7,10 +7,11 @@ Value *graph_cast(Graph *g, Value *x, DType dtype)
 {
     if (x->type.dtype == dtype && !x->weak)
         return x;
-    if (x->kind != VALUE_CONSTANT || tensor_count(x->constant) != 1)
+    bool drops_a_part = dtype_is_complex(x->type.dtype) && !dtype_is_complex(dtype);
+    if (x->kind != VALUE_CONSTANT || tensor_count(x->constant) != 1 || drops_a_part)
         return graph_apply(g, &op_cast, &(CastAttributes){dtype}, VALUES(x));
-    double bits = 0;
-    Tensor number = tensor_wrap(dtype, x->constant->rank, x->constant->sizes, &bits);
+    double bits[2] = {0};
+    Tensor number = tensor_wrap(dtype, x->constant->rank, x->constant->sizes, bits);
     tensor_copy(&number, x->constant);
     return graph_constant(g, &number);
 }
@@ -34,10 +35,10 @@ Value *graph_with_gradient_of(Graph *g, Value *value, Value *x)
     return graph_where(g, is_finite, graph_add(g, value, nothing), otherwise);
 }
 
-/* Bool, then integer, then floating point. */
+/* Bool, then integer, then floating point, then complex. */
 static int category(DType dtype)
 {
-    return (dtype != DTYPE_BOOL) + dtype_is_float(dtype);
+    return (dtype != DTYPE_BOOL) + dtype_is_inexact(dtype) + dtype_is_complex(dtype);
 }
 
 DType graph_result_dtype(int count, Value *const *operands)
@@ -50,11 +51,12 @@ DType graph_result_dtype(int count, Value *const *operands)
         const Value *x = operands[i];
         int tier = x->weak ? NUMBER : value_rank(x) ? DIMENSIONED : ZERO_DIMENSIONAL;
         DType dtype = x->weak && dtype_is_float(x->type.dtype) ? DTYPE_FLOAT32 : x->type.dtype;
+        dtype = x->weak && dtype_is_complex(dtype) ? DTYPE_COMPLEX64 : dtype;
         tiers[tier] = dtype_promote(tiers[tier], dtype);
     }
     for (int tier = 0; tier < TIER_COUNT; tier++)
         if (category(tiers[tier]) > category(result))
-            result = tiers[tier];
+            result = dtype_is_float(result) ? dtype_complex(result) : tiers[tier];
     return result;
 }
 
@@ -83,7 +85,7 @@ Value *graph_map(Graph *g, Scalar function, int count, Value *const *operands)
                           scalar_arity(function), count);
     int conditions = function == SCALAR_WHERE;
     DType dtype = graph_result_dtype(count - conditions, operands + conditions);
-    if (scalar_domain(function) == DOMAIN_FLOAT && !dtype_is_float(dtype))
+    if (scalar_domain(function) == DOMAIN_FLOAT && !dtype_is_inexact(dtype))
         dtype = DTYPE_FLOAT32;
     /* Arithmetic on Python numbers alone gives another, in Python's precision. */
     bool weak = true;

@@ -18,7 +18,7 @@ Value *graph_argsort(Graph *g, Value *x, int64_t axis, bool descending)
 Value *graph_cumsum(Graph *g, Value *x, int64_t axis)
 {
     return along(g, &op_cumsum, NULL,
-                 dtype_is_float(x->type.dtype) ? x : graph_cast(g, x, DTYPE_INT64), axis);
+                 dtype_is_inexact(x->type.dtype) ? x : graph_cast(g, x, DTYPE_INT64), axis);
 }
 
 /* Each position is sent to its rank among the chosen, from 1; the others all land on 0. */

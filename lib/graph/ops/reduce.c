@@ -1,4 +1,5 @@
 /* Sums, means and other reductions over axes. */
+#include "graph/complex.h"
 #include "graph/ops.h"
 
 #include <math.h>
@@ -27,7 +28,7 @@ Value *graph_reduce(Graph *g, Scalar function, Value *x, Ints axes, KeepDims kee
         else if (!dim_is(value_dim(x, axis), 1))
             reduce.axes.items[reduce.axes.count++] = axis;
     }
-    if ((function == SCALAR_ADD || function == SCALAR_MUL) && !dtype_is_float(x->type.dtype))
+    if ((function == SCALAR_ADD || function == SCALAR_MUL) && !dtype_is_inexact(x->type.dtype))
         x = graph_cast(g, x, DTYPE_INT64);
     if (reduce.axes.count)
         x = graph_apply(g, &op_reduce, &reduce, VALUES(x));
@@ -52,7 +53,7 @@ static Value *count_along(Graph *g, const Value *x, Ints axes)
 
 Value *graph_mean(Graph *g, Value *x, Ints axes, KeepDims keep)
 {
-    if (!dtype_is_float(x->type.dtype))
+    if (!dtype_is_inexact(x->type.dtype))
         return graph_fail(g,
                           "mean needs floating-point numbers but gets %s; convert them with "
                           ".float()",
@@ -68,8 +69,9 @@ Value *graph_variance(Graph *g, Value *x, Ints axes, double correction, KeepDims
     Value *freedom = count_along(g, x, axes);
     if (correction != 0)
         freedom = graph_unary(g, SCALAR_RELU, graph_shift(g, freedom, -correction));
-    Value *squares = graph_sum(g, graph_mul(g, deviation, deviation), axes, keep);
-    return graph_cast(g, graph_div(g, squares, freedom), x->type.dtype);
+    Value *squares =
+        graph_sum(g, graph_real(g, graph_mul(g, deviation, graph_conj(g, deviation))), axes, keep);
+    return graph_cast(g, graph_div(g, squares, freedom), dtype_real(x->type.dtype));
 }
 
 /* The maximum, or minus infinity where there are no elements. The axes stay. */
@@ -86,7 +88,7 @@ Value *graph_log_sum_exp(Graph *g, Value *x, Ints axes, KeepDims keep)
 {
     Value *wide = graph_widen(g, x);
     /* The shift that keeps exp in range must be finite, or it would make NaNs. */
-    Value *highest = graph_detach(g, supremum(g, wide, axes));
+    Value *highest = graph_detach(g, supremum(g, graph_real(g, wide), axes));
     Value *finite = graph_less(g, graph_unary(g, SCALAR_ABS, highest), graph_scalar(g, INFINITY));
     Value *shift = graph_where(g, finite, highest, graph_integer(g, 0));
     Value *total = graph_sum(g, graph_unary(g, SCALAR_EXP, graph_sub(g, wide, shift)), axes, keep);

@@ -243,7 +243,7 @@ Value *graph_pad(Graph *g, Value *x, int64_t axis, Dim before, Dim after, double
 Value *graph_index_select(Graph *g, Value *x, int64_t axis, Value *indices)
 {
     DType dtype = indices->type.dtype;
-    if (dtype == DTYPE_BOOL || dtype_is_float(dtype))
+    if (dtype == DTYPE_BOOL || dtype_is_inexact(dtype))
         return graph_fail(g, "indices must be integers, not %s; convert them with .long()",
                           dtype_names[dtype]);
     AxisAttributes along = {graph_axis(g, axis, value_rank(x))};

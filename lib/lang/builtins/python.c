@@ -1,5 +1,6 @@
 /* Python's built-in functions. Those that give iterators there give lists here. */
 #include "lang/box.h"
+#include "lang/complex.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -170,6 +171,10 @@ static Object absolute(Arguments *a)
                                      : call_row(a->in, TENSOR_SPACE, "__abs__", 1, &x);
     if (x.kind == OBJECT_FLOAT)
         return object_float(fabs(x.real));
+    if (object_is_complex(x)) {
+        ComplexNumber z = object_as_complex(a->in, x, "x");
+        return object_float(hypot(z.real, z.imag));
+    }
     Dim dim = arg_dim(a, "x");
     return checked_int(a->in, dim_max(dim, dim_sub(dim_of(0), dim)));
 }

@@ -2,6 +2,7 @@
 #include "lang/box.h"
 
 #include "graph/ops.h"
+#include "lang/complex.h"
 
 static Object dtype(Arguments *a)
 {
@@ -30,14 +31,15 @@ static Object set_requires_grad(Arguments *a)
         return NONE;
     /* torch.autograd.grad differentiates by any tensor of the trace, marked or not. */
     if (wanted && tensor.box->root->trace != CONSTRUCTING)
-        return dtype_is_float(dtype) ? tensor
-                                     : refuse(a, "a tensor of %s can have no gradient; use floats",
-                                              dtype_names[dtype]);
+        return dtype_is_inexact(dtype)
+                   ? tensor
+                   : refuse(a, "a tensor of %s can have no gradient; use floats",
+                            dtype_names[dtype]);
     if (is_tracing(a->in))
         return refuse(a, "requires_grad can be set only as the model is built; use detach()");
     if (wanted && tensor.box->kind != SLOT_PARAMETER)
         return refuse(a, "only a Parameter(...) can require a gradient");
-    if (wanted && !dtype_is_float(dtype))
+    if (wanted && !dtype_is_inexact(dtype))
         return refuse(a, "a parameter of %s can have no gradient; use floats, or a Buffer",
                       dtype_names[dtype]);
     tensor.box->requires_grad = wanted;
@@ -61,6 +63,8 @@ static const Native dtype_rows[] = {
     {"half", dtype, DTYPE_FLOAT16},
     {"float", dtype, DTYPE_FLOAT32},
     {"double", dtype, DTYPE_FLOAT64},
+    {"cfloat", dtype, DTYPE_COMPLEX64},
+    {"cdouble", dtype, DTYPE_COMPLEX128},
     {"short", dtype, DTYPE_INT16},
     {"int", dtype, DTYPE_INT32},
     {"long", dtype, DTYPE_INT64},
@@ -85,5 +89,6 @@ void register_tensor_basics(Interpreter *in)
 {
     interpreter_register(in, "torch", dtype_rows, NULL);
     interpreter_register(in, TENSOR_SPACE, tensor_rows, NULL);
+    register_complex_numbers(in);
     interpreter_register(in, "torch.nn", state_rows, NULL);
 }

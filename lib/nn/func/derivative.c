@@ -18,7 +18,7 @@ static Object alias_tree(Arguments *a, Object tree)
         refuse(a, "%s can differentiate only by tensors, not by %s", a->name,
                object_describe(a->in, tree));
     LIST_EACH (leaf, &leaves) {
-        if (!dtype_is_float((*leaf)->type.dtype))
+        if (!dtype_is_inexact((*leaf)->type.dtype))
             refuse(a, "%s cannot differentiate by %s; convert it with .float()", a->name,
                    type_text(a->arena, &(*leaf)->type));
         *leaf = autograd_alias(a->g, *leaf);

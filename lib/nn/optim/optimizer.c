@@ -1,5 +1,5 @@
 /* What all optimisers share: groups, state slots, the step's graph and the state_dict. */
-#include "graph/ops.h"
+#include "graph/complex.h"
 #include "nn/optim/class.h"
 
 #include <math.h>
@@ -89,10 +89,19 @@ static void add_state(Optimizer *optimizer, Group *group, Error *error)
         store_allocate(optimizer->store, slots.items, slots.count, error);
 }
 
+/* Like PyTorch's, an optimiser takes a complex tensor for pairs of floats. */
+static Value *read_slot(Graph *g, Slot *slot)
+{
+    Value *x = graph_slot(g, slot);
+    return value_is_complex(x) ? graph_view_as_real(g, x) : x;
+}
+
 static void update_slot(Graph *g, Slot *slot, Value *value, Value *proceed)
 {
     bool is_heeded = !proceed || value_made_by(value, &op_adam);
-    graph_update(g, slot, is_heeded ? value : graph_where(g, proceed, value, graph_slot(g, slot)));
+    value = is_heeded ? value : graph_where(g, proceed, value, read_slot(g, slot));
+    graph_update(g, slot,
+                 dtype_is_complex(slot->tensor.dtype) ? graph_view_as_complex(g, value) : value);
 }
 
 static void build_group(Graph *g, const OptimizerClass *method, const Group *group, Value *rates,
@@ -103,18 +112,21 @@ static void build_group(Graph *g, const OptimizerClass *method, const Group *gro
         if (!member->trainable.gradient)
             continue;
         step.slot = member->trainable.parameter;
-        step.parameter = graph_slot(g, slot_own(member->trainable.parameter));
+        if (method->needs_whole_tensors && dtype_is_complex(step.slot->tensor.dtype))
+            graph_fail(g, "this optimizer cannot train the complex %s; use Adam or SGD for it",
+                       step.slot->name);
+        step.parameter = read_slot(g, slot_own(member->trainable.parameter));
         DType dtype = step.parameter->type.dtype;
         if (!step.rates || step.rates->type.dtype != dtype) {
             step.rates = graph_cast(g, rates, dtype);
             for (int i = 0; i < method->rate_count; i++)
                 step.rate[i] = graph_select(g, step.rates, 0, dim_of(i));
         }
-        step.gradient = graph_slot(g, member->trainable.gradient);
+        step.gradient = read_slot(g, member->trainable.gradient);
         if (step.options->maximize)
             step.gradient = graph_unary(g, SCALAR_NEG, step.gradient);
         for (int i = 0; i < MAX_STATE; i++)
-            step.state[i] = member->state[i] ? graph_slot(g, slot_own(member->state[i])) : NULL;
+            step.state[i] = member->state[i] ? read_slot(g, slot_own(member->state[i])) : NULL;
 
         method->build(g, &step);
 
@@ -219,7 +231,7 @@ void optimizer_note(Optimizer *optimizer, const char *name, double number, bool 
 static Document *save_number(Arena *arena, double number, DType dtype, int rank,
                              const int64_t *sizes)
 {
-    Tensor tensor = tensor_wrap(dtype, rank, sizes, NEW(arena, double));
+    Tensor tensor = tensor_wrap(dtype, rank, sizes, NEW_ARRAY(arena, double, 2));
     Tensor element = tensor_wrap(dtype, 0, NULL, tensor.data);
     tensor_set(&element, 0, number);
     memset(tensor.strides, 0, sizeof tensor.strides);

@@ -1,5 +1,6 @@
 /* What a tensor says of itself, and its conversions. */
 #include "autograd/autograd.h"
+#include "graph/complex.h"
 #include "nn/tensor/factory.h"
 
 static Object shape(Arguments *a)
@@ -63,7 +64,7 @@ static Object is_same_size(Arguments *a)
     return object_bool(!differ);
 }
 
-/* What holds of every tensor here: it is real, dense and contiguous. The tag is the answer. */
+/* What holds of every tensor here: it is dense and contiguous. The tag is the answer. */
 static Object always(Arguments *a)
 {
     arg_tensor(a, "input");
@@ -91,11 +92,6 @@ static Object itself(Arguments *a)
     return arg(a, "input");
 }
 
-static Object imaginary_part(Arguments *a)
-{
-    return refuse(a, "a real tensor has no imag, and complex ones are not supported");
-}
-
 static Object copy(Arguments *a)
 {
     check_storage_options(a);
@@ -121,7 +117,8 @@ static Object converted(Arguments *a, DType target, bool copies)
     check_storage_options(a);
     if (x->type.dtype == target && !copies)
         return itself(a);
-    return give(a, graph_cast(a->g, x, target));
+    bool keeps_parts = dtype_is_complex(target) || target == DTYPE_BOOL;
+    return give(a, graph_cast(a->g, keeps_parts ? x : graph_real(a->g, x), target));
 }
 
 /* For a dtype that is named, not taken from another tensor. Under mixed precision, a result that is
@@ -132,7 +129,7 @@ static Object converted_by_name(Arguments *a, DType target, bool copies)
     if (!a->g->shows_casts || x->kind != VALUE_RESULT || target != DTYPE_FLOAT32)
         return converted(a, target, copies);
     check_storage_options(a);
-    Value *y = graph_cast(a->g, x, target);
+    Value *y = graph_cast(a->g, graph_real(a->g, x), target);
     return give(a, graph_apply(a->g, &op_cast, &(CastAttributes){target}, VALUES(y)));
 }
 
@@ -201,12 +198,9 @@ static const Native functions[] = {
     {"numel(input)", numel},
     {"is_floating_point(input)", is_floating_point},
     {"is_signed(input)", is_signed},
-    {"is_complex(input)", always, false},
     {"is_same_size(input, other)", is_same_size},
     {"clone(input" MEMORY_FORMAT, clone_tensor},
     {"positive(input)", itself},
-    {"conj(input)", itself},
-    {"conj_physical(input)", itself},
     {"resolve_conj(input)", itself},
     {"resolve_neg(input)", itself},
     {"detach(input) -> view", detach},
@@ -216,8 +210,6 @@ static const Native functions[] = {
 static const Native torch_functions[] = {
     {"is_tensor(obj)", is_tensor},
     {"device(type, index=None)", new_device},
-    {"real(input)", itself},
-    {"imag(input)", imaginary_part},
     {0},
 };
 
@@ -230,8 +222,6 @@ static const Native methods[] = {
     {"nbytes", byte_count},
     {"is_cuda", always, false},
     {"is_sparse", always, false},
-    {"real", itself},
-    {"imag", imaginary_part},
     {"size(input, dim=None)", size},
     {"dim(input)", rank},
     {"ndimension(input)", rank},
@@ -256,6 +246,8 @@ static const Native methods[] = {
     {"bfloat16(input" MEMORY_FORMAT, convert, DTYPE_BFLOAT16},
     {"float(input" MEMORY_FORMAT, convert, DTYPE_FLOAT32},
     {"double(input" MEMORY_FORMAT, convert, DTYPE_FLOAT64},
+    {"cfloat(input" MEMORY_FORMAT, convert, DTYPE_COMPLEX64},
+    {"cdouble(input" MEMORY_FORMAT, convert, DTYPE_COMPLEX128},
     {"item(input)", item},
     {"tolist(input)", tolist},
     {"numpy(input)", numpy},

@@ -63,9 +63,10 @@ static Object full(Arguments *a)
     Graph *g = a->g;
     Value *number = arg_one_number(a, "fill_value");
     DType own = number->type.dtype;
-    Type type = arg_new_type(a, dtype_is_float(own) ? DTYPE_FLOAT32
-                                : own == DTYPE_BOOL ? DTYPE_BOOL
-                                                    : DTYPE_INT64);
+    Type type = arg_new_type(a, dtype_is_complex(own) ? DTYPE_COMPLEX64
+                                : dtype_is_float(own) ? DTYPE_FLOAT32
+                                : own == DTYPE_BOOL   ? DTYPE_BOOL
+                                                      : DTYPE_INT64);
     return give(a, graph_expand(g, graph_detach(g, graph_cast(g, number, type.dtype)), type.shape));
 }
 

@@ -1,5 +1,6 @@
 /* Running sums, products and extremes along an axis. */
 #include "nn/tensor/along.h"
+#include "nn/tensor/complex.h"
 
 #include <math.h>
 
@@ -38,14 +39,14 @@ static Object give_running(Arguments *a, Value *x, DType dtype, Body *step, doub
 static Object cumprod(Arguments *a)
 {
     Value *x = arg_input_as_dtype(a);
-    if (!dtype_is_float(x->type.dtype))
+    if (!dtype_is_inexact(x->type.dtype))
         x = graph_cast(a->g, x, DTYPE_INT64);
     return give_running(a, x, arg_dtype(a, "dtype", x->type.dtype), multiply_step, 1);
 }
 
 static Object logcumsumexp(Arguments *a)
 {
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     return give_running(a, x, x->type.dtype, log_add_exp_step, -INFINITY);
 }
 

@@ -24,8 +24,9 @@ static Object promote_types(Arguments *a)
 static Object can_cast(Arguments *a)
 {
     DType from = arg_required_dtype(a, "from_"), to = arg_required_dtype(a, "to");
-    return object_bool(dtype_is_float(from) ? dtype_is_float(to)
-                                            : from == DTYPE_BOOL || to != DTYPE_BOOL);
+    return object_bool(dtype_is_complex(from) ? dtype_is_complex(to)
+                       : dtype_is_float(from) ? dtype_is_inexact(to)
+                                              : from == DTYPE_BOOL || to != DTYPE_BOOL);
 }
 
 static Object default_dtype(Arguments *a)

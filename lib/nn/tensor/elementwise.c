@@ -1,4 +1,5 @@
 /* The elementary functions: powers, logarithms and angles. */
+#include "graph/complex.h"
 #include "nn/formulas.h"
 #include "nn/tensor/operands.h"
 
@@ -87,7 +88,16 @@ static Object tangent(Arguments *a)
 static Object arc_tangent(Arguments *a)
 {
     Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
-    return give_as(a, o.dtype, graph_binary(a->g, SCALAR_ATAN2, o.x, graph_scalar(a->g, 1)));
+    Graph *g = a->g;
+    if (!value_is_complex(o.x))
+        return give_as(a, o.dtype, graph_binary(g, SCALAR_ATAN2, o.x, graph_scalar(g, 1)));
+    /* atanh(x i) / i */
+    Value *across = negated(g, graph_imag(g, o.x));
+    Value *turned = graph_complex(g, across, graph_real(g, o.x));
+    Value *rising = graph_unary(g, SCALAR_LOG1P, turned);
+    Value *twice = graph_sub(g, rising, graph_unary(g, SCALAR_LOG1P, negated(g, turned)));
+    Value *real = graph_scale(g, graph_imag(g, twice), 0.5);
+    return give(a, graph_complex(g, real, graph_scale(g, graph_real(g, twice), -0.5)));
 }
 
 static Object cardinal_sine(Arguments *a)
@@ -100,11 +110,20 @@ static Object cardinal_sine(Arguments *a)
     return give_as(a, o.dtype, fill_where(g, ratio, zero, 1));
 }
 
-/* Of a real number, taken as a complex one. */
+/* As in PyTorch, its gradient at 0 is 0. */
+static Value *complex_phase(Graph *g, Value *z)
+{
+    z = graph_where(g, graph_unary(g, SCALAR_NOT, z), graph_detach(g, z), z);
+    Value *imag = graph_imag(g, z);
+    return graph_binary(g, SCALAR_ATAN2, imag, graph_real(g, z));
+}
+
 static Object phase(Arguments *a)
 {
     Graph *g = a->g;
     Operands o = arg_operands(a, 1, DOMAIN_FLOAT);
+    if (value_is_complex(o.x))
+        return give(a, complex_phase(g, o.x));
     Value *zero_or_nan = fill_unless(g, o.x, test_nan(g, o.x), 0);
     return give_as(a, o.dtype, fill_where(g, zero_or_nan, compare(g, o.x, SCALAR_LESS, 0), M_PI));
 }

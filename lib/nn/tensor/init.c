@@ -2,6 +2,7 @@
 #include "graph/control.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
+#include "nn/tensor/complex.h"
 
 #include <math.h>
 
@@ -28,7 +29,7 @@ static Object fill_from(Arguments *a)
 
 static Value *draw_like(Arguments *a, Distribution distribution, double first, double second)
 {
-    Type type = arg_floats(a, "tensor")->type;
+    Type type = arg_inexact(a, "tensor")->type;
     return draw(a, (DrawAttributes){type.shape, type.dtype, distribution, first, second});
 }
 

@@ -1,4 +1,5 @@
 /* Reads numbers and nested lists of them as tensors. */
+#include "lang/complex.h"
 #include "nn/formulas.h"
 
 /* Lists may share their items, so a short file can spell a vast one. */
@@ -27,6 +28,8 @@ static void collect_number(Literal *literal, Object item)
                    value_shape_text(a->g, x));
         dtype = graph_result_dtype(VALUES(x));
         literal->is_computed = true;
+    } else if (object_is_complex(item)) {
+        dtype = DTYPE_COMPLEX64;
     } else if (!object_is_number(item)) {
         object_refuse(a->in, item, "an element", "a number");
     }
@@ -60,6 +63,8 @@ static Value *constant_of(const Literal *literal, DType dtype)
         if (number->kind == OBJECT_INT) /* a double would round it */
             dtype_convert(tensor_at(&tensor, i), dtype, 1, &number->integer.constant, DTYPE_INT64,
                           1, 1);
+        else if (object_is_complex(*number))
+            dtype_convert(tensor_at(&tensor, i), dtype, 1, number->opaque, DTYPE_COMPLEX128, 1, 1);
         else
             tensor_set(&tensor, i, number->kind == OBJECT_BOOL ? number->boolean : number->real);
     }
@@ -94,5 +99,8 @@ Value *tensor_of_object(Arguments *a, Object data, DType dtype)
         return graph_integer(a->g, 0);
     if (dtype == DTYPE_COUNT)
         dtype = literal.numbers.count > 0 ? literal.dtype : DTYPE_FLOAT32;
+    if (dtype_is_complex(literal.dtype) && !dtype_is_complex(dtype))
+        return graph_fail(a->g, "%s cannot hold complex numbers; use torch.cfloat",
+                          dtype_names[dtype]);
     return literal.is_computed ? stack_of(&literal, dtype) : constant_of(&literal, dtype);
 }

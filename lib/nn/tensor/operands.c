@@ -28,11 +28,11 @@ Operands arg_operands(Arguments *a, int count, Domain domain)
     for (int i = 0; i < count; i++)
         x[i] = count == 1 ? arg_tensor(a, "input") : arg_operand(a, a->names[i]);
     DType dtype = graph_result_dtype(count, x);
-    if (domain == DOMAIN_INTEGER && dtype_is_float(dtype))
+    if (domain == DOMAIN_INTEGER && dtype_is_inexact(dtype))
         refuse(a, "%s takes integers, not %s; convert with .long() or .bool()",
                text_starts_with(a->name, "__") ? "a bitwise operator" : a->name,
                dtype_names[dtype]);
-    if (domain == DOMAIN_FLOAT && !dtype_is_float(dtype))
+    if (domain == DOMAIN_FLOAT && !dtype_is_inexact(dtype))
         dtype = DTYPE_FLOAT32;
     DType working = dtype_widened(dtype);
     for (int i = 0; i < count; i++)

@@ -29,7 +29,7 @@ static Object add_multiple(Arguments *a)
     if (arg_plain_number(a, "alpha") == 1)
         return is_mirrored ? apply_scalar_mirrored(a) : apply_scalar(a);
     Operands o = arg_operands(a, 2, DOMAIN_NUMBER);
-    if (!dtype_is_float(o.dtype) && arg(a, "alpha").kind == OBJECT_FLOAT)
+    if (!dtype_is_inexact(o.dtype) && arg(a, "alpha").kind == OBJECT_FLOAT)
         return refuse(a, "%s of integers takes an int for alpha; convert them with .float()",
                       a->name);
     Value *term = graph_mul(g, is_mirrored ? o.x : o.y, arg_factor(a, "alpha", o.x));
@@ -92,7 +92,7 @@ static Object power(Arguments *a)
     if (isnan(exponent))
         return apply_scalar(a);
     Operands o = arg_operands(a, 2, DOMAIN_NUMBER);
-    if (dtype_is_float(o.dtype))
+    if (dtype_is_inexact(o.dtype))
         return give_as(a, o.dtype, raised(a->g, o.x, exponent, o.dtype));
     if (exponent < 0)
         return refuse(a, "integers have no negative powers; convert them with .float()");
@@ -102,10 +102,11 @@ static Object power(Arguments *a)
 static Object float_power(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = graph_cast(g, arg_operand(a, "input"), DTYPE_FLOAT64);
+    DType dtype = dtype_promote(arg_operands(a, 2, DOMAIN_FLOAT).dtype, DTYPE_FLOAT64);
+    Value *x = graph_cast(g, arg_operand(a, "input"), dtype);
     double exponent = arg_plain_number(a, "exponent");
     return give(a, isnan(exponent) ? graph_binary(g, SCALAR_POW, x, arg_operand(a, "exponent"))
-                                   : raised(g, x, exponent, DTYPE_FLOAT64));
+                                   : raised(g, x, exponent, dtype));
 }
 
 static const Native operators[] = {

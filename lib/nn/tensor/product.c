@@ -1,5 +1,6 @@
 /* Products of vectors and matrices. */
 #include "nn/tensor/along.h"
+#include "nn/tensor/complex.h"
 
 #include <math.h>
 
@@ -21,6 +22,11 @@ typedef struct {
 static Value *outer_product(Graph *g, Value *x, Value *y)
 {
     return graph_mul(g, graph_unsqueeze(g, x, 1), y);
+}
+
+static Value *inner_product(Graph *g, Value *x, Value *y)
+{
+    return graph_matmul(g, graph_conj(g, x), y);
 }
 
 /* The sum of a batch's products is one product, as deep as all of them. */
@@ -200,7 +206,7 @@ static const Native operators[] = {
 static const Native functions[] = {
     {"matmul(input, other)", matmul},
     {"dot(input, tensor)", multiply, PRODUCT(graph_matmul, "input", 1, "tensor", 1)},
-    {"vdot(input, other)", multiply, PRODUCT(graph_matmul, "input", 1, "other", 1)},
+    {"vdot(input, other)", multiply, PRODUCT(inner_product, "input", 1, "other", 1)},
     {"mv(input, vec)", multiply, PRODUCT(graph_matmul, "input", 2, "vec", 1)},
     {"mm(input, mat2)", multiply, PRODUCT(graph_matmul, "input", 2, "mat2", 2)},
     {"bmm(input, mat2)", multiply, PRODUCT(graph_matmul, "input", 3, "mat2", 3)},

@@ -1,5 +1,6 @@
 /* Reductions: sums, moments, extremes and norms. */
 #include "nn/tensor/along.h"
+#include "nn/tensor/complex.h"
 
 static Ints arg_axes(Arguments *a)
 {
@@ -77,9 +78,9 @@ static Object mean(Arguments *a)
 static Object nanmean(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     DType dtype = arg_dtype(a, "dtype", x->type.dtype);
-    if (!dtype_is_float(dtype))
+    if (!dtype_is_inexact(dtype))
         return refuse(a, "nanmean gives floats, not %s", dtype_names[dtype]);
     Value *terms = graph_widen(g, graph_cast(g, without_nans(g, x), dtype));
     Value *count = graph_sum(g, graph_binary(g, SCALAR_EQUAL, x, x), arg_axes(a), arg_keep(a));
@@ -92,14 +93,14 @@ enum { VARIANCE = 0, DEVIATION = 1, WITH_MEAN = 2 };
 static Object spread(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     bool skips_dim = arg(a, "dim").kind == OBJECT_BOOL; /* x.var(False) */
     Ints axes = skips_dim ? (Ints){0} : arg_axes(a);
     double correction = arg_given(a, "correction") ? arg_real(a, "correction")
                                                    : arg_bool(a, skips_dim ? "dim" : "unbiased");
     Value *y = graph_variance(g, graph_widen(g, x), axes, correction, arg_keep(a));
-    Object result =
-        give(a, graph_cast(g, a->row->tag & DEVIATION ? root(g, y, 2) : y, x->type.dtype));
+    Object result = give(
+        a, graph_cast(g, a->row->tag & DEVIATION ? root(g, y, 2) : y, dtype_real(x->type.dtype)));
     if (!(a->row->tag & WITH_MEAN))
         return result;
     return object_tuple(a->in, OBJECTS(result, give(a, graph_mean(g, x, axes, arg_keep(a)))));
@@ -107,8 +108,14 @@ static Object spread(Arguments *a)
 
 /* ---- Norms ---- */
 
+static Value *as_lengths(Graph *g, Value *x)
+{
+    return value_is_complex(x) ? graph_unary(g, SCALAR_ABS, x) : x;
+}
+
 static Object give_norm(Arguments *a, Value *x, double p)
 {
+    x = as_lengths(a->g, x);
     Value *y = vector_norm(a->g, graph_widen(a->g, x), p, arg_axes(a), arg_keep(a));
     return give(a, graph_cast(a->g, y, x->type.dtype));
 }
@@ -121,23 +128,23 @@ static Object norm(Arguments *a)
         arg_choice(a, "p", frobenius);
     else if (arg_given(a, "p"))
         p = arg_real(a, "p");
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     DType dtype = arg_dtype(a, "dtype", x->type.dtype);
-    if (!dtype_is_float(dtype))
+    if (!dtype_is_inexact(dtype))
         return refuse(a, "norm gives floats, not %s", dtype_names[dtype]);
     return give_norm(a, graph_cast(a->g, x, dtype), p);
 }
 
 static Object dist(Arguments *a)
 {
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     return give_norm(a, graph_sub(a->g, x, arg_tensor(a, "other")), arg_real(a, "p"));
 }
 
 static Object renorm(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_floats(a, "input"), *wide = graph_widen(g, x);
+    Value *x = arg_inexact(a, "input"), *wide = graph_widen(g, x);
     double p = arg_real(a, "p"), most = arg_real(a, "maxnorm");
     if (!(p > 0 && most >= 0) || value_rank(x) < 2)
         return refuse(a, "renorm expects p > 0, maxnorm >= 0 and at least 2 dimensions");
@@ -145,7 +152,8 @@ static Object renorm(Arguments *a)
     for (int axis = 0, kept = arg_axis(a, "dim", x); axis < value_rank(x); axis++)
         if (axis != kept)
             others.items[others.count++] = axis;
-    Value *length = vector_norm(g, wide, p, others, KEEP_DIMS), *limit = graph_scalar(g, most);
+    Value *length = vector_norm(g, as_lengths(g, wide), p, others, KEEP_DIMS),
+          *limit = graph_scalar(g, most);
     Value *factor = graph_div(g, limit, graph_shift(g, length, 1e-7));
     factor = fill_unless(g, factor, graph_less(g, limit, length), 1);
     return give(a, graph_cast(g, graph_mul(g, wide, factor), x->type.dtype));

@@ -47,8 +47,8 @@ static Value *averaged(Graph *g, const Node *pick, Value *whole, Value *rows, bo
     Value *counts = combined(g, pick, graph_full_like(g, whole, include_self), graph_integer(g, 1),
                              COMBINE_SUM);
     counts = fill_where(g, counts, compare(g, counts, SCALAR_EQUAL, 0), 1);
-    return graph_binary(g, dtype_is_float(whole->type.dtype) ? SCALAR_DIV : SCALAR_FLOOR_DIV, sums,
-                        counts);
+    return graph_binary(g, dtype_is_inexact(whole->type.dtype) ? SCALAR_DIV : SCALAR_FLOOR_DIV,
+                        sums, counts);
 }
 
 static Value *reduce_into(Graph *g, const Value *base, Value *view, Value *rows, Combination how,

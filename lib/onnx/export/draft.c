@@ -233,9 +233,10 @@ Wire *draft_reduce(Draft *d, const char *type, Wire *x, Ints axes)
 int onnx_data_type(DType dtype)
 {
     static const int numbers[DTYPE_COUNT] = {
-        [DTYPE_FLOAT32] = 1,  [DTYPE_UINT8] = 2,     [DTYPE_INT8] = 3, [DTYPE_INT16] = 5,
-        [DTYPE_INT32] = 6,    [DTYPE_INT64] = 7,     [DTYPE_BOOL] = 9, [DTYPE_FLOAT16] = 10,
-        [DTYPE_FLOAT64] = 11, [DTYPE_BFLOAT16] = 16,
+        [DTYPE_FLOAT32] = 1,   [DTYPE_UINT8] = 2,      [DTYPE_INT8] = 3,
+        [DTYPE_INT16] = 5,     [DTYPE_INT32] = 6,      [DTYPE_INT64] = 7,
+        [DTYPE_BOOL] = 9,      [DTYPE_FLOAT16] = 10,   [DTYPE_FLOAT64] = 11,
+        [DTYPE_BFLOAT16] = 16, [DTYPE_COMPLEX64] = 14, [DTYPE_COMPLEX128] = 15,
     };
     return numbers[dtype];
 }

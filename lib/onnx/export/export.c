@@ -3,10 +3,26 @@
 
 #include "onnx/export/forms.h"
 #include "onnx/export/lower.h"
+#include "passes/complex.h"
+#include "tensor/complex.h"
 
 static const char *title_of(const Slot *slot)
 {
     return slot->name ? slot->name : "a tensor";
+}
+
+/* A complex weight is stored as pairs, since only op_view_as_real reads it. */
+static const Tensor *as_floats(Draft *d, const Tensor *tensor)
+{
+    Tensor pairs = tensor_as_real(tensor);
+    return pairs.dtype == tensor->dtype ? tensor : arena_copy(d->arena, &pairs, sizeof pairs);
+}
+
+static void refuse_complex(Draft *d, const Value *value, const char *what, const char *name)
+{
+    if (value && dtype_is_complex(value->type.dtype))
+        draft_refuse(
+            d, text_format(d->arena, "the complex %s '%s' (see torch.view_as_real)", what, name));
 }
 
 static void draft_weight(Translation *t, const Value *value)
@@ -14,13 +30,13 @@ static void draft_weight(Translation *t, const Value *value)
     Draft *d = t->draft;
     if (value->kind == VALUE_CONSTANT) {
         bool small = tensor_count(value->constant) <= MAX_RANK;
-        t->wires[value->id] =
-            small ? draft_literal(d, value->constant) : draft_initializer(d, NULL, value->constant);
+        const Tensor *floats = as_floats(d, value->constant);
+        t->wires[value->id] = small ? draft_literal(d, floats) : draft_initializer(d, NULL, floats);
     } else if (value->kind == VALUE_SLOT) {
         const Slot *slot = value->slot;
         if (!slot->tensor.data && tensor_count(&slot->tensor))
             fail(d->error, "cannot export to ONNX: '%s' has no value yet", title_of(slot));
-        t->wires[value->id] = draft_initializer(d, slot->name, &slot->tensor);
+        t->wires[value->id] = draft_initializer(d, slot->name, as_floats(d, &slot->tensor));
     }
 }
 
@@ -42,6 +58,8 @@ static void draft_node(Translation *t, const Node *node)
         refuse_node(t, node);
         return;
     }
+    for (int i = 0; i < node->input_count && node->op != &op_view_as_real; i++)
+        refuse_complex(d, node->inputs[i], "operand of", node->op->name);
     Wire **inputs = NEW_ARRAY(d->arena, Wire *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = node->inputs[i] ? t->wires[node->inputs[i]->id] : NULL;
@@ -52,6 +70,11 @@ static void draft_node(Translation *t, const Node *node)
 
 void translate_graph(Draft *d, const Graph *source, Wire *const *inputs)
 {
+    LIST_EACH (input, &source->inputs)
+        refuse_complex(d, *input, "input", (*input)->name);
+    LIST_EACH (output, &source->outputs)
+        refuse_complex(d, output->value, "output", output->name);
+    source = pass_dissolve_complex(d->arena, source, d->error);
     const Graph *g = lower_for_onnx(d->arena, source, d->opset, d->error);
     if (!g)
         return;

@@ -3,6 +3,7 @@
 
 #include "graph/control.h"
 #include "onnx/export/scalars.h"
+#include "tensor/complex.h"
 #include "tensor/quantized.h"
 
 #include <float.h>
@@ -291,6 +292,8 @@ static const struct {
     {&op_elementwise, elementwise},
     {&op_cast, cast},
     {&op_detach, detach},
+    {&op_view_as_real, detach},
+    {&op_view_as_complex, detach},
     {&op_reduce, reduce},
     {&op_reshape, reshape},
     {&op_expand, expand},

@@ -1,4 +1,5 @@
 /* The kernels that only move elements: cast, concat, pack, and the filling of a cache. */
+#include "tensor/complex.h"
 #include "tensor/cpu/cpu.h"
 #include "tensor/decoding.h"
 #include "tensor/walk.h"
@@ -72,6 +73,12 @@ static void run_cast(const Call *call)
     cpu_copy(call, call->outputs, call->inputs);
 }
 
+static void run_view_as(const Call *call)
+{
+    Tensor target = tensor_as_real(call->outputs), source = tensor_as_real(call->inputs);
+    cpu_copy(call, &target, &source);
+}
+
 static void run_concat(const Call *call)
 {
     int axis = (int)((const AxisAttributes *)call->attributes)->axis;
@@ -125,6 +132,8 @@ static void run_pack(const Call *call)
 
 const Kernel copy_kernels[] = {
     {&op_cast, run_cast},
+    {&op_view_as_real, run_view_as},
+    {&op_view_as_complex, run_view_as},
     {&op_concat, run_concat, .in_place = true},
     {&op_cache_rows, run_cache_rows, .outputs = {LAYOUT_CONTIGUOUS}, .in_place = true},
     {&op_pack, run_pack, .outputs = {LAYOUT_CONTIGUOUS}},

@@ -1,6 +1,7 @@
 /* The kernels that only move elements: cast and concat. */
 #include "tensor/cuda/copy.h"
 
+#include "tensor/complex.h"
 #include "tensor/cuda/chain.h"
 
 #include <stdio.h>
@@ -116,6 +117,12 @@ static void run_cast(const Call *call)
     gpu_copy_tensor(call, call->outputs, call->inputs);
 }
 
+static void run_view_as(const Call *call)
+{
+    Tensor target = tensor_as_real(call->outputs), source = tensor_as_real(call->inputs);
+    gpu_copy_tensor(call, &target, &source);
+}
+
 static void run_concat(const Call *call)
 {
     int axis = (int)((const AxisAttributes *)call->attributes)->axis;
@@ -129,6 +136,8 @@ static void run_concat(const Call *call)
 
 const GpuKernel copy_gpu_kernels[] = {
     {GPU_ANY, {&op_cast, run_cast}},
+    {GPU_ANY, {&op_view_as_real, run_view_as}},
+    {GPU_ANY, {&op_view_as_complex, run_view_as}},
     {GPU_ANY, {&op_concat, run_concat}},
     {0},
 };

@@ -32,3 +32,16 @@ static bool infer_view_as_complex(Inference *inference)
 }
 
 const Op op_view_as_complex = {"view_as_complex", 1, 1, 1, .infer = infer_view_as_complex};
+
+Tensor tensor_as_real(const Tensor *tensor)
+{
+    Tensor pairs = *tensor;
+    if (!dtype_is_complex(tensor->dtype) || tensor->rank == MAX_RANK)
+        return pairs;
+    pairs.dtype = dtype_real(tensor->dtype);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        pairs.strides[axis] *= 2;
+    pairs.sizes[pairs.rank] = 2;
+    pairs.strides[pairs.rank++] = 1;
+    return pairs;
+}

@@ -2,7 +2,7 @@
 #include "train/stepper/bucket.h"
 
 #include "graph/collectives.h"
-#include "graph/ops.h"
+#include "graph/complex.h"
 
 Blend bucket_blend(Graph *g, Slot *total, Value *weight, bool is_summed)
 {
@@ -32,6 +32,7 @@ Value *bucket_sum(Graph *g, const Trainables *parameters, bool of_squares)
         if (!member->gradient)
             continue;
         Value *x = graph_widen(g, graph_slot(g, member->gradient));
+        x = value_is_complex(x) ? graph_view_as_real(g, x) : x;
         Value **total = member->parameter->shard ? &of_shards : &of_wholes;
         *total = graph_add(g, *total,
                            graph_sum(g, of_squares ? graph_mul(g, x, x) : x, (Ints){0}, DROP_DIMS));

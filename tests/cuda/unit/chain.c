@@ -154,7 +154,7 @@ static void every_function_of_integers_agrees(void **state)
 static void every_dtype_is_loaded_rounded_and_stored(void **state)
 {
     Value *carried = graph_scale(g, input('x', DTYPE_FLOAT32, INTS(2100)), 61.7);
-    for (DType dtype = DTYPE_COUNT; dtype-- > 0;) {
+    for (DType dtype = DTYPE_FLOAT64 + 1; dtype-- > 0;) {
         Value *x = input((char)(dtype == DTYPE_BOOL     ? 'b'
                                 : dtype_is_float(dtype) ? 'x'
                                                         : 'k'),
