@@ -234,7 +234,8 @@ Object box_overwrite(Interpreter *in, Object tensor, Object result)
 void box_convert_state(Interpreter *in, Box *box, DType dtype)
 {
     DType old = box_read(in, box)->type.dtype;
-    if (!box->is_state || !dtype_is_float(old) || old == dtype || failed(in->error))
+    bool converts = dtype_is_complex(dtype) ? dtype_is_inexact(old) : dtype_is_float(old);
+    if (!box->is_state || !converts || old == dtype || failed(in->error))
         return;
     if (box->slot || is_tracing(in))
         interpreter_fail(in, "a module's dtype cannot change once the model is built; convert it "

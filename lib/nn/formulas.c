@@ -114,6 +114,7 @@ Value *root(Graph *g, Value *x, double degree)
 
 Value *vector_norm(Graph *g, Value *x, double p, Ints axes, KeepDims keep)
 {
+    x = value_is_complex(x) ? graph_unary(g, SCALAR_ABS, x) : x;
     if (p == 2)
         return root(g, graph_sum(g, graph_mul(g, x, x), axes, keep), 2);
     if (p == 0)

@@ -2,6 +2,7 @@
 #include "nn/formulas.h"
 #include "nn/tensor/index.h"
 #include "nn/tensor/operands.h"
+#include "graph/complex.h"
 
 #include <math.h>
 
@@ -28,7 +29,7 @@ static Object is_infinite(Arguments *a)
 
 static Object is_real(Arguments *a)
 {
-    return give(a, graph_full(a->g, arg_tensor(a, "input")->type.shape, DTYPE_BOOL, 1));
+    return give(a, graph_unary(a->g, SCALAR_NOT, graph_imag(a->g, arg_tensor(a, "input"))));
 }
 
 static Value *closeness(Arguments *a)
@@ -80,19 +81,26 @@ static Object all_equal(Arguments *a)
 
 /* ---- Choices ---- */
 
-static Object nan_to_num(Arguments *a)
+static Value *finite_version(Arguments *a, Value *x)
 {
     Graph *g = a->g;
-    Value *x = arg_tensor(a, "input");
     if (!dtype_is_float(x->type.dtype))
-        return give(a, x);
+        return x;
     double limit = float_formats[x->type.dtype].largest;
     Value *y = fill_where(g, x, test_nan(g, x), arg_given(a, "nan") ? arg_real(a, "nan") : 0);
     y = fill_where(g, y, compare(g, x, SCALAR_EQUAL, INFINITY),
                    arg_given(a, "posinf") ? arg_real(a, "posinf") : limit);
     y = fill_where(g, y, compare(g, x, SCALAR_EQUAL, -INFINITY),
                    arg_given(a, "neginf") ? arg_real(a, "neginf") : -limit);
-    return give(a, y);
+    return y;
+}
+
+static Object nan_to_num(Arguments *a)
+{
+    Value *x = arg_tensor(a, "input"), *real = finite_version(a, graph_real(a->g, x));
+    if (!value_is_complex(x))
+        return give(a, real);
+    return give(a, graph_complex(a->g, real, finite_version(a, graph_imag(a->g, x))));
 }
 
 static Object limit_range(Arguments *a)

@@ -2,6 +2,7 @@
 #include "nn/tensor/complex.h"
 
 #include "nn/formulas.h"
+#include "nn/family.h"
 
 Value *arg_inexact(Arguments *a, const char *name)
 {

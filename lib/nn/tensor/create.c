@@ -262,11 +262,12 @@ static Value *evenly_spaced(Graph *g, Value *start, Value *end, Dim count)
 static Object linspace(Arguments *a)
 {
     Graph *g = a->g;
-    DType dtype = arg_new_dtype(a, DTYPE_FLOAT32);
     Value *ends[] = {arg_one_number(a, "start"), arg_one_number(a, "end")};
+    bool is_complex = dtype_is_complex(graph_result_dtype(COUNT_OF(ends), ends));
+    DType dtype = arg_new_dtype(a, is_complex ? DTYPE_COMPLEX64 : DTYPE_FLOAT32);
     for (int i = 0; i < COUNT_OF(ends); i++)
-        ends[i] = graph_cast(g, dtype_is_float(dtype) ? ends[i] : graph_cast(g, ends[i], dtype),
-                             DTYPE_FLOAT64);
+        ends[i] = graph_cast(g, dtype_is_inexact(dtype) ? ends[i] : graph_cast(g, ends[i], dtype),
+                             dtype_promote(dtype, DTYPE_FLOAT64));
     Value *x = graph_detach(g, evenly_spaced(g, ends[0], ends[1], arg_dim(a, "steps")));
     if (arg_given(a, "base"))
         x = graph_binary(g, SCALAR_POW, graph_scalar(g, arg_real(a, "base")), x);

@@ -108,16 +108,10 @@ static Object spread(Arguments *a)
 
 /* ---- Norms ---- */
 
-static Value *as_lengths(Graph *g, Value *x)
-{
-    return value_is_complex(x) ? graph_unary(g, SCALAR_ABS, x) : x;
-}
-
 static Object give_norm(Arguments *a, Value *x, double p)
 {
-    x = as_lengths(a->g, x);
     Value *y = vector_norm(a->g, graph_widen(a->g, x), p, arg_axes(a), arg_keep(a));
-    return give(a, graph_cast(a->g, y, x->type.dtype));
+    return give(a, graph_cast(a->g, y, dtype_real(x->type.dtype)));
 }
 
 static Object norm(Arguments *a)
@@ -152,7 +146,7 @@ static Object renorm(Arguments *a)
     for (int axis = 0, kept = arg_axis(a, "dim", x); axis < value_rank(x); axis++)
         if (axis != kept)
             others.items[others.count++] = axis;
-    Value *length = vector_norm(g, as_lengths(g, wide), p, others, KEEP_DIMS),
+    Value *length = vector_norm(g, wide, p, others, KEEP_DIMS),
           *limit = graph_scalar(g, most);
     Value *factor = graph_div(g, limit, graph_shift(g, length, 1e-7));
     factor = fill_unless(g, factor, graph_less(g, limit, length), 1);

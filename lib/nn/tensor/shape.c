@@ -1,5 +1,6 @@
 /* One tensor in another shape or order. */
 #include "nn/tensor/index.h"
+#include "graph/complex.h"
 
 /* ---- Arguments ---- */
 
@@ -209,6 +210,14 @@ static Object transpose_matrices(Arguments *a)
     return give(a, value_rank(x) ? graph_transpose(a->g, x, -2, -1) : x);
 }
 
+/* The tag says whether it takes a batch. */
+static Object adjoint(Arguments *a)
+{
+    Object turned = (a->row->tag ? transpose_matrices : transpose_matrix)(a);
+    Value *x = object_as_tensor(a->in, turned, "input");
+    return value_is_complex(x) ? give(a, graph_conj(a->g, x)) : turned;
+}
+
 static Object move_axes(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
@@ -296,7 +305,7 @@ static const Native functions[] = {
     {"swapdims(input, dim0, dim1) -> view", transpose},
     {"swapaxes(input, axis0, axis1) -> view", transpose},
     {"t(input) -> view", transpose_matrix},
-    {"adjoint(input) -> view", transpose_matrices},
+    {"adjoint(input) -> view", adjoint, true},
     {"movedim(input, source, destination) -> view", move_axes},
     {"moveaxis(input, source, destination) -> view", move_axes},
     {"flipud(input)", flip_one_axis, 0},
@@ -327,9 +336,9 @@ static const Native torch_functions[] = {
 
 static const Native methods[] = {
     {"T -> view", reverse_axes},
-    {"H -> view", transpose_matrix},
+    {"H -> view", adjoint, false},
     {"mT -> view", transpose_matrices},
-    {"mH -> view", transpose_matrices},
+    {"mH -> view", adjoint, true},
     {"reshape(input, *sizes, shape=None) -> view or copy", reshape},
     {"reshape_as(input, other) -> view or copy", reshape_as},
     {"view(input, *sizes, size=None) -> view", reshape},
