@@ -1,11 +1,12 @@
 """Run PyTorch's own OpInfo samples through `tch calc`, comparing values, dtypes and gradients.
 
-    python opinfo.py build/tch [PATTERN]... [-v] [--all]
+    python opinfo.py build/tch [PATTERN]... [-v] [--all] [--complex]
 
 An op passes when every sample tried agrees. It is *refused* when tch answers some sample with an
 error, and *wrong* when it gives another answer or crashes. The run fails if any op is wrong or
-fewer than 85% pass. Every float32 sample is tried, up to a cap, with a few for each other dtype and
-for the float64 gradients; --all lifts the caps.
+too few pass: 90% of linalg, fft, special and signal, and 85% of the rest. Every float32 sample is tried,
+up to a cap, with a few for each other dtype and for the float64 and complex128 gradients; --all
+lifts the caps.
 """
 
 from __future__ import annotations
@@ -31,7 +32,8 @@ import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-LEAST_SHARE = 0.85
+SCIENTIFIC = ("linalg", "fft", "special", "signal")
+LEAST_SHARES = {", ".join(SCIENTIFIC): 0.9, "the rest": 0.85}
 # By dtype: samples tried by default, and the tolerance, relative to the size of the result.
 DTYPES = {
     torch.float32: (48, 1e-4),
@@ -44,16 +46,18 @@ DTYPES = {
     torch.int8: (2, 0),
     torch.uint8: (3, 0),
     torch.bool: (4, 0),
+    torch.complex64: (3, 1e-4),
+    torch.complex128: (1, 1e-7),
 }
-GRADIENT_SAMPLES = 16
+GRADIENT_SAMPLES = {torch.float64: 16, torch.complex128: 3}
 
 # The ops that are not counted, by the reason.
 LEFT_OUT = {
     "other namespaces": "linalg.* fft.* special.* signal.* sparse.* masked.*",
-    "linear algebra, transforms and complex numbers under torch itself": """
+    "linear algebra and transforms under torch itself": """
         cholesky* geqrf lu lu_* ormqr qr svd* pca_lowrank pinverse logdet matrix_exp
-        triangular_solve norm.nuc stft istft to_sparse complex polar view_as_complex view_as_real
-        imag cdouble cfloat chalf *.complex""",
+        triangular_solve norm.nuc stft istft to_sparse""",
+    "complex32": "chalf",
     "private": "_* torch.* jiterator_* *_backward grid_sampler_* hash_tensor",
     "storage-level": "as_strided* resize_* empty* new_empty* item",
     "random": """
@@ -114,6 +118,15 @@ def is_counted(op: Any) -> bool:
     return not any(fnmatch.fnmatch(full_name(op), pattern) for pattern in patterns)
 
 
+def group_of(op: Any) -> str:
+    return ", ".join(SCIENTIFIC) if op.name.split(".")[0] in SCIENTIFIC else "the rest"
+
+
+def is_holdable(x: torch.Tensor) -> bool:
+    """A complex tensor needs one more dimension for its parts."""
+    return x.dtype != torch.complex32 and x.dim() + x.is_complex() <= 8
+
+
 class Call:
     """One sample as an expression, with its tensors as arrays."""
 
@@ -142,7 +155,7 @@ class Call:
 
     def spell(self, x: Any) -> str:
         if isinstance(x, torch.Tensor):
-            if x.is_complex() or x.layout != torch.strided or x.dim() > 8:
+            if x.layout != torch.strided or not is_holdable(x):
                 raise UnspeakableError
             self.tensors.append(x)
             return f"t{len(self.tensors) - 1}" + (".bfloat16()" * (x.dtype == torch.bfloat16))
@@ -155,6 +168,8 @@ class Call:
             return self.spell(x.item())
         if isinstance(x, float) and not math.isfinite(x):
             return f"float('{x}')"
+        if isinstance(x, complex):
+            return f"complex({self.spell(x.real)}, {self.spell(x.imag)})"
         if isinstance(x, torch.device):
             return repr(x.type)
         if isinstance(x, torch.dtype) and x not in DTYPES:
@@ -185,6 +200,9 @@ def difference(got: np.ndarray, expected: torch.Tensor, tolerance: float) -> str
     want = to_numpy(expected)
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"{got.dtype}{list(got.shape)} for {want.dtype}{list(want.shape)}"
+    if expected.is_complex():
+        pairs = np.stack([got.real, got.imag], -1)
+        return difference(pairs, torch.view_as_real(expected.resolve_conj()), tolerance)
     if not expected.is_floating_point():
         return "" if np.array_equal(got, want) else f"{got.ravel()[:8]} for {want.ravel()[:8]}"
     tolerance = max(tolerance, DTYPES[expected.dtype][1])
@@ -259,14 +277,18 @@ def samples(op: Any, dtype: torch.dtype, gradients: bool, cap: int | None) -> li
     return [sample.transform(separate) for sample in found[::stride]]
 
 
-def try_op(tch: str, everything: bool, index: int) -> tuple[int, list[tuple[str, str]]]:
+def try_op(
+    tch: str, everything: bool, only_complex: bool, index: int
+) -> tuple[int, list[tuple[str, str]]]:
     """The number of samples tried, and a verdict and a line for each that failed."""
     op, tried, faults = op_db[index], 0, []
     rounds = [(dtype, False) for dtype in DTYPES if dtype in op.supported_dtypes("cpu")]
-    if op.supports_autograd and torch.float64 in op.supported_backward_dtypes("cpu"):
-        rounds.append((torch.float64, True))
+    derivable = op.supported_backward_dtypes("cpu") if op.supports_autograd else ()
+    rounds += [(dtype, True) for dtype in GRADIENT_SAMPLES if dtype in derivable]
     for dtype, gradients in rounds:
-        cap = GRADIENT_SAMPLES if gradients else DTYPES[dtype][0]
+        if only_complex and not dtype.is_complex:
+            continue
+        cap = GRADIENT_SAMPLES[dtype] if gradients else DTYPES[dtype][0]
         for sample in samples(op, dtype, gradients, None if everything else cap):
             if sample.kwargs.get("dropout_p"):
                 continue
@@ -275,7 +297,7 @@ def try_op(tch: str, everything: bool, index: int) -> tuple[int, list[tuple[str,
                 result = TIES_SETTLED.get(op.name, op)(sample.input, *sample.args, **sample.kwargs)
             except (UnspeakableError, RuntimeError, NotImplementedError):
                 continue
-            if any(y.is_complex() or y.dim() > 8 for _, y in leaves(result)):
+            if not all(is_holdable(y) for _, y in leaves(result)):
                 continue
             tried += 1
             fault = (
@@ -291,38 +313,50 @@ def try_op(tch: str, everything: bool, index: int) -> tuple[int, list[tuple[str,
     return tried, faults
 
 
+def report(group: str, counts: dict[str, int]) -> int:
+    """Print a group's verdicts, and give how many of its ops count as failures."""
+    share = counts["passed"] / sum(counts.values())
+    summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+    print(f"{group}: {summary} ({share:.1%})")
+    return counts["wrong"] + (counts["refused"] if share < LEAST_SHARES[group] else 0)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tch", type=Path)
     parser.add_argument("patterns", nargs="*", default=["*"])
     parser.add_argument("-v", "--verbose", action="store_true", help="show more failing samples")
     parser.add_argument("--all", action="store_true", help="try every sample")
+    parser.add_argument("--complex", action="store_true", help="try only the complex dtypes")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     chosen = [
         i for i, op in enumerate(op_db) if is_counted(op) and matches(full_name(op), args.patterns)
     ]
+    if args.complex:
+        chosen = [i for i in chosen if torch.complex64 in op_db[i].supported_dtypes("cpu")]
     workers = len(os.sched_getaffinity(0)) if args.patterns == ["*"] else 1
-    counts, total = {"passed": 0, "refused": 0, "wrong": 0}, 0
+    tallies = {group: {"passed": 0, "refused": 0, "wrong": 0} for group in LEAST_SHARES}
+    total = 0
     with ProcessPoolExecutor(workers, get_context("fork")) as pool:
-        outcomes = pool.map(partial(try_op, str(args.tch.resolve()), args.all), chosen)
+        outcomes = pool.map(
+            partial(try_op, str(args.tch.resolve()), args.all, args.complex), chosen
+        )
         for index, (tried, faults) in zip(chosen, outcomes, strict=True):
             faults.sort(key=lambda fault: fault[0] != "wrong")
             if not tried:
                 faults = [("refused", "no sample can be written as an expression")]
             verdict = faults[0][0] if faults else "passed"
-            counts[verdict] += 1
+            tallies[group_of(op_db[index])][verdict] += 1
             total += tried
             if faults:
                 print(f"{verdict:8}{full_name(op_db[index])}: {len(faults)} of {tried}", flush=True)
             for _, line in faults[: 6 if args.verbose else 1]:
                 print(f"            {' '.join(line.split())[:320]}")
-    share = counts["passed"] / max(len(chosen), 1)
-    summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-    print(f"{len(chosen)} ops, {total} samples: {summary} ({share:.1%})")
-    failed = counts["wrong"] + (counts["refused"] if share < LEAST_SHARE else 0)
-    print(f"{counts['passed']} passed, {failed} failed")
+    print(f"{len(chosen)} ops, {total} samples")
+    failed = sum(report(group, counts) for group, counts in tallies.items() if any(counts.values()))
+    print(f"{sum(counts['passed'] for counts in tallies.values())} passed, {failed} failed")
     return 1 if failed or not chosen else 0
 
 

@@ -327,7 +327,7 @@ static const Case cases[] = {
 /* Their tests are in random.c, since no formula gives their results. */
 static const Op *const drawing_ops[] = {&op_random, &op_draw, NULL};
 
-/* Their tests are in complex.c, since the reference knows only real numbers. */
+/* Their tests are in tests/data/nn/complex.tsv, since the reference knows only real numbers. */
 static const Op *const complex_ops[] = {&op_view_as_real, &op_view_as_complex, NULL};
 
 /* They give no floats, or none that vary with their inputs. */

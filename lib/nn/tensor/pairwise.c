@@ -1,4 +1,5 @@
 /* Matrices that compare every row with every other: distances, covariances and correlations. */
+#include "graph/complex.h"
 #include "nn/tensor/along.h"
 
 /* ---- Distances ---- */
@@ -76,7 +77,7 @@ static Value *arg_weights(Arguments *a, const char *name, const Value *x)
     if (value_rank(weights) > 1 || dims_differ(value_dim(weights, 0), shape.dims[0]))
         refuse(a, "%s must hold a weight for each of the %s observations, not %s", name,
                dim_text(a, shape.dims[0]), value_shape_text(a->g, weights));
-    return graph_reshape(a->g, graph_cast(a->g, weights, x->type.dtype), shape);
+    return graph_reshape(a->g, graph_cast(a->g, weights, dtype_real(x->type.dtype)), shape);
 }
 
 /* The rows of the "input" are variables, and its columns observations. */
@@ -99,7 +100,7 @@ static Value *covariances(Arguments *a, double correction)
     }
     Value *freedom = graph_unary(g, SCALAR_RELU, graph_sub(g, total, lost));
     x = graph_sub(g, x, mean);
-    return graph_div(g, graph_linear(g, x, graph_mul(g, x, weights), NULL), freedom);
+    return graph_div(g, graph_linear(g, x, graph_conj(g, graph_mul(g, x, weights)), NULL), freedom);
 }
 
 /* For one variable, a scalar. */
@@ -121,7 +122,11 @@ static Object corrcoef(Arguments *a)
     Value *c = covariances(a, 1);
     Value *deviations = graph_unary(g, SCALAR_SQRT, diagonal_of_square(g, c, 0, 1));
     c = graph_div(g, graph_div(g, c, graph_unsqueeze(g, deviations, 1)), deviations);
-    return give_matrix(a, clamp(g, c, graph_scalar(g, -1), graph_scalar(g, 1)));
+    Value *least = graph_scalar(g, -1), *most = graph_scalar(g, 1);
+    Value *real = clamp(g, graph_real(g, c), least, most);
+    return give_matrix(a, value_is_complex(c)
+                              ? graph_complex(g, real, clamp(g, graph_imag(g, c), least, most))
+                              : real);
 }
 
 static const Native functions[] = {

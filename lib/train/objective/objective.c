@@ -62,6 +62,10 @@ static void add_term(Graph *g, NamedValues *outputs, const char *name, Value *va
     if (!dim_is(shape_count(&value->type.shape), 1))
         graph_fail(g, "'%s' must be one number but has the shape %s; end it with .mean()", name,
                    value_shape_text(g, value));
+    if (dtype_is_complex(value->type.dtype))
+        graph_fail(
+            g, "'%s' must be real but is complex; take .abs() of a difference before squaring it",
+            name);
     bool is_taken = metric_name_is_reserved(name);
     LIST_EACH (output, outputs)
         is_taken |= text_equal(output->name, name);

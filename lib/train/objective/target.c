@@ -43,7 +43,7 @@ static bool is_known(const Loss *loss)
 
 static bool holds_floats(const Fit *fit)
 {
-    return dtype_is_float(fit->column->samples.dtype);
+    return dtype_is_inexact(fit->column->samples.dtype);
 }
 
 static bool has_only_labels(const Fit *fit, int64_t classes, int64_t ignored)
@@ -262,8 +262,10 @@ bool target_add(Graph *g, const Loss *loss, const Schema *schema, const Dataset 
     if (mixer && target->kind == TARGET_LABELS)
         return spread_labels(g, &fit, mixer, target);
 
-    DType real = dtype_is_float(first->dtype) ? first->dtype : DTYPE_FLOAT32;
+    DType real = dtype_is_inexact(first->dtype) ? dtype_real(first->dtype) : DTYPE_FLOAT32;
     Type type = {choose_dtype(&fit, target->kind, real), fit.shape};
+    if (dtype_is_complex(column->samples.dtype))
+        type.dtype = dtype_complex(real);
     int64_t sizes[MAX_RANK] = {column->samples.sizes[0]};
     bool varies = column->starts && !dim_is_known(type.shape.dims[1]);
     for (int i = 1; i < type.shape.rank; i++)
