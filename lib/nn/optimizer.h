@@ -44,6 +44,17 @@ void optimizer_build(Optimizer *optimizer, Graph *g, Value *proceed);
 /* Counts one step, and gives the tensors to run it with: one for each input that optimizer_build
  * added. They are valid until the next call. */
 const Tensor *optimizer_advance(Optimizer *optimizer);
+/* Finds the loss and the gradients again, on the step's batches. False on error. */
+typedef struct {
+    bool (*evaluate)(void *context, double *loss);
+    void *context;
+} Closure;
+
+/* An optimiser that searches, as L-BFGS does, moves nothing in its graph. Once that has run, this
+ * takes its step on the host, given the loss that goes with the gradients. */
+bool optimizer_searches(const OptimizerSpec *spec);
+bool optimizer_search(Optimizer *optimizer, double loss, Closure closure, Error *error);
+
 /* Takes back the count and the rates of the latest step, which turned out not to proceed. */
 void optimizer_retreat(Optimizer *optimizer);
 /* Takes back the count of every step. Its slots are the caller's to zero. */

@@ -94,7 +94,8 @@ bool run_visit_batches(Training *run, Trainer *trainer, BatchVisitor *visit, voi
 }
 
 typedef struct {
-    const Training *run;
+    Training *run;
+    Trainer *trainer;
     int64_t position, samples;
 } Count;
 
@@ -110,19 +111,27 @@ static bool add_batch(void *context, Trainer *trainer, const Tensor *batch)
            fail_in_step(count->run, count->run->step + 1);
 }
 
+static bool add_batches(void *context)
+{
+    Count *count = context;
+    Training *run = count->run;
+    count->position = run_first_position(run);
+    count->samples = run->supply ? run->supply->count : 0;
+    return run->supply ? driven_add_batches(run, count->trainer) || fail_in_step(run, run->step + 1)
+                       : run_visit_batches(run, count->trainer, add_batch, count);
+}
+
 /* The step before is settled only once this one's batches are queued, so a GPU never runs dry. */
 static bool take_phase(Training *run, Trainer *trainer)
 {
     trainer->rate = optimizer_lr(trainer->stepper.optimizer);
-    Count count = {run, run_first_position(run), run->supply ? run->supply->count : 0};
-    bool is_added = run->supply
-                        ? driven_add_batches(run, trainer) || fail_in_step(run, run->step + 1)
-                        : run_visit_batches(run, trainer, add_batch, &count);
-    if (!is_added || !settle(run, trainer))
+    Count count = {run, trainer};
+    if (!add_batches(&count) || !settle(run, trainer))
         return false;
     trainer->unsettled.step = run->step + 1;
     trainer->unsettled.samples = count.samples;
-    return stepper_update(&trainer->stepper, run->step + 1) || fail_in_step(run, run->step + 1);
+    return (stepper_update(&trainer->stepper, run->step + 1) || fail_in_step(run, run->step + 1)) &&
+           stepper_search(&trainer->stepper, add_batches, &count);
 }
 
 bool run_step(Training *run, Progress *progress)

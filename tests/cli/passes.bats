@@ -100,6 +100,10 @@ agrees() {
     agrees mlp "$IMAGES_28, $LABELS" "$CLASSIFY" "$ADAM"
 }
 
+@test "the passes keep the results of pinn" {
+    agrees pinn '"points": torch.rand(8, 2)' 'loss(output) = output.square().mean()' "$MOMENTUM"
+}
+
 @test "the passes keep the results of cnn" {
     agrees cnn "$IMAGES_28, $LABELS" "$CLASSIFY" "$MOMENTUM" args.width=16
 }

@@ -50,6 +50,12 @@ class Recipe:
     bias: bool = True  # Muon takes nothing but matrices
 
 
+SEARCHES = [
+    "LBFGS(0.5, max_iter=6, history_size=4)",
+    "LBFGS(line_search_fn='strong_wolfe')",
+    "LBFGS(0.01, 8, 30, line_search_fn='strong_wolfe')",
+    "LBFGS(30, 8, 20, tolerance_change=1e-4, line_search_fn='strong_wolfe')",
+]
 RECIPES = [
     Recipe(),
     Recipe("SGD(0.05, momentum=0.9, weight_decay=0.01)"),
@@ -244,10 +250,47 @@ def course(recipe: Recipe, tch: Path, scratch: Path) -> None:
     optimizer.step()
 
 
+def search(text: str, tch: Path, scratch: Path) -> None:
+    """L-BFGS takes PyTorch's path, in float64 since it magnifies rounding; and hands over to it."""
+    network = NETWORK.replace("float32", "float64").replace("bias", "dtype=torch.float64")
+    (scratch / "network.ini").write_text(network.replace("(3, 2)", "(3, 2).double()"))
+    torch.manual_seed(1)
+    x = torch.randn(3 * BATCH, 6).double()
+    target = x[:, :CLASSES].sin()
+    lines = f"loss = MSELoss()\noptimizer = {text}\nsteps = 2\n"
+    checkpoint = train(tch, scratch, scratch / "network.ini", {"x": x, "target": target}, lines)
+
+    def step(model: Any, optimizer: Any, number: int) -> None:
+        def closure() -> torch.Tensor:
+            optimizer.zero_grad()
+            loss = (model(x) - target).split(BATCH)[number].square().mean()
+            loss.backward()
+            return loss
+
+        optimizer.step(closure)
+
+    torch.manual_seed(0)
+    theirs, ours = (modelfile.build(modelfile.read(scratch / "network.ini")) for _ in range(2))
+    optimizer, resumed = (construct_optimizer(text, list(m.parameters())) for m in (theirs, ours))
+    for number in range(2):
+        step(theirs, optimizer, number)
+    assert_close(checkpoint["model"], theirs.state_dict(), "model")
+    for key in "func_evals", "n_iter", "old_dirs":
+        want = optimizer.state_dict()["state"][0][key]
+        assert_close(checkpoint["optimizer"]["state"][0][key], want, key)
+    ours.load_state_dict(checkpoint["model"])
+    resumed.load_state_dict(checkpoint["optimizer"])
+    step(theirs, optimizer, 2)
+    step(ours, resumed, 2)
+    assert_close(ours.state_dict(), theirs.state_dict(), "the model that PyTorch went on with")
+
+
 def checks() -> Iterator[tuple[str, Callable[[Path, Path], None]]]:
     for path in MODELS:
         if "train" not in modelfile.read(path):
             yield f"first weights of {path.stem}", partial(first_weights, path)
+    for text in SEARCHES:
+        yield text, partial(search, text)
     for recipe in RECIPES:
         title = " ".join(filter(None, [recipe.optimizer, recipe.scheduler, recipe.loss]))
         yield title, partial(course, recipe)

@@ -1,5 +1,6 @@
 /* The datasets whose files are arrays already: IDX and Tensors. */
 #include "data/spec.h"
+#include "io/format.h"
 #include "io/idx.h"
 #include "io/npz.h"
 
@@ -40,6 +41,10 @@ Dataset *dataset_of_tensors(Arena *arena, const File *file, const Inputs *inputs
     for (int i = 0; i < inputs->count; i++)
         keys[i] = inputs->items[i].name;
     keys[inputs->count] = TARGET;
+    if (format_of(file) == FORMAT_NPY) {
+        fail(error, "%s is one array; give an .npz file, whose keys name the inputs", file->name);
+        return NULL;
+    }
     NpzContents contents;
     if (!npz_read_keys(arena, file, ARRAY_ANY_ADDRESS, keys, &contents, error))
         return NULL;

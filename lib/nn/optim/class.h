@@ -16,6 +16,9 @@ typedef struct {
     double ns_coefficients[3];
     int64_t ns_steps;
     const char *adjust_lr_fn; /* NULL for None */
+    int64_t max_iter, max_eval, history_size;
+    double tolerance_grad, tolerance_change;
+    const char *line_search_fn; /* NULL for None */
     bool nesterov, amsgrad, centered, maximize, decoupled_weight_decay;
 } Options;
 
@@ -47,7 +50,7 @@ typedef struct {
     int rate_count;
     const char *carried_names[MAX_CARRIED];
     void (*find_rates)(const Options *options, int64_t step, double *rates);
-    void (*build)(Graph *g, Step *step);
+    void (*build)(Graph *g, Step *step); /* NULL for L-BFGS */
 } OptimizerClass;
 
 struct OptimizerSpec {

@@ -1,6 +1,6 @@
 /* What all optimisers share: groups, state slots, the step's graph and the state_dict. */
 #include "graph/complex.h"
-#include "nn/optim/class.h"
+#include "nn/optim/lbfgs.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,6 +35,7 @@ struct Optimizer {
     double base_lr;
     int64_t steps;
     Progress progress;
+    Lbfgs *lbfgs; /* NULL for the other classes */
 };
 
 bool optimizer_needs_whole_tensors(const OptimizerSpec *spec)
@@ -137,6 +138,25 @@ static void build_group(Graph *g, const OptimizerClass *method, const Group *gro
     }
 }
 
+bool optimizer_searches(const OptimizerSpec *spec)
+{
+    return !spec->optimizer_class->build;
+}
+
+static void start_search(Optimizer *optimizer, const Group *group, Error *error)
+{
+    Trainable *members = NEW_ARRAY(optimizer->arena, Trainable, group->members.count);
+    for (int i = 0; i < group->members.count; i++)
+        members[i] = group->members.items[i].trainable;
+    optimizer->lbfgs =
+        lbfgs_new(optimizer->arena, &group->spec.options, group->members.count, members, error);
+}
+
+bool optimizer_search(Optimizer *optimizer, double loss, Closure closure, Error *error)
+{
+    return lbfgs_step(optimizer->lbfgs, optimizer->groups.items->rates[0], loss, closure, error);
+}
+
 void optimizer_build(Optimizer *optimizer, Graph *g, Value *proceed)
 {
     int64_t rate_count = optimizer->method->rate_count;
@@ -146,7 +166,10 @@ void optimizer_build(Optimizer *optimizer, Graph *g, Value *proceed)
         Value *rates = graph_input(g, text_format(g->arena, "rates_%d", g->inputs.count),
                                    tensor_type(&optimizer->inputs[i]));
         add_state(optimizer, group, g->error);
-        build_group(g, optimizer->method, group, rates, proceed);
+        if (optimizer_searches(&group->spec))
+            start_search(optimizer, group, g->error);
+        else
+            build_group(g, optimizer->method, group, rates, proceed);
     }
 }
 
@@ -170,6 +193,8 @@ void optimizer_retreat(Optimizer *optimizer)
 void optimizer_restart(Optimizer *optimizer)
 {
     optimizer->steps = 0;
+    if (optimizer->lbfgs)
+        lbfgs_load(optimizer->lbfgs, NULL, NULL);
 }
 
 /* ---- Schedules ---- */
@@ -248,6 +273,8 @@ static Document *save_member(Arena *arena, const Optimizer *optimizer, const Gro
                              const Member *member)
 {
     const OptimizerClass *method = optimizer->method;
+    if (optimizer->lbfgs)
+        return member == group->members.items ? lbfgs_save(arena, optimizer->lbfgs) : NULL;
     bool stepped = member->has_state && optimizer->steps > 0;
     if (!stepped && !method->starts_with_state)
         return NULL;
@@ -359,6 +386,8 @@ bool optimizer_load(Optimizer *optimizer, const Document *state_dict, Error *err
     if (!state)
         return fail(error, "the optimizer's state_dict has no \"state\"");
     optimizer->steps = 0;
+    if (optimizer->lbfgs)
+        return lbfgs_load(optimizer->lbfgs, find_member(state, 0), error);
     if (state->entries.count == 0)
         return true;
     int64_t index = 0;

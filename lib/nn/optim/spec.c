@@ -22,6 +22,7 @@ typedef enum {
     OPTION_REALS,     /* one number, or a tuple of as many as the field holds */
     OPTION_NONE_REAL, /* the same, but the first may be None */
     OPTION_COUNT,
+    OPTION_NONE_COUNT, /* the class puts a count in place of None */
     OPTION_BOOL,
     OPTION_WORD, /* or None */
     /* These choose among PyTorch's implementations, so they are saved at their defaults. */
@@ -61,6 +62,12 @@ static const Option options[] = {
     {"ns_coefficients", OPTION_REALS, AT(ns_coefficients), &any},
     {"ns_steps", OPTION_COUNT, AT(ns_steps)},
     {"adjust_lr_fn", OPTION_WORD, AT(adjust_lr_fn)},
+    {"max_iter", OPTION_COUNT, AT(max_iter)},
+    {"max_eval", OPTION_NONE_COUNT, AT(max_eval)},
+    {"tolerance_grad", OPTION_REALS, AT(tolerance_grad), &any},
+    {"tolerance_change", OPTION_REALS, AT(tolerance_change), &any},
+    {"history_size", OPTION_COUNT, AT(history_size)},
+    {"line_search_fn", OPTION_WORD, AT(line_search_fn)},
     {"nesterov", OPTION_BOOL, AT(nesterov)},
     {"amsgrad", OPTION_BOOL, AT(amsgrad)},
     {"centered", OPTION_BOOL, AT(centered)},
@@ -127,7 +134,8 @@ static void read_option(Arguments *a, const Option *option, Options *into)
     void *field = (char *)into + option->offset;
     if (option->range)
         read_reals(a, option, field);
-    else if (option->kind == OPTION_COUNT)
+    else if (option->kind == OPTION_COUNT ||
+             (option->kind == OPTION_NONE_COUNT && arg_given(a, option->name)))
         *(int64_t *)field = arg_int_from(a, option->name, 0);
     else if (option->kind == OPTION_BOOL)
         *(bool *)field = arg_bool(a, option->name);
@@ -207,7 +215,7 @@ static Document *save_option(Arena *arena, const Option *option, const Options *
     const void *field = (const char *)from + option->offset;
     if (option->range)
         return save_reals(arena, field, real_count(option));
-    if (option->kind == OPTION_COUNT)
+    if (option->kind == OPTION_COUNT || option->kind == OPTION_NONE_COUNT)
         return document_int(arena, *(const int64_t *)field);
     if (option->kind == OPTION_WORD && *(const char *const *)field)
         return document_string(arena, *(const char *const *)field);

@@ -111,6 +111,7 @@ static Program *compile_gradients(Stepper *stepper, const Model *model, const Re
     if (job->team)
         stepper->weight =
             graph_mul(g, stepper->weight, graph_slot(g, store_presence(model->store)));
+    g->outputs.items[0].value = objective->loss; /* a search needs all its digits */
     Value *weight = tally_add(&stepper->tally, g, stepper->weight, job->team);
     Blend blend = total ? bucket_blend(g, total, weight, stepper->tally.is_summed) : (Blend){0};
     Value *minimised =
@@ -170,11 +171,24 @@ static bool start_schedule(Stepper *stepper, int64_t total_steps)
     return fail_at(stepper->job->error, phase->scheduler_place, "%s", fault.message);
 }
 
+static bool check_search(const Recipe *recipe, const Phase *phase, Error *error)
+{
+    const char *key = section_entry(phase->groups, "groups")              ? "groups"
+                      : phase->largest_norm > 0                           ? "clip_grad_norm"
+                      : recipe->arithmetic.precision == PRECISION_FLOAT16 ? "precision = float16"
+                                                                          : NULL;
+    return !key || !optimizer_searches(phase->optimizer) ||
+           fail_at(error, phase->section->place,
+                   "LBFGS cannot go with %s; leave that out, or choose another optimizer", key);
+}
+
 bool stepper_init(Stepper *stepper, Model *model, const Recipe *recipe, const Phase *phase,
                   const Objective *objective)
 {
     Job *job = model->job;
     *stepper = (Stepper){job, phase};
+    if (!check_search(recipe, phase, job->error))
+        return false;
     stepper->tally = tally_new(model->store, objective->graph->outputs.count,
                                loss_is_summed(phase->loss), recipe->accumulate > 1);
     if (recipe->arithmetic.precision == PRECISION_FLOAT16)

@@ -32,6 +32,9 @@ bool stepper_add_batch(Stepper *stepper, const Tensor *batch);
 /* Ends step number `step`, counted from 1, and moves the schedule on. The update is made unless the
  * tally has no weight, the loss is not finite, or float16 gradients have overflowed. */
 bool stepper_update(Stepper *stepper, int64_t step);
+/* Comes after stepper_update, and does nothing unless the optimiser searches. `add_batches` adds
+ * the step's batches again. The step reports the loss that it began with. */
+bool stepper_search(Stepper *stepper, bool (*add_batches)(void *context), void *context);
 /* Waits for the last update and reads its tally. It must come once before the next update, and may
  * come after the next step's batches. */
 bool stepper_settle(Stepper *stepper);
