@@ -123,6 +123,13 @@ $(BUILD)/generated/operator_list.h: $(sort $(wildcard lib/onnx/operators/*.ini l
 	   echo '#define OPERATOR_TEXT' $$(echo '[args]' | $(UNWRAP) - $(filter %.ini,$^) | \
 	       od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'); } >$@
 
+# So is a part of PyTorch's vocabulary.
+$(BUILD)/objects/lib/nn/library.o: $(BUILD)/generated/library_texts.h
+$(BUILD)/generated/library_texts.h: $(sort $(wildcard lib/nn/library/*.ini))
+	@mkdir -p $(@D)
+	@for file in $^; do echo "#define TEXT_$$(basename $$file .ini)" \
+	    $$($(UNWRAP) $$file | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'); done >$@
+
 # The modules and the program hand each other structs, so they must agree on these headers.
 $(addprefix $(BUILD)/objects/lib/tensor/,device.o team.o): $(BUILD)/generated/interface.h
 $(BUILD)/generated/interface.h: $(sort $(wildcard lib/base/*.[ch] lib/tensor/*.h))

@@ -5,6 +5,7 @@
 #include "graph/decompose.h"
 #include "graph/ops.h"
 #include "graph/rewrite.h"
+#include "tensor/check.h"
 #include "tensor/complex.h"
 
 typedef struct {
@@ -164,6 +165,7 @@ static Value *apply_rule(Mapping *m, const Node *node)
         {&op_elementwise, map_elementwise},
         {&op_cast, map_elementwise},
         {&op_detach, map_elementwise},
+        {&op_check, map_elementwise},
         {&op_reshape, map_new_shape},
         {&op_expand, map_new_shape},
         {&op_permute, map_permute},

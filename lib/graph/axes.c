@@ -1,6 +1,7 @@
 /* One rule for each kind of op. An op with none mixes everything. */
 #include "graph/axes.h"
 
+#include "tensor/check.h"
 #include "tensor/complex.h"
 #include "tensor/quantized.h"
 
@@ -110,6 +111,7 @@ static Rule *rule_of(const Op *op)
         {&op_elementwise, broadcast_axis},
         {&op_cast, broadcast_axis},
         {&op_detach, broadcast_axis},
+        {&op_check, broadcast_axis},
         {&op_expand, broadcast_axis},
         {&op_permute, permuted_axis},
         {&op_reshape, reshaped_axis},

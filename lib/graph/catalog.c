@@ -2,6 +2,7 @@
 #include "graph/catalog.h"
 
 #include "graph/control.h"
+#include "tensor/check.h"
 #include "tensor/complex.h"
 #include "tensor/custom.h"
 #include "tensor/quantized.h"
@@ -13,6 +14,7 @@ const Op *const all_ops[] = {
     &op_reshape, &op_expand, &op_permute, &op_slice, &op_concat, &op_size, &op_arange,
 
     &op_index_select, &op_index_add, &op_index_put, &op_index_reduce, &op_argsort, &op_cumsum,
+    &op_check,
 
     &op_view_as_real, &op_view_as_complex,
 

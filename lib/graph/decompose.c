@@ -6,6 +6,7 @@
 #include "graph/ops.h"
 #include "graph/quantized.h"
 #include "graph/recurrence.h"
+#include "tensor/check.h"
 
 #include <math.h>
 
@@ -21,6 +22,13 @@ static Value *inverse_deviation(Graph *g, const Node *node, Value *variance)
 {
     double eps = ((const NormAttributes *)node->attributes)->eps;
     return graph_unary(g, SCALAR_RSQRT, graph_shift(g, variance, eps));
+}
+
+/* Where it fails, it asks for a second element of a vector that has one. */
+DECOMPOSITION(check)
+{
+    Value *fails = graph_cast(g, graph_unary(g, SCALAR_NOT, in[0]), DTYPE_INT64);
+    out[0] = graph_index_select(g, graph_full(g, SHAPE(dim_of(1)), DTYPE_BOOL, 1), 0, fails);
 }
 
 /* ---- Softmax and cross-entropy ---- */
@@ -241,6 +249,7 @@ Decomposition *decomposition_of(const Op *op)
         {&op_cache_rows, decompose_cache_rows},
         {&op_cached_attention, decompose_cached_attention},
         {&op_adam, adam},
+        {&op_check, check},
     };
     for (int i = 0; i < COUNT_OF(table); i++)
         if (table[i].op == op)

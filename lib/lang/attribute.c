@@ -47,6 +47,8 @@ bool attribute_find(Interpreter *in, Object owner, const char *name, Object *fou
         return module_find(in, owner.module, name, found);
     if (owner.kind == OBJECT_NAMESPACE)
         return space_get(in, owner.space, name, found);
+    if (instance_class_name(owner))
+        return instance_find(in, owner, name, found);
     if (is_class(owner) && owner.function->row) /* a static method */
         return space_get(in, text_format(in->arena, "torch.nn.%s", owner.function->name), name,
                          found);
@@ -66,6 +68,8 @@ static const char *title_of(Interpreter *in, Object owner)
 {
     if (owner.kind == OBJECT_NAMESPACE)
         return owner.space;
+    if (instance_class_name(owner))
+        return instance_class_name(owner);
     return is_class(owner) ? owner.function->name : object_describe(in, owner);
 }
 

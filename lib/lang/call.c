@@ -142,6 +142,8 @@ Object call_object(Interpreter *in, Object callee, Passed passed)
         result = callers[callee.function->kind](in, callee.function, passed);
     else if (callee.kind == OBJECT_MODULE)
         result = module_call(in, callee.module, passed);
+    else if (instance_class_name(callee) && instance_find(in, callee, "_call", &result))
+        result = call_object(in, result, passed);
     else if (callee.kind == OBJECT_NAMESPACE && text_equal(callee.space, TENSOR_SPACE) &&
              native_find(in, "torch", "FloatTensor")) /* torch.Tensor is a class too */
         result = call_native(in, native_find(in, "torch", "FloatTensor"), passed);

@@ -25,6 +25,19 @@ void interpreter_seed(Interpreter *in, uint64_t seed);
 /* Adds or replaces a bare name, such as total_steps. An arg of that name hides it. */
 void interpreter_define(Interpreter *in, const char *name, Object value);
 
+/* Functions in [args], and classes, for each namespace of a list that spaces separate. The text is
+ * parsed when a name is first sought there. It sees its first namespace's names and the built-in
+ * ones, but not the config's, and its errors and nodes have the place of its caller.
+ *
+ * Its classes make plain objects, not modules. The fields are the parameters and the variables of
+ * `init()`; a key with no parentheses is a property; and `inherits = Name` adds that class's
+ * properties and methods. */
+typedef struct {
+    const char *spaces, *text;
+} LibraryText;
+
+void interpreter_register_library(Interpreter *in, const LibraryText *text);
+
 /* Records a usage error at the current place, and returns None. */
 Object interpreter_fail(Interpreter *in, const char *format, ...) PRINTF_LIKE(2);
 

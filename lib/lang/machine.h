@@ -46,7 +46,17 @@ typedef struct Scope {
     struct Scope *parent;
     Module *module; /* whose attributes are names here, and hide the variables */
     LIST(Keyword) variables;
+    const char *library; /* in the outermost scope of a library, its namespace */
 } Scope;
+
+typedef struct {
+    const LibraryText *text;
+    Config *config; /* NULL until it is used */
+    Scope *scope;
+} Library;
+
+/* The file of every place in a library. */
+extern const char library_file[];
 
 typedef struct {
     int64_t steps_left;
@@ -68,6 +78,7 @@ struct Interpreter {
     int module_depth;
     const char *running; /* the path of the innermost module that is being called; may be NULL */
     LIST(Table) tables;
+    LIST(Library) libraries;
     Map natives;    /* Function, by "space.name" */
     Map globals;    /* Global: the classes and args, by name */
     Scope defined;  /* by interpreter_define */
@@ -121,7 +132,8 @@ static inline bool is_tracing(const Interpreter *in)
 
 static inline void set_place(Interpreter *in, Place place)
 {
-    in->stage.g->place = place;
+    if (place.file != library_file)
+        in->stage.g->place = place;
 }
 
 /* These two are false once there has been an error. After a true `descend`, call `ascend`. */
@@ -160,6 +172,9 @@ void globals_evaluate(Interpreter *in);
 bool is_global(const Interpreter *in, const char *name);
 /* "; CURE" for a name of Python or a path in PyTorch that the language lacks; else NULL. */
 const char *absence_hint(const char *name);
+Object class_of_section(Interpreter *in, Scope *scope, const Section *section);
+/* NULL when this very scope lacks it. */
+Object *scope_variable(const Scope *scope, const char *name);
 Scope *scope_new(Interpreter *in, Scope *parent);
 void scope_set(Interpreter *in, Scope *scope, const char *name, Object value);
 /* A NULL scope holds only the global names. */
@@ -177,6 +192,17 @@ Object native_bind(Interpreter *in, const Function *native, Object receiver);
 bool space_get(Interpreter *in, const char *space, const char *name, Object *found);
 void space_offer(Interpreter *in, const char *space, Suggestion *nearest);
 void table_offer(Interpreter *in, const Native *rows, Suggestion *nearest);
+
+/* ---- library.c ---- */
+
+bool library_get(Interpreter *in, const char *space, const char *name, Object *found);
+void library_offer(Interpreter *in, const char *space, Suggestion *nearest);
+Object instance_new(Interpreter *in, const Function *class, Passed passed);
+/* NULL for an object that no library's class made. */
+const char *instance_class_name(Object object);
+bool instance_is_a(Interpreter *in, Object object, const Function *class);
+/* A field, a property's value or a method; or for `_name`, the name of the class. */
+bool instance_find(Interpreter *in, Object object, const char *name, Object *found);
 
 /* ---- expression.c, statement.c ---- */
 

@@ -99,6 +99,8 @@ static void check_methods(Interpreter *in, const Section *section)
 
 Object module_construct(Interpreter *in, const Function *class, Passed passed)
 {
+    if (class->scope)
+        return instance_new(in, class, passed);
     const Section *section = class->section;
     Scope *scope = scope_for_call(in, class, passed);
     if (!scope)

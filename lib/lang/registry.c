@@ -157,7 +157,7 @@ bool space_get(Interpreter *in, const char *space, const char *name, Object *fou
         if (step && length == strlen(name) && text_starts_with(step, name))
             found->space = space ? text_format(in->arena, "%s.%s", space, name) : name;
     }
-    return spend(in, STEPS_PER_CALL) && found->space;
+    return spend(in, STEPS_PER_CALL) && (found->space || library_get(in, space, name, found));
 }
 
 static void offer_row(Interpreter *in, const Native *row, Suggestion *nearest)
@@ -176,6 +176,7 @@ void space_offer(Interpreter *in, const char *space, Suggestion *nearest)
 {
     for (int i = 0; !space && i < COUNT_OF(aliases); i++)
         suggestion_offer(nearest, aliases[i].alias);
+    library_offer(in, space, nearest);
     LIST_EACH (table, &in->tables) {
         size_t length;
         const char *step = step_towards(table, space, &length);

@@ -10,7 +10,7 @@ typedef struct {
     Object value;
 } Global;
 
-static Object *variable(const Scope *scope, const char *name)
+Object *scope_variable(const Scope *scope, const char *name)
 {
     LIST_EACH (each, &scope->variables)
         if (text_equal(each->name, name))
@@ -37,12 +37,12 @@ void globals_declare(Interpreter *in)
     }
 }
 
-static Object class_of_section(Interpreter *in, const Section *section)
+Object class_of_section(Interpreter *in, Scope *scope, const Section *section)
 {
     const Syntax *parameters =
         section->parameters.text ? tree_of(in, &section->parameters, parse_signature) : NULL;
     return object_function(in, (Function){FUNCTION_CLASS, section->name,
-                                          signature_new(in, NULL, parameters), .section = section});
+                                          signature_new(in, scope, parameters), .scope = scope, .section = section});
 }
 
 static Object global_value(Interpreter *in, Global *global, const char *name)
@@ -53,7 +53,7 @@ static Object global_value(Interpreter *in, Global *global, const char *name)
         Stage stage = suspend_trace(in);
         global->state = GLOBAL_BUSY;
         global->value = global->entry ? interpreter_evaluate(in, global->entry)
-                                      : class_of_section(in, global->section);
+                                      : class_of_section(in, NULL, global->section);
         global->state = failed(in->error) ? GLOBAL_WAITING : GLOBAL_READY;
         in->stage = stage;
     }
@@ -74,7 +74,7 @@ void interpreter_define(Interpreter *in, const char *name, Object value)
 
 bool is_global(const Interpreter *in, const char *name)
 {
-    return map_get(&in->globals, name) || variable(&in->defined, name);
+    return map_get(&in->globals, name) || scope_variable(&in->defined, name);
 }
 
 /* ---- Scopes ---- */
@@ -90,7 +90,7 @@ Scope *scope_new(Interpreter *in, Scope *parent)
 void scope_set(Interpreter *in, Scope *scope, const char *name, Object value)
 {
     spend(in, 1 + scope->variables.count / BYTES_PER_STEP);
-    Object *old = variable(scope, name);
+    Object *old = scope_variable(scope, name);
     if (old)
         *old = value;
     else
@@ -171,20 +171,23 @@ static Object refuse_name(Interpreter *in, const Scope *scope, const char *name)
 
 Object scope_get(Interpreter *in, Scope *scope, const char *name)
 {
+    Object found;
     for (const Scope *each = scope; each && spend(in, 1 + each->variables.count / BYTES_PER_STEP);
          each = each->parent) {
         const Object *value = each->module ? module_own(each->module, name) : NULL;
-        value = value ? value : variable(each, name);
+        value = value ? value : scope_variable(each, name);
         if (value)
             return *value;
+        if (each->library &&
+ (library_get(in, each->library, name, &found) || space_get(in, NULL, name, &found)))
+            return found;
     }
     Global *global = map_get(&in->globals, name);
     if (global)
         return global_value(in, global, name);
-    const Object *defined = variable(&in->defined, name);
+    const Object *defined = scope_variable(&in->defined, name);
     if (defined)
         return *defined;
-    Object found;
     Module *module = enclosing_module(scope);
     if (space_get(in, NULL, name, &found) || (module && module_find(in, module, name, &found)))
         return found;

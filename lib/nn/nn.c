@@ -17,4 +17,6 @@ void nn_register(Interpreter *in)
     for (int i = 0; families[i]; i++)
         for (const Table *table = families[i]; table->rows; table++)
             interpreter_register(in, table->spaces, table->rows, NULL);
+    for (const LibraryText *library = libraries; library->text; library++)
+        interpreter_register_library(in, library);
 }

@@ -5,6 +5,9 @@
 #include "lang/interpreter.h"
 #include "nn/scheduler.h"
 
+/* The parts that are written in the language, ended by {0}. */
+extern const LibraryText libraries[];
+
 /* Adds all of it to a new interpreter. */
 void nn_register(Interpreter *in);
 /* Adds the custom ops that there are now, under torch.ops. The arena must outlive it. */

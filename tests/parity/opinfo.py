@@ -53,7 +53,7 @@ GRADIENT_SAMPLES = {torch.float64: 16, torch.complex128: 3}
 
 # The ops that are not counted, by the reason.
 LEFT_OUT = {
-    "other namespaces": "linalg.* fft.* special.* signal.* sparse.* masked.*",
+    "other namespaces": "linalg.* fft.* signal.* sparse.*",
     "linear algebra and transforms under torch itself": """
         cholesky* geqrf lu lu_* ormqr qr svd* pca_lowrank pinverse logdet matrix_exp
         triangular_solve norm.nuc stft istft to_sparse""",
@@ -144,8 +144,8 @@ class Call:
             self.text = f"torch.where({words[1]}, {words[0]}, {words[2]})"
         elif "embedding" in op.name and "loss" not in op.name:  # the weight comes first
             self.text = f"torch.{op.name}({', '.join([words[1], words[0], *words[2:]])})"
-        elif op.name == "polygamma":
-            self.text = f"torch.polygamma({words[1]}, {words[0]})"
+        elif op.name in ("polygamma", "special.polygamma"):
+            self.text = f"torch.{op.name}({words[1]}, {words[0]})"
         elif op.name == "einsum":
             self.text = f"torch.einsum({words[1]}, {words[0]})"
         elif callable(owner):

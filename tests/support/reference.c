@@ -3,6 +3,7 @@
 
 #include "runtime/plan.h"
 #include "support/unit.h"
+#include "tensor/check.h"
 #include "tensor/quantized.h"
 
 #include <math.h>
@@ -378,15 +379,27 @@ REFERENCE(dequantize)
 }
 
 const Reference basic_references[] = {
-    {&op_elementwise, elementwise}, {&op_cast, same_elements},
-    {&op_detach, same_elements},    {&op_reduce, reduce},
-    {&op_reshape, same_elements},   {&op_expand, expand},
-    {&op_permute, permute},         {&op_slice, slice},
-    {&op_concat, concat},           {&op_size, size},
-    {&op_arange, arange},           {&op_index_select, index_select},
-    {&op_index_add, place},         {&op_index_put, place},
-    {&op_index_reduce, place},      {&op_argsort, argsort},
-    {&op_cumsum, cumsum}, {&op_quantize, quantize}, {&op_dequantize, dequantize}, {0},
+    {&op_elementwise, elementwise},
+    {&op_cast, same_elements},
+    {&op_detach, same_elements},
+    {&op_reduce, reduce},
+    {&op_reshape, same_elements},
+    {&op_expand, expand},
+    {&op_permute, permute},
+    {&op_slice, slice},
+    {&op_concat, concat},
+    {&op_size, size},
+    {&op_arange, arange},
+    {&op_index_select, index_select},
+    {&op_index_add, place},
+    {&op_index_put, place},
+    {&op_index_reduce, place},
+    {&op_argsort, argsort},
+    {&op_check, same_elements},
+    {&op_cumsum, cumsum},
+    {&op_quantize, quantize},
+    {&op_dequantize, dequantize},
+    {0},
 };
 
 /* ---- The walk ---- */

@@ -1,6 +1,7 @@
 /* The manual's list of names is made from the tables. `make reference` writes it again. */
 #include "base/file.h"
 #include "nn/family.h"
+#include "nn/nn.h"
 #include "support/unit.h"
 
 #include <stdlib.h>
@@ -10,9 +11,9 @@
 #define PAGE "man/tch-nn.7"
 #define FIRST_MADE_LINE ".\\\" What follows is made by `make reference`.\n"
 
-static bool lists(const Table *table, const char *space)
+static bool lists(const char *spaces, const char *space)
 {
-    return strstr(text_format(arena, " %s ", table->spaces), text_format(arena, " %s ", space));
+    return strstr(text_format(arena, " %s ", spaces), text_format(arena, " %s ", space));
 }
 
 static int by_name(const void *a, const void *b)
@@ -44,17 +45,44 @@ static Words all_spaces(void)
         for (const Table *table = families[i]; table->rows; table++)
             for (char *rest = text_copy(arena, table->spaces); rest;)
                 add_once(&spaces, strsep(&rest, " "));
+    for (const LibraryText *library = libraries; library->text; library++)
+        add_once(&spaces, text_slice(arena, library->spaces, strcspn(library->spaces, " ")));
     return sorted(spaces);
+}
+
+static void add_written(Words *names, const char *name, Source parameters)
+{
+    if (name[0] != '_')
+        add_once(names, parameters.text ? text_format(arena, "%s(%s)", name, parameters.text) : name);
+}
+
+/* The functions and classes that are written in the language. */
+static Words written_in(const char *space)
+{
+    Words names = {0};
+    for (const LibraryText *library = libraries; library->text; library++) {
+        const Config *config = config_parse(arena, library->spaces, library->text, error);
+        assert_non_null(config);
+        for (int i = 0; lists(library->spaces, space) && i < config->sections.count; i++) {
+            const Section *section = config->sections.items[i];
+            if (section_is_module(section))
+                add_written(&names, section->name, section->parameters);
+            else
+                LIST_EACH (entry, &section->entries)
+                    add_written(&names, (*entry)->key, (*entry)->parameters);
+        }
+    }
+    return names;
 }
 
 /* The signatures in a namespace. Those that torch has too are given there, and only named here. */
 static void add_section(Text *page, const char *space)
 {
-    Words own = {0}, shared = {0};
+    Words own = written_in(space), shared = {0};
     for (int i = 0; families[i]; i++) {
         for (const Table *table = families[i]; table->rows; table++) {
-            bool repeats = !text_equal(space, IN_TORCH) && lists(table, IN_TORCH);
-            for (const Native *row = table->rows; lists(table, space) && row->signature; row++) {
+            bool repeats = !text_equal(space, IN_TORCH) && lists(table->spaces, IN_TORCH);
+            for (const Native *row = table->rows; lists(table->spaces, space) && row->signature; row++) {
                 const char *text = row->signature, *note = strstr(text, " -> ");
                 size_t length = repeats ? strcspn(text, "( ")
                                 : note  ? (size_t)(note - text)

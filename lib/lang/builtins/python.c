@@ -266,6 +266,8 @@ static bool is_instance(Arguments *a, Object object, Object class)
         object_refuse(a->in, class, "the second argument of isinstance", "a class");
         return false;
     }
+    if (instance_class_name(object))
+        return instance_is_a(a->in, object, class.function);
     const Native *row = class.function->row;
     if (object.kind == OBJECT_MODULE)
         return object.module->section == class.function->section &&

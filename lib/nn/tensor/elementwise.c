@@ -239,7 +239,11 @@ static const Native functions[] = {
     {0},
 };
 
-static const Native torch_functions[] = {{"polygamma(n, input)", polygamma, SCALAR_POLYGAMMA}, {0}};
+static const Native torch_functions[] = {
+{"polygamma(n, input)", polygamma, SCALAR_POLYGAMMA},
+{"_bessel_i(n, input)", of_order, SCALAR_BESSEL_I},
+{0},
+};
 static const Native methods[] = {{"polygamma(input, n)", polygamma, SCALAR_POLYGAMMA}, {0}};
 
 const Table elementwise_tables[] = {
