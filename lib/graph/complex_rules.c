@@ -1,9 +1,6 @@
 /* The rule by which each op on complex values is spelt on their parts. */
 #include "graph/complex_rules.h"
 
-#include "graph/control.h"
-#include "tensor/complex.h"
-
 typedef Value *Part(Graph *g, Value *z);
 
 Value *complex_refuse(Graph *g, const char *name)
@@ -96,8 +93,7 @@ static Value *spell_reduce(Graph *g, const Node *node)
 /* Whether each input that is not an index or a condition has the dtype. */
 static bool check_dtypes(Graph *g, const Node *node, DType dtype)
 {
-    bool takes_indices =
-        node->op == &op_index_select || node->op == &op_index_add || node->op == &op_index_put;
+    bool takes_indices = node->op == &op_index_add || node->op == &op_index_put;
     bool has_condition =
         node->op == &op_elementwise &&
         ((const ElementwiseAttributes *)node->attributes)->function == SCALAR_WHERE;
@@ -118,16 +114,20 @@ Value *complex_spelling(Graph *g, const Node *node)
         const Op *op;
         Value *(*spell)(Graph *g, const Node *node);
     } rules[] = {
-        {&op_elementwise, spell_elementwise}, {&op_reduce, spell_reduce},
-        {&op_concat, spell_linear},           {&op_index_select, spell_linear},
-        {&op_index_add, spell_linear},        {&op_index_put, spell_linear},
-        {&op_cumsum, spell_linear},           {&op_matmul, spell_bilinear},
-        {&op_conv, spell_bilinear},           {&op_conv_input_gradient, spell_bilinear},
+        {&op_elementwise, spell_elementwise},
+        {&op_reduce, spell_reduce},
+        {&op_concat, spell_linear},
+        {&op_index_add, spell_linear},
+        {&op_index_put, spell_linear},
+        {&op_cumsum, spell_linear},
+        {&op_matmul, spell_bilinear},
+        {&op_conv, spell_bilinear},
+        {&op_conv_input_gradient, spell_bilinear},
     };
     const Op *op = node->op;
     if (op == &op_cast)
         return node->inputs[0] ? spell_cast(g, node) : NULL;
-    if (op->is_view || op == &op_view_as_real || op == &op_cond || op == &op_scan)
+    if (op_only_moves(op))
         return NULL;
     DType dtype = DTYPE_COMPLEX64;
     for (int i = 0; i < node->input_count; i++)

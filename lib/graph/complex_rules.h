@@ -2,6 +2,15 @@
 #pragma once
 
 #include "graph/complex.h"
+#include "graph/control.h"
+#include "tensor/complex.h"
+
+/* Such an op takes complex values as they are. */
+static inline bool op_only_moves(const Op *op)
+{
+    return op->is_view || op == &op_index_select || op == &op_view_as_real || op == &op_cond ||
+           op == &op_scan;
+}
 
 /* The node's result, built of ops on the parts; or NULL if the node can stand as it is. */
 Value *complex_spelling(Graph *g, const Node *node);

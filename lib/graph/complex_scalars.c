@@ -186,8 +186,7 @@ static Value *power(Graph *g, Scalar function, Value *const *z)
     Value *is_zero = graph_unary(g, SCALAR_NOT, z[0]);
     Value *vanishes = graph_binary(g, SCALAR_AND, is_zero,
                                    graph_less(g, graph_scalar(g, 0), graph_real(g, z[1])));
-    Value *is_one = graph_binary(g, SCALAR_AND, is_zero, graph_unary(g, SCALAR_NOT, z[1]));
-    Value *base = replaced(g, z[0], graph_binary(g, SCALAR_OR, vanishes, is_one), 1);
+    Value *base = replaced(g, z[0], vanishes, 1);
     Value *y = graph_unary(g, SCALAR_EXP, graph_mul(g, z[1], graph_unary(g, SCALAR_LOG, base)));
     return replaced(g, y, vanishes, 0);
 }

@@ -1,7 +1,5 @@
 /* What stands in for the parts of the library that libtch-mobile goes without. */
 #include "graph/complex_rules.h"
-#include "graph/control.h"
-#include "tensor/complex.h"
 #include "tensor/cpu/cpu.h"
 #include "tensor/custom.h"
 
@@ -18,8 +16,7 @@ const Kernel collective_kernels[] = {{0}};
 /* Bytecode holds complex arithmetic spelt out already, so only views and copies are left. */
 Value *complex_spelling(Graph *g, const Node *node)
 {
-    if (node->op->is_view || node->op == &op_view_as_real || node->op == &op_cast ||
-        node->op == &op_cond || node->op == &op_scan)
+    if (op_only_moves(node->op) || node->op == &op_cast)
         return NULL;
     return graph_fail(g, "%s does not take complex numbers", node->op->name);
 }

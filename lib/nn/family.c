@@ -1,6 +1,7 @@
 /* The helpers that the families share. */
 #include "nn/family.h"
 
+#include "graph/complex.h"
 #include "nn/formulas.h"
 
 #include <math.h>
@@ -103,7 +104,8 @@ Value *arg_indices(Arguments *a, const char *name)
 Value *arg_input_as_dtype(Arguments *a)
 {
     Value *x = arg_tensor(a, "input");
-    return graph_cast(a->g, x, arg_dtype(a, "dtype", x->type.dtype));
+    DType dtype = arg_dtype(a, "dtype", x->type.dtype);
+    return graph_cast(a->g, dtype_is_float(dtype) ? graph_real(a->g, x) : x, dtype);
 }
 
 Value *arg_batched_input(Arguments *a, int spatial_rank)

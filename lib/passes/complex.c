@@ -22,22 +22,17 @@ static const Node *stack_of(const Value *pairs)
     return fits ? concat : NULL;
 }
 
-static Value *reshaped(Graph *g, Value *x, Shape shape)
+/* The view or the selection that a node takes of complex numbers, taken of their pairs. */
+static Value *view_of_pairs(Graph *g, const Node *node, Value *const *inputs)
 {
-    while (value_made_by(x, &op_reshape))
-        x = x->node->inputs[0];
-    return graph_reshape(g, x, shape);
-}
-
-/* The view that a node takes of complex numbers, taken of their pairs. */
-static Value *view_of_pairs(Graph *g, const Node *node, Value *pairs)
-{
+    Value *pairs = pairs_of(g, inputs[0]), *indices = node->input_count > 1 ? inputs[1] : NULL;
     const Node *stack = stack_of(pairs);
     if (stack) {
         Value *parts[2];
         for (int i = 0; i < 2; i++) {
-            Value *part = reshaped(g, stack->inputs[i], node->inputs[0]->type.shape);
-            parts[i] = graph_apply(g, node->op, node->attributes, VALUES(part));
+            Value *part = graph_reshape(g, stack->inputs[i], node->inputs[0]->type.shape);
+            parts[i] = graph_apply(g, node->op, node->attributes, node->input_count,
+                                   (Value *[]){part, indices});
         }
         return graph_stack(g, -1, 2, parts);
     }
@@ -50,20 +45,23 @@ static Value *view_of_pairs(Graph *g, const Node *node, Value *pairs)
     }
     bool takes_shape = node->op == &op_reshape || node->op == &op_expand;
     return graph_apply(g, node->op, takes_shape ? &(ShapeAttributes){shape} : node->attributes,
-                       VALUES(pairs));
+                       node->input_count, (Value *[]){pairs, indices});
 }
 
-/* A shorter way to the result of a node with the one input `x`; or NULL. */
-static Value *shortcut(Graph *g, const Node *node, Value *x)
+/* A shorter way to the result of a node; or NULL. */
+static Value *shortcut(Graph *g, const Node *node, Value *const *inputs)
 {
+    Value *x = inputs[0];
     const Value *y = node->outputs[0];
     if (node->op == &op_view_as_real)
         return pairs_of(g, x);
-    if (node->op->is_view && value_is_complex(x) && value_rank(x) < MAX_RANK &&
-        value_rank(y) < MAX_RANK)
-        return graph_view_as_complex(g, view_of_pairs(g, node, pairs_of(g, x)));
+    if (node->op == &op_cast && value_is_complex(x)) /* Only a copy is left unspelt. */
+        return x;
+    if ((node->op->is_view || node->op == &op_index_select) && value_is_complex(x) &&
+        value_rank(x) < MAX_RANK && value_rank(y) < MAX_RANK)
+        return graph_view_as_complex(g, view_of_pairs(g, node, inputs));
     if (node->op == &op_reshape)
-        return reshaped(g, x, y->type.shape);
+        return graph_reshape(g, x, y->type.shape);
     const SliceAttributes *slice = node->op == &op_slice ? node->attributes : NULL;
     bool picks_part = slice && stack_of(x) && slice->axis == value_rank(x) - 1 &&
                       dim_is(slice->length, 1) && dim_is_known(slice->start);
@@ -73,7 +71,9 @@ static Value *shortcut(Graph *g, const Node *node, Value *x)
 static void dissolve_node(Rewrite *rewrite, const Node *node)
 {
     Value **inputs = rewrite_inputs(rewrite, node);
-    Value *result = node->input_count == 1 ? shortcut(rewrite->target, node, inputs[0]) : NULL;
+    Value *result = node->input_count && inputs[0] && node->output_count == 1
+                        ? shortcut(rewrite->target, node, inputs)
+                        : NULL;
     if (result)
         rewrite_replace(rewrite, node->outputs[0], result);
     else

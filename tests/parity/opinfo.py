@@ -4,9 +4,9 @@
 
 An op passes when every sample tried agrees. It is *refused* when tch answers some sample with an
 error, and *wrong* when it gives another answer or crashes. The run fails if any op is wrong or
-too few pass: 90% of linalg, fft, special and signal, and 85% of the rest. Every float32 sample is tried,
-up to a cap, with a few for each other dtype and for the float64 and complex128 gradients; --all
-lifts the caps.
+too few pass: 90% of linalg, fft, special and signal, and 85% of the rest. Every float32 sample is
+tried, up to a cap, with a few for each other dtype and for the float64 and complex128 gradients;
+--all lifts the caps.
 """
 
 from __future__ import annotations

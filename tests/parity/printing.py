@@ -25,6 +25,10 @@ def random_tensor(chance: random.Random) -> torch.Tensor:
     dtype = chance.choice(DTYPES)
     if dtype.is_floating_point and x.numel() and chance.random() < 0.3:
         x.view(-1)[0] = chance.choice([0.0, float("nan"), float("-inf")])
+    if dtype in (torch.float32, torch.float64) and chance.random() < 0.3:
+        return torch.complex(x, torch.randn(x.shape) * chance.choice([0, 1, 1e9])).to(
+            dtype.to_complex()
+        )
     return x.to(dtype)
 
 

@@ -1,6 +1,7 @@
 /* Activations, and softmax. At a kink each takes the gradient that PyTorch takes. */
 #include "nn/family.h"
 #include "nn/formulas.h"
+#include "nn/tensor/complex.h"
 
 #include <float.h>
 #include <math.h>
@@ -166,7 +167,7 @@ static Object gelu(Arguments *a)
 
 static Object silu(Arguments *a)
 {
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     return give_in_place(a, graph_mul(a->g, x, graph_unary(a->g, SCALAR_SIGMOID, x)));
 }
 

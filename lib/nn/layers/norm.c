@@ -2,6 +2,7 @@
 #include "graph/collectives.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
+#include "nn/tensor/complex.h"
 
 #include <float.h>
 
@@ -341,7 +342,7 @@ static Object new_group_norm(Arguments *a)
 static Object normalize(Arguments *a)
 {
     Graph *g = a->g;
-    Value *x = arg_floats(a, "input");
+    Value *x = arg_inexact(a, "input");
     Value *length = vector_norm(g, x, arg_real(a, "p"), arg_ints(a, "dim", 0), KEEP_DIMS);
     return give(a, graph_div(g, x, clamp(g, length, graph_scalar(g, arg_real(a, "eps")), NULL)));
 }

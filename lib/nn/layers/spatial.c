@@ -58,7 +58,7 @@ Shape arg_trailing_sizes(Arguments *a, int rank)
 
 Value *integers_as_doubles(Graph *g, Value *x)
 {
-    bool is_integer = !dtype_is_float(x->type.dtype) && x->type.dtype != DTYPE_BOOL;
+    bool is_integer = !dtype_is_inexact(x->type.dtype) && x->type.dtype != DTYPE_BOOL;
     return is_integer ? graph_cast(g, x, DTYPE_FLOAT64) : x;
 }
 

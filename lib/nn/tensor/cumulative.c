@@ -1,6 +1,5 @@
 /* Running sums, products and extremes along an axis. */
 #include "nn/tensor/along.h"
-#include "nn/tensor/complex.h"
 
 #include <math.h>
 
@@ -46,7 +45,7 @@ static Object cumprod(Arguments *a)
 
 static Object logcumsumexp(Arguments *a)
 {
-    Value *x = arg_inexact(a, "input");
+    Value *x = arg_floats(a, "input");
     return give_running(a, x, x->type.dtype, log_add_exp_step, -INFINITY);
 }
 

@@ -178,7 +178,7 @@ static Value *contract(Arguments *a, int count, Term *terms, Ints output)
     LabelSet *needed = NEW_ARRAY(a->arena, LabelSet, count);
     /* A lone operand is summed as by sum(), which widens integers even along a size of 1. */
     if (count == 1 && set_of(terms[0].labels) & ~set_of(output) &&
-        !dtype_is_float(terms[0].x->type.dtype))
+        !dtype_is_inexact(terms[0].x->type.dtype))
         terms[0].x = graph_cast(a->g, terms[0].x, DTYPE_INT64);
     for (int i = 0; i < count; i++)
         terms[i] = take_diagonals(a, drop_unit_axes(&c, terms[i]));

@@ -31,7 +31,7 @@ static Object log_add_exp(Arguments *a)
     Graph *g = a->g;
     Operands o = arg_operands(a, 2, DOMAIN_FLOAT);
     double unit = a->row->tag ? log(a->row->tag) : 1;
-    Value *rises = graph_less(g, o.x, o.y);
+    Value *rises = graph_less(g, graph_real(g, o.x), graph_real(g, o.y));
     Value *high = graph_where(g, rises, o.y, o.x), *low = graph_where(g, rises, o.x, o.y);
     /* Equal infinities have no difference. */
     Value *same_infinity = test_both(g, graph_binary(g, SCALAR_EQUAL, high, low),
@@ -240,9 +240,9 @@ static const Native functions[] = {
 };
 
 static const Native torch_functions[] = {
-{"polygamma(n, input)", polygamma, SCALAR_POLYGAMMA},
-{"_bessel_i(n, input)", of_order, SCALAR_BESSEL_I},
-{0},
+    {"polygamma(n, input)", polygamma, SCALAR_POLYGAMMA},
+    {"_bessel_i(n, input)", of_order, SCALAR_BESSEL_I},
+    {0},
 };
 static const Native methods[] = {{"polygamma(input, n)", polygamma, SCALAR_POLYGAMMA}, {0}};
 

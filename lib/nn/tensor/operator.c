@@ -81,6 +81,8 @@ static Value *raised(Graph *g, Value *x, double exponent, DType dtype)
         return graph_unary(g, exponent > 0 ? SCALAR_SQRT : SCALAR_RSQRT, x);
     if (exponent == 2 || exponent == 3)
         return graph_mul(g, exponent == 2 ? x : graph_mul(g, x, x), x);
+    if (exponent == 0 && dtype_is_complex(dtype))
+        return fill_unless(g, x, graph_full(g, (Shape){0}, DTYPE_BOOL, 0), 1);
     if (exponent == -1)
         return graph_div(g, graph_scalar(g, 1), x);
     return graph_binary(g, SCALAR_POW, x, graph_full(g, (Shape){0}, dtype, exponent));
