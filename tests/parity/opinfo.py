@@ -30,6 +30,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import special
 from torch.testing._internal.common_methods_invocations import op_db
 
 SCIENTIFIC = ("linalg", "fft", "special", "signal")
@@ -89,6 +90,17 @@ def last_mode(x: Any, dim: int = -1, keepdim: bool = False) -> Any:
         indices = x.shape[dim] - 1 - found.argmax(dim, keepdim)
     return values, indices
 
+
+def by_scipy(function: Any, x: Any) -> Any:
+    exact = torch.as_tensor(function(x.double().numpy()))
+    return exact.to(x.dtype if x.is_floating_point() else torch.float32)
+
+
+# PyTorch's own are out by as much as 4e-7 in float64.
+MORE_EXACT: dict[str, Any] = {
+    "special.bessel_j0": partial(by_scipy, special.j0),
+    "special.bessel_y1": partial(by_scipy, special.y1),
+}
 
 # PyTorch leaves open which of equal elements these point to. Here it is asked for tch's choice.
 TIES_SETTLED: dict[str, Any] = {
@@ -294,7 +306,8 @@ def try_op(
                 continue
             try:
                 call = Call(op, sample)
-                result = TIES_SETTLED.get(op.name, op)(sample.input, *sample.args, **sample.kwargs)
+                reference = (TIES_SETTLED | MORE_EXACT).get(op.name, op)
+                result = reference(sample.input, *sample.args, **sample.kwargs)
             except (UnspeakableError, RuntimeError, NotImplementedError):
                 continue
             if not all(is_holdable(y) for _, y in leaves(result)):
