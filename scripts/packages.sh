@@ -27,6 +27,7 @@ build  sndfile.pc                         libsndfile1-dev
 build  libarchive.pc                      libarchive-dev
 build  kissfft-float.pc                   libkissfft-dev
 build  openblas.pc                        libopenblas-dev
+build  lapacke.pc                         liblapacke-dev
 build  libmicrohttpd.pc                   libmicrohttpd-dev
 build  libpcre2-8.pc                      libpcre2-dev
 build  libutf8proc.pc                     libutf8proc-dev

@@ -279,5 +279,5 @@ const Rule *rule_for(const Op *op)
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].op == op)
             return &rules[i];
-    return NULL;
+    return linalg_rule_for(op);
 }

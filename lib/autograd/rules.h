@@ -24,6 +24,8 @@ typedef struct {
 
 /* NULL for an op that is differentiated through its decomposition, or not at all. */
 const Rule *rule_for(const Op *op);
+/* The same among the ops of tensor/linalg.h. */
+const Rule *linalg_rule_for(const Op *op);
 
 /* The rule of op_elementwise. */
 void backward_elementwise(const Backward *b);

@@ -5,6 +5,7 @@
 #include "tensor/check.h"
 #include "tensor/complex.h"
 #include "tensor/custom.h"
+#include "tensor/linalg.h"
 #include "tensor/quantized.h"
 
 /* clang-format off */
@@ -19,6 +20,8 @@ const Op *const all_ops[] = {
     &op_view_as_real, &op_view_as_complex,
 
     &op_random, &op_draw,
+
+    LINALG_OPS,
 
     &op_matmul, &op_conv, &op_conv_input_gradient, &op_conv_weight_gradient,
 

@@ -1,6 +1,7 @@
 /* What stands in for the parts of the library that libtch-mobile goes without. */
 #include "graph/complex_rules.h"
 #include "tensor/cpu/cpu.h"
+#include "tensor/cpu/linalg.h"
 #include "tensor/custom.h"
 
 #include <string.h>
@@ -12,6 +13,7 @@ const Kernel *blas_matmul_kernel(void)
 }
 
 const Kernel collective_kernels[] = {{0}};
+const Kernel linalg_kernels[] = {{0}};
 
 /* Bytecode holds complex arithmetic spelt out already, so only views and copies are left. */
 Value *complex_spelling(Graph *g, const Node *node)

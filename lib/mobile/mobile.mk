@@ -17,6 +17,7 @@ MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% 
                 $(addprefix passes/,autocast.% cache.% classes.% overlap.% shards.% buffers.% quantize% \
                     rounding.%) \
                 graph/complex_% graph/contents.% runtime/culprit.%
+MOBILE_SHUNS += tensor/cpu/lapack.% tensor/cpu/linalg.% graph/matrix.% graph/solvers.%
 # Every aarch64 has NEON, so there it stands in for the plain kernels.
 MOBILE_SHUNS_aarch64 := %.plain.o
 MOBILE_FLAGS_aarch64 := -Dvariant_plain=variant_neon

@@ -24,6 +24,7 @@ typedef struct {
 #define IN_TENSOR "torch.Tensor"
 #define IN_NN "torch.nn"
 #define IN_F "torch.nn.functional"
+#define IN_LINALG "torch.linalg"
 #define IN_OPTIM "torch.optim"
 #define IN_VISION "torchvision"
 /* Both torch.name(x) and x.name(). */

@@ -5,6 +5,7 @@
 #include "graph/control.h"
 #include "passes/passes.h"
 #include "tensor/custom.h"
+#include "tensor/linalg.h"
 
 #include <limits.h>
 #include <string.h>
@@ -139,6 +140,10 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
     if (!kernel && custom_of(node->op))
         graph_fail(l->g, "%s is a custom op, which runs only on the CPU; give --device cpu",
                    node->op->name);
+    if (!kernel && op_is_linalg(node->op))
+        graph_fail(l->g, "'%s' is linear algebra, which %s", node->op->name,
+                   l->device->queue ? "runs only on the CPU; give --device cpu"
+                                    : "libtch-mobile goes without; use libtch");
     if (!kernel) {
         graph_fail(l->g, "%s does not run on %s; convert its inputs with .float()", node->op->name,
                    dtype_names[node->outputs[0]->type.dtype]);

@@ -30,6 +30,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from opinfo_linalg import STAND_INS
 from scipy import special
 from torch.testing._internal.common_methods_invocations import op_db
 
@@ -54,16 +55,15 @@ GRADIENT_SAMPLES = {torch.float64: 16, torch.complex128: 3}
 
 # The ops that are not counted, by the reason.
 LEFT_OUT = {
-    "other namespaces": "linalg.* fft.* signal.* sparse.*",
-    "linear algebra and transforms under torch itself": """
-        cholesky* geqrf lu lu_* ormqr qr svd* pca_lowrank pinverse logdet matrix_exp
-        triangular_solve norm.nuc stft istft to_sparse""",
+    "other namespaces": "fft.* signal.* sparse.*",
+    "transforms under torch itself": "stft istft to_sparse",
     "complex32": "chalf",
     "private": "_* torch.* jiterator_* *_backward grid_sampler_* hash_tensor",
     "storage-level": "as_strided* resize_* empty* new_empty* item",
     "random": """
         bernoulli cauchy exponential geometric log_normal multinomial normal normal.* uniform rand*
-        *dropout* nn.functional.rrelu nn.functional.fractional_max_pool* *multi_head_attention*""",
+        *dropout* nn.functional.rrelu nn.functional.fractional_max_pool* *multi_head_attention*
+        *_lowrank""",
 }
 
 
@@ -120,6 +120,11 @@ def full_name(op: Any) -> str:
     return f"{op.name}.{op.variant_test_name}" if op.variant_test_name else str(op.name)
 
 
+def oracle(op: Any) -> Any:
+    text = STAND_INS.get(full_name(op))
+    return eval(text) if text else (TIES_SETTLED | MORE_EXACT).get(op.name, op)
+
+
 def matches(name: str, patterns: list[str]) -> bool:
     short = name.removeprefix("nn.functional.")
     return any(fnmatch.fnmatch(n, p) for p in patterns for n in (name, short, short.split(".")[0]))
@@ -150,7 +155,9 @@ class Call:
         owner: Any = torch
         for part in op.name.split("."):
             owner = getattr(owner, part, None)
-        if op.name in ("T", "H", "mT", "mH"):
+        if full_name(op) in STAND_INS:
+            self.text = f"({STAND_INS[full_name(op)]})({', '.join(words)})"
+        elif op.name in ("T", "H", "mT", "mH"):
             self.text = f"{words[0]}.{op.name}"
         elif op.name == "where":  # its samples put the condition second
             self.text = f"torch.where({words[1]}, {words[0]}, {words[2]})"
@@ -306,8 +313,7 @@ def try_op(
                 continue
             try:
                 call = Call(op, sample)
-                reference = (TIES_SETTLED | MORE_EXACT).get(op.name, op)
-                result = reference(sample.input, *sample.args, **sample.kwargs)
+                result = oracle(op)(sample.input, *sample.args, **sample.kwargs)
             except (UnspeakableError, RuntimeError, NotImplementedError):
                 continue
             if not all(is_holdable(y) for _, y in leaves(result)):

@@ -406,7 +406,7 @@ const Reference basic_references[] = {
 
 static const Reference *reference_of(const Op *op)
 {
-    const Reference *tables[] = {basic_references, network_references};
+    const Reference *tables[] = {basic_references, network_references, linalg_references};
     for (int i = 0; i < COUNT_OF(tables); i++)
         for (const Reference *row = tables[i]; row->op; row++)
             if (row->op == op)

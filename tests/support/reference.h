@@ -20,7 +20,7 @@ typedef struct {
 #define REFERENCE(name) static void name(const Node *node, const Array *in, const Array *out)
 
 /* Each is ended by a row with no op. */
-extern const Reference basic_references[], network_references[];
+extern const Reference basic_references[], network_references[], linalg_references[];
 
 /* The graph's outputs, in the test's arena. */
 Array *reference_run(const Graph *g, const Tensor *inputs);

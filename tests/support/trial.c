@@ -6,6 +6,7 @@
 #include "graph/decompose.h"
 #include "runtime/plan.h"
 #include "support/compare.h"
+#include "tensor/linalg.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -303,6 +304,12 @@ static bool try_refusal(const Case *c, Arrangement arrangement)
            fail(error, "expected \"%s\" but got \"%s\"", c->refusal, given.message);
 }
 
+bool trial_has_lapack(void)
+{
+    const Device *device = *trial_devices();
+    return device->kernel(device, &op_lu, DTYPE_FLOAT32);
+}
+
 bool trial_passes(const Case *c)
 {
     Arena *outer = arena;
@@ -324,7 +331,7 @@ bool trial_passes(const Case *c)
 static void the_case_passes(void **state)
 {
     const Case *c = *state;
-    if (c->huge && trial_is_on_false_gpu())
+    if ((c->huge && trial_is_on_false_gpu()) || (c->lapack && !trial_has_lapack()))
         skip();
     assert_true(trial_passes(c));
 }

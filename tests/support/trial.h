@@ -11,6 +11,7 @@ typedef struct {
     bool values_only;    /* finite differences would not find its gradient */
     bool large;          /* it is tried dense and transposed only */
     bool huge;           /* the false GPU skips it */
+    bool lapack;         /* it is skipped unless trial_has_lapack */
     /* It is tried in float16 and bfloat16 too, though not broadcast. No rounding on the way may be
      * much amplified, or move a value across a jump, such as that of relu's gradient. */
     bool halves;
@@ -23,6 +24,9 @@ typedef struct {
  * - the fused ops' decompositions agree too.
  * Prints what went wrong, if anything did. */
 bool trial_passes(const Case *c);
+
+/* Whether the devices do linear algebra, as a GPU and libtch-mobile do not. */
+bool trial_has_lapack(void);
 
 /* A cmocka test of the case, named by its text. */
 struct CMUnitTest trial_test(const Case *c);

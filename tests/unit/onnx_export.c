@@ -9,6 +9,7 @@
 #include "onnx/export/lower.h"
 #include "onnx/export/scalars.h"
 #include "support/unit.h"
+#include "tensor/linalg.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -72,7 +73,8 @@ static void assert_refused(Value *result, const char *words)
 static void every_op_that_can_be_stored_can_be_exported(void **state)
 {
     for (const Op *const *op = all_ops; *op; op++) {
-        if ((*op)->version && *op != &op_draw && !form_of(*op) && !decomposition_of(*op))
+        if ((*op)->version && *op != &op_draw && !op_is_linalg(*op) && !form_of(*op) &&
+            !decomposition_of(*op))
             unit_fail("'%s' needs a row in lib/onnx/export/forms.c, or a decomposition",
                       (*op)->name);
     }

@@ -8,9 +8,15 @@
 #include "support/trial.h"
 #include "support/unit.h"
 #include "tensor/complex.h"
+#include "tensor/linalg.h"
 #include "tensor/lowered.h"
 
 #include <string.h>
+
+/* Makes D a diagonal of 9, 18, 27 and 36, with which any x is definite and has distinct values. */
+#define SPREAD "N = arange(size=4); D = mul(equal(reshape(N, shape=[4,1]), N), mul(add(N, 1), 9));"
+#define SPREAD_TALL SPREAD "T = slice(D, axis=1, start=0, length=3, step=1);"
+#define SPREAD_WIDE SPREAD "W = slice(D, axis=0, start=0, length=3, step=1);"
 
 /* clang-format off */
 static const Case cases[] = {
@@ -115,6 +121,24 @@ static const Case cases[] = {
     {"index_reduce(x[3,5,7], i5[9], x[3,9,7], axis=1, function=maximum)"},
     {"index_reduce(mul(x[5,4], b[5,4]), i5[6], mul(x[6,4], b[6,4]), axis=0, function=mul)"},
     {"index_reduce(x[5], i5[2], x[2], axis=0, function=sub)", .refusal = "cannot use sub"},
+    {SPREAD "lu(add(x[3,4,4], slice(D, axis=0, start=3, length=4, step=-1)))", .lapack = true},
+    {SPREAD_TALL "lu(add(x[2,4,3], T)); qr(add(x[2,4,3], T))", .lapack = true},
+    {SPREAD_WIDE "lu(add(x[3,4], W)); qr(add(x[3,4], W))", .lapack = true},
+    {SPREAD_TALL "geqrf(detach(add(x[2,4,3], T))); qr(detach(add(x[4,3], T)), full=1)", .lapack = true, .values_only = true},
+    {"P = cast(add(i5[3,4], 1), dtype=int32); swap_rows(x[3,5,2], P); swap_rows(x[3,5,2], P, reverse=1)", .lapack = true},
+    {SPREAD "A = add(x[3,4,4], D); solve_triangular(A, x[3,4,2]); solve_triangular(A, x[3,4,5], upper=1)", .lapack = true},
+    {"solve_triangular(x[3,3], x[3,2], unit=1); solve_triangular(x[3,3], x[3,1], upper=1, unit=1)", .lapack = true},
+    {SPREAD "A = add(x[3,4,4], D); cholesky(add(A, permute(A, order=[0,2,1])), checked=1)", .lapack = true},
+    {SPREAD "A = detach(add(x[4,4], D)); ldl(A); ldl_solve(A, detach(x[4,2]), cast(add(N, 1), dtype=int32))", .lapack = true, .values_only = true},
+    {SPREAD "A = add(x[2,4,4], D); eigh(add(A, permute(A, order=[0,2,1])))", .lapack = true},
+    {"A = eig(x[7,2,2]); reduce(mul(A, A), function=add, axes=1)", .lapack = true},
+    {SPREAD_TALL "A = add(x[2,4,3], T); svd(A); svd(permute(A, order=[0,2,1]))", .lapack = true},
+    {"lu(mul(x[2,3,3], 0), checked=1)", .refusal = "at batch index 0 is singular", .lapack = true},
+    {"swap_rows(x[2,2], cast(add(i2[2], 3), dtype=int32))", .refusal = "out of range", .lapack = true},
+    {"cholesky(x[3,4])", .refusal = "square"},
+    {"solve_triangular(x[3,3], x[4,2])", .refusal = "right-hand side"},
+    {"svd(x[3,3,3], is_complex=1)", .refusal = "pairs"},
+
     {"argsort(k[3,300]); argsort(k[2,2,37], descending=1); argsort(b[9]); argsort(k[3,0])"},
     {"argsort(s[4,33]); argsort(s[4,33], descending=1)", .halves = true},
     {"S = cast(mul(add(i3[5], 1), 0.125), dtype=float32); X = cast(mul(k[3,5,7], 3), dtype=float32);"
@@ -334,8 +358,8 @@ static const Op *const complex_ops[] = {&op_view_as_real, &op_view_as_complex, N
 
 /* They give no floats, or none that vary with their inputs. */
 static const Op *const underived_ops[] = {
-    &op_size,   &op_arange,  &op_random, &op_draw, &op_argsort, &op_max_pool_indices,
-    &op_detach, &op_measure, NULL,
+    &op_size,   &op_arange,  &op_random, &op_draw,      &op_argsort, &op_max_pool_indices,
+    &op_detach, &op_measure, &op_ldl,    &op_ldl_solve, &op_geqrf,   NULL,
 };
 
 static bool is_listed(const Op *const *list, const Op *op)
@@ -453,13 +477,15 @@ static bool can_run(const Device *device, const Op *op, DType dtype)
            device->kernel(device, op, dtype) || device->kernel(device, lowered(op), dtype);
 }
 
-/* The CPU must serve float32 and float64, and a GPU all that the CPU does. A draw is by definition
- * made by the host's generator. */
+/* The CPU must serve float32 and float64, and a GPU all that the CPU does but linear algebra. A
+ * draw is by definition made by the host's generator. */
 static void every_op_has_a_kernel_or_a_decomposition(void **state)
 {
     const Device *cpu = device_open_cpu(error);
     for (const Device *const *device = trial_devices(); *device; device++) {
         for (const Op *const *op = all_ops; *op; op++) {
+            if (op_is_linalg(*op) && !trial_has_lapack())
+                continue;
             for (DType dtype = 0; dtype <= DTYPE_FLOAT64; dtype++) {
                 bool is_needed =
                     dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64 || can_run(cpu, *op, dtype);

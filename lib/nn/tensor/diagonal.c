@@ -167,5 +167,14 @@ static const Native torch_functions[] = {
 static const Native methods[] = {{"fill_diagonal_(input, fill_value, wrap=False)", fill_diagonal},
                                  {0}};
 
-const Table diagonal_tables[] = {
-    {IN_TORCH_AND_TENSOR, functions}, {IN_TORCH, torch_functions}, {IN_TENSOR, methods}, {0}};
+static const Native linalg_functions[] = {
+    {"diagonal(input, *, offset=0, dim1=-2, dim2=-1) -> view by index", give_view,
+     VIEWER(diagonal_view)},
+    {0},
+};
+
+const Table diagonal_tables[] = {{IN_LINALG, linalg_functions},
+                                 {IN_TORCH_AND_TENSOR, functions},
+                                 {IN_TORCH, torch_functions},
+                                 {IN_TENSOR, methods},
+                                 {0}};

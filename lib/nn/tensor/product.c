@@ -1,4 +1,5 @@
 /* Products of vectors and matrices. */
+#include "nn/linalg/linalg.h"
 #include "nn/tensor/along.h"
 #include "nn/tensor/complex.h"
 
@@ -146,7 +147,10 @@ static Object matrix_power(Arguments *a)
 {
     Graph *g = a->g;
     Value *x = arg_square_matrices(a), *y = NULL;
-    for (int64_t n = arg_int_from(a, "n", 0); n > 0; n /= 2) {
+    int64_t n = arg_int(a, "n");
+    if (n < 0)
+        x = value_of(g, matrix_inverse(g, arg_squares(a, "input"), true));
+    for (; n; n /= 2) {
         if (n % 2)
             y = y ? graph_matmul(g, y, x) : x;
         x = graph_matmul(g, x, x);
@@ -164,12 +168,9 @@ static Values square_again(Graph *g, Value *const *arguments, void *rounds)
 }
 
 /* exp(x) = exp(x / 2^s) ^ (2^s), with s so large that Taylor's series converges quickly. */
-static Object matrix_exp(Arguments *a)
+static Value *exponential(Graph *g, Value *x)
 {
     enum { TAYLOR_DEGREE = 18 }; /* 1 / 19! is below float64's precision. */
-    Graph *g = a->g;
-    DType dtype = arg_floats(a, "input")->type.dtype;
-    Value *x = graph_cast(g, arg_square_matrices(a), DTYPE_FLOAT64);
     Value *size = vector_norm(g, graph_detach(g, x), 2, INTS(-2, -1), KEEP_DIMS);
     Value *bits = graph_shift(g, graph_scale(g, graph_unary(g, SCALAR_LOG, size), M_LOG2E), 1);
     bits = fill_unless(g, bits, compare(g, bits, SCALAR_LESS, INFINITY), 0);
@@ -184,8 +185,28 @@ static Object matrix_exp(Arguments *a)
     Value *all_rounds = graph_pad(g, flattened(g, rounds), 0, dim_of(1), dim_of(0), 1);
     Dim most = graph_measure(g, graph_reduce(g, SCALAR_MAXIMUM, all_rounds, INTS(0), DROP_DIMS));
     Scan scan = {most, value_list(g, VALUES(y)), value_list(g, VALUES(graph_arange(g, most)))};
-    y = graph_scan(g, scan, square_again, rounds).items[0];
-    return give(a, graph_cast(g, y, dtype));
+    return graph_scan(g, scan, square_again, rounds).items[0];
+}
+
+/* The real matrix [[p, -q], [q, p]] multiplies as p + qi does. */
+static Object matrix_exp(Arguments *a)
+{
+    Graph *g = a->g;
+    Value *x = arg_square_matrices(a);
+    DType dtype = x->type.dtype;
+    if (!value_is_complex(x))
+        return give(
+            a, graph_cast(g, exponential(g, graph_cast(g, arg_floats(a, "input"), DTYPE_FLOAT64)),
+                          dtype));
+    Matrix z = matrix_of(g, graph_cast(g, x, DTYPE_COMPLEX128));
+    Value *top = graph_concat(g, -1, VALUES(z.real, graph_unary(g, SCALAR_NEG, z.imaginary)));
+    Value *bottom = graph_concat(g, -1, VALUES(z.imaginary, z.real));
+    Dim n = matrix_rows(z);
+    Value *y =
+        graph_narrow(g, exponential(g, graph_concat(g, -2, VALUES(top, bottom))), -1, dim_of(0), n);
+    z.real = graph_narrow(g, y, -2, dim_of(0), n);
+    z.imaginary = graph_narrow(g, y, -2, n, n);
+    return give(a, graph_cast(g, value_of(g, z), dtype));
 }
 
 #define PRODUCT(function, x, x_rank, y, y_rank) \
@@ -229,4 +250,13 @@ static const Native functions[] = {
     {0},
 };
 
-const Table product_tables[] = {{IN_TENSOR, operators}, {IN_TORCH_AND_TENSOR, functions}, {0}};
+static const Native linalg_functions[] = {
+    {"matmul(input, other)", matmul},
+    {"cross(input, other, *, dim=-1)", cross},
+    {"matrix_power(input, n)", matrix_power},
+    {"matrix_exp(input)", matrix_exp},
+    {0},
+};
+
+const Table product_tables[] = {
+    {IN_LINALG, linalg_functions}, {IN_TENSOR, operators}, {IN_TORCH_AND_TENSOR, functions}, {0}};

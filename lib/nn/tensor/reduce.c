@@ -1,4 +1,5 @@
 /* Reductions: sums, moments, extremes and norms. */
+#include "nn/linalg/linalg.h"
 #include "nn/tensor/along.h"
 #include "nn/tensor/complex.h"
 
@@ -116,12 +117,11 @@ static Object give_norm(Arguments *a, Value *x, double p)
 
 static Object norm(Arguments *a)
 {
-    static const char *const frobenius[] = {"fro", NULL};
-    double p = 2;
-    if (arg(a, "p").kind == OBJECT_STRING)
-        arg_choice(a, "p", frobenius);
-    else if (arg_given(a, "p"))
-        p = arg_real(a, "p");
+    static const char *const names[] = {"fro", "nuc", NULL};
+    bool is_named = arg(a, "p").kind == OBJECT_STRING;
+    if (is_named && arg_choice(a, "p", names))
+        return give_matrix_norm(a, value_of(a->g, arg_matrices(a, "input")), "p");
+    double p = is_named || !arg_given(a, "p") ? 2 : arg_real(a, "p");
     Value *x = arg_inexact(a, "input");
     DType dtype = arg_dtype(a, "dtype", x->type.dtype);
     if (!dtype_is_inexact(dtype))
@@ -146,8 +146,7 @@ static Object renorm(Arguments *a)
     for (int axis = 0, kept = arg_axis(a, "dim", x); axis < value_rank(x); axis++)
         if (axis != kept)
             others.items[others.count++] = axis;
-    Value *length = vector_norm(g, wide, p, others, KEEP_DIMS),
-          *limit = graph_scalar(g, most);
+    Value *length = vector_norm(g, wide, p, others, KEEP_DIMS), *limit = graph_scalar(g, most);
     Value *factor = graph_div(g, limit, graph_shift(g, length, 1e-7));
     factor = fill_unless(g, factor, graph_less(g, limit, length), 1);
     return give(a, graph_cast(g, graph_mul(g, wide, factor), x->type.dtype));

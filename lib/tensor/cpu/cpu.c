@@ -1,6 +1,7 @@
 /* Picks the instruction set, and finds kernels. */
 #include "tensor/cpu/cpu.h"
 
+#include "tensor/cpu/linalg.h"
 #include "tensor/custom.h"
 
 #include <stdlib.h>
@@ -46,9 +47,9 @@ static const Kernel *const *integer_families(const Variant *variant)
 
 static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype)
 {
-    static const Kernel *const shared[] = {
-        chain_kernels,  copy_kernels,  reduce_kernels,     index_kernels,
-        create_kernels, order_kernels, collective_kernels, NULL};
+    static const Kernel *const shared[] = {chain_kernels,      copy_kernels,   reduce_kernels,
+                                           index_kernels,      create_kernels, order_kernels,
+                                           collective_kernels, linalg_kernels, NULL};
     const CustomOp *custom = custom_of(op);
     const Kernel *kernel = custom ? &custom->kernel : search(shared, op);
     if (kernel)
