@@ -50,7 +50,7 @@ def trains(recipe: str, tch: Path, scratch: Path) -> None:
     x = torch.randn(STEPS * BATCH, 2, 5, dtype=torch.cfloat)
     target = torch.randn(STEPS * BATCH, 4, dtype=torch.cfloat)
     lines = (
-        "loss = lambda output, target: (output - target).abs().square().mean()\n"
+        "loss(output, target) = (output - target).abs().square().mean()\n"
         f"optimizer = {recipe}\nsteps = {STEPS}\nclip_grad_norm = 0.5\n"
     )
     checkpoint = train(tch, scratch, scratch / "net.ini", {"x": x, "target": target}, lines)

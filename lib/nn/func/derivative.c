@@ -11,6 +11,14 @@ typedef struct {
     Values sources, outputs;
 } Traced;
 
+static void refuse_complex(Arguments *a, Values values)
+{
+    LIST_EACH (value, &values)
+        if (dtype_is_complex((*value)->type.dtype))
+            refuse(a, "%s needs real numbers, not %s; use torch.view_as_real, or vjp", a->name,
+                   type_text(a->arena, &(*value)->type));
+}
+
 static Object alias_tree(Arguments *a, Object tree)
 {
     Values leaves = tree_leaves(a, tree);
@@ -92,6 +100,7 @@ static Object gradient_at(Arguments *a)
         return refuse(a,
                       "grad needs a function that gives one number, not %s; sum it, or use jacrev",
                       object_describe(a->in, t.result));
+    refuse_complex(a, t.outputs);
     Value *one = graph_full_like(a->g, t.outputs.items[0], 1);
     Object gradient = tree_with_values(a, t.primals, pull(a->g, &t, &one).items);
     bool has_aux = arg_bool(a, "has_aux");
@@ -173,6 +182,8 @@ static Object jacobian_of(Arguments *a, const Traced *t, int mode)
 {
     Graph *g = a->g;
     Values seeds = mode == REVERSE ? t->outputs : t->sources;
+    refuse_complex(a, t->sources);
+    refuse_complex(a, t->outputs);
     Values *blocks = NEW_ARRAY(a->arena, Values, seeds.count);
     for (int i = 0; i < seeds.count; i++)
         blocks[i] = sweep_units(g, *t, mode, seeds.items[i]);

@@ -231,6 +231,7 @@ enum { PLAIN, LOGARITHM, NEGATED };
 static Object softmax(Arguments *a)
 {
     Value *x = arg_given(a, "dtype") ? arg_tensor(a, "input") : arg_floats(a, "input");
+    x = dtype_is_float(arg_dtype(a, "dtype", x->type.dtype)) ? graph_real(a->g, x) : x;
     if (a->row->tag == NEGATED)
         x = graph_unary(a->g, SCALAR_NEG, x);
     x = graph_cast(a->g, x, arg_dtype(a, "dtype", x->type.dtype));

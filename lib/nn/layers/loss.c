@@ -1,5 +1,6 @@
 /* Losses between values, between distributions, and over classes. */
 #include "nn/layers/loss.h"
+#include "nn/tensor/complex.h"
 
 #include <math.h>
 
@@ -59,8 +60,8 @@ static Object give_weighted_mean(Arguments *a, Value *losses)
 
 static Value *arg_difference(Arguments *a)
 {
-    Value *x = arg_floats(a, "input");
-    return graph_sub(a->g, x, arg_tensor(a, "target"));
+    Value *x = arg_floats(a, "input"), *target = arg_tensor(a, "target");
+    return graph_sub(a->g, x, value_is_complex(target) ? arg_floats(a, "target") : target);
 }
 
 static Object squared_error(Arguments *a)
@@ -71,7 +72,9 @@ static Object squared_error(Arguments *a)
 
 static Object absolute_error(Arguments *a)
 {
-    return give_weighted_mean(a, graph_unary(a->g, SCALAR_ABS, arg_difference(a)));
+    Value *x = arg_inexact(a, "input");
+    Value *difference = graph_sub(a->g, x, arg_tensor(a, "target"));
+    return give_weighted_mean(a, graph_unary(a->g, SCALAR_ABS, difference));
 }
 
 /* |x| - width / 2, rounded off to a parabola where |x| < width. */

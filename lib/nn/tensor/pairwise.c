@@ -72,7 +72,7 @@ static Value *arg_weights(Arguments *a, const char *name, const Value *x)
 {
     Shape shape = SHAPE(value_dim(x, 1));
     if (!arg_given(a, name))
-        return graph_full(a->g, shape, x->type.dtype, 1);
+        return graph_full(a->g, shape, dtype_real(x->type.dtype), 1);
     Value *weights = arg_tensor(a, name);
     if (value_rank(weights) > 1 || dims_differ(value_dim(weights, 0), shape.dims[0]))
         refuse(a, "%s must hold a weight for each of the %s observations, not %s", name,
