@@ -13,6 +13,7 @@ const LibraryText libraries[] = {
     {DISTRIBUTIONS, TEXT(continuous)},
     {DISTRIBUTIONS, TEXT(discrete)},
     {DISTRIBUTIONS, TEXT(compound)},
+    {DISTRIBUTIONS, TEXT(multivariate)},
     {DISTRIBUTIONS " " DISTRIBUTIONS ".transforms", TEXT(transforms)},
     {DISTRIBUTIONS " " DISTRIBUTIONS ".kl", TEXT(divergence)},
     {0},
