@@ -7,15 +7,25 @@ typedef struct {
     int core;
 } Operand;
 
-static Shape common_batch(Graph *g, const Operand *operands, int count)
+static Shape batch_of(Operand operand)
 {
-    Value *all = graph_scalar(g, 0);
-    for (int i = 0; i < count; i++) {
-        Shape batch = operands[i].value->type.shape;
-        batch.rank = (int)max_i64(batch.rank - operands[i].core, 0);
-        all = graph_add(g, all, graph_full(g, batch, DTYPE_FLOAT32, 0));
+    Shape batch = operand.value->type.shape;
+    batch.rank = (int)max_i64(batch.rank - operand.core, 0);
+    return batch;
+}
+
+static Shape broadcast(Graph *g, Shape a, Shape b)
+{
+    Shape all = a.rank < b.rank ? b : a;
+    for (int back = 1; back <= a.rank && back <= b.rank; back++) {
+        Dim one = a.dims[a.rank - back], other = b.dims[b.rank - back];
+        all.dims[all.rank - back] = dim_is(one, 1) ? other : one;
+        if (dim_is_known(one) && dim_is_known(other) && !dim_is(other, 1) &&
+            !dim_equal(all.dims[all.rank - back], other))
+            graph_fail(g, "batches of %s and %s matrices do not go together; make them equal, or 1",
+                       shape_text(g->arena, &a), shape_text(g->arena, &b));
     }
-    return all->type.shape;
+    return all;
 }
 
 static Value *with_batch(Graph *g, Operand operand, Shape shape)
@@ -45,7 +55,9 @@ Value *const *matrix_apply(Graph *g, const Op *op, LinalgAttributes options, Mat
         operands[count++] = operand_of(g, b, options.is_complex);
     if (pivots)
         operands[count++] = (Operand){pivots, 1};
-    Shape batch = common_batch(g, operands, count);
+    Shape batch = {0};
+    for (int i = 0; i < count; i++)
+        batch = broadcast(g, batch, batch_of(operands[i]));
     Value *inputs[COUNT_OF(operands)];
     for (int i = 0; i < count; i++)
         inputs[i] = with_batch(g, operands[i], batch);

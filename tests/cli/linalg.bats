@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # torch.linalg, as a user writes it. tests/unit/ops.c holds the primitives to references.
+# shellcheck disable=SC2154 # bats sets stderr
 
 load common
 
@@ -14,12 +15,6 @@ holds_for_each_dtype() {
             torch.randn($1, dtype=torch.$dtype), lambda x, y: (x - y).abs().max() < 1e-8).nonzero()"
         holds "$output" 'size=(0, 1)'
     done
-}
-
-refuses() {
-    run tch calc "$2"
-    [[ $status == [12] ]]
-    holds "$output" "$1"
 }
 
 @test "factors multiply back to the matrix, whether it is tall or wide" {
@@ -53,18 +48,40 @@ refuses() {
 
 @test "a singular or indefinite matrix is an error with its place and batch index" {
     local batch='torch.eye(2) * torch.tensor([[1., 1., 1.], [1., 0., -1.]])[..., None, None]'
-    refuses 'the matrix at batch index 1, 1 is singular' "torch.linalg.inv($batch)"
-    holds "$output" 'expression:1:'
-    refuses 'at batch index 1, 0 is not positive-definite' "torch.linalg.cholesky(($batch).flip(1))"
-    refuses 'at batch index 1, 1 holds a NaN' "torch.linalg.svdvals(($batch) / ($batch)[..., :1, :1])"
+    refused 1 'the matrix at batch index 1, 1 is singular' calc "torch.linalg.inv($batch)"
+    holds "$stderr" 'expression:1:'
+    refused 1 'at batch index 1, 0 is not positive-definite' calc "torch.linalg.cholesky(($batch).flip(1))"
+    refused 1 'at batch index 1, 1 holds a NaN' calc "torch.linalg.svdvals(($batch) / ($batch)[..., :1, :1])"
     expect 0 calc "torch.linalg.cholesky_ex($batch).info[1]"
     equal "$output" 'tensor([0, 1, 1], dtype=torch.int32)'
 }
 
 @test "wrong shapes, dtypes and pivots are refused" {
-    refuses 'expects square matrices but gets [2, 3]' 'torch.linalg.det(torch.ones(2, 3))'
-    refuses 'convert it with .float()' 'torch.linalg.inv(torch.eye(2).long())'
-    refuses 'expects 2 rows' 'torch.linalg.solve(torch.eye(2), torch.ones(3))'
-    refuses 'out of range' 'torch.linalg.lu_solve(torch.eye(2), torch.tensor([1, 3]), torch.eye(2))'
-    refuses 'out of range' 'torch.linalg.ldl_solve(torch.eye(2), torch.tensor([1, -1]), torch.eye(2))'
+    refused 2 'expects square matrices but gets [2, 3]' calc 'torch.linalg.det(torch.ones(2, 3))'
+    refused 2 'convert it with .float()' calc 'torch.linalg.inv(torch.eye(2).long())'
+    refused 2 'batches of [4] and [2]' calc 'torch.linalg.solve(torch.ones(2, 3, 3), torch.ones(4, 3, 3))'
+    refused 2 'expects 2 rows' calc 'torch.linalg.solve(torch.eye(2), torch.ones(3))'
+    refused 1 'out of range' calc 'torch.linalg.lu_solve(torch.eye(2), torch.tensor([1, 3]), torch.eye(2))'
+    refused 1 'out of range' calc 'torch.linalg.ldl_solve(torch.eye(2), torch.tensor([1, -1]), torch.eye(2))'
+}
+
+@test "a model with free sizes runs from bytecode, on any number of threads, and ONNX refuses it" {
+    model fit.ini 'float32[batch, rows, 3]' \
+        'torch.linalg.lstsq(x, x.sin()).solution + torch.linalg.solve(x.mT @ x, x[:, :1].mT)'
+    tch calc 'torch.randn(9, 40, 3)' -o x.npy
+    tch export --bytecode fit.ini -q -o fit.bin
+    tch infer fit.ini x.npy --device cpu --threads 1 -q -o one.npy
+    tch infer fit.bin x.npy --device cpu --threads 4 -q -o four.npy
+    cmp one.npy four.npy
+    run ! tch export --onnx fit.ini -o fit.onnx
+    holds "$output" "the op 'svd'"
+}
+
+@test "a model learns through a solve, in mixed precision too" {
+    make_regression
+    for precision in float32 bfloat16; do
+        tch train line.ini -q -o "$precision" --device cpu train.precision="$precision" train.steps=40 \
+            'model.forward(x)=torch.linalg.solve((w[None] @ torch.ones(1, 1)).exp(), x.T).T'
+        true_that "$(field loss "$precision/metrics.jsonl" | awk '{print $NF / $1}') < 0.01"
+    done
 }

@@ -151,6 +151,13 @@ job() {
     done
 }
 
+@test "it refuses linear algebra by name" {
+    model inverse.ini 'float32[batch, 4]' '(x.T @ x + torch.eye(4)).inverse()'
+    tch export --bytecode inverse.ini -q -o inverse.bin
+    run -1 "$BUILT/tests/mobile-driver" answers inverse.bin flow.{in,out}.npy
+    holds "$output" "'lu' is linear algebra, which libtch-mobile goes without"
+}
+
 @test "it refuses what is not bytecode, and custom ops" {
     cc -shared -fPIC -I"$ROOT/include" "$ROOT/examples/snake.c" -lm -o snake.so
     tch export --bytecode "$ROOT/examples/snake.ini" --plugin ./snake.so -q -o snake.bin

@@ -96,10 +96,16 @@ def by_scipy(function: Any, x: Any) -> Any:
     return exact.to(x.dtype if x.is_floating_point() else torch.float32)
 
 
-# PyTorch's own are out by as much as 4e-7 in float64.
+def widened_matrix_exp(x: Any) -> Any:
+    return torch.matrix_exp(x.to(torch.promote_types(x.dtype, torch.float32))).to(x.dtype)
+
+
+# PyTorch's Bessel functions are out by as much as 4e-7 in float64, and its exponential of a 16-bit
+# matrix is NaN.
 MORE_EXACT: dict[str, Any] = {
     "special.bessel_j0": partial(by_scipy, special.j0),
     "special.bessel_y1": partial(by_scipy, special.y1),
+    "matrix_exp": widened_matrix_exp,
 }
 
 # PyTorch leaves open which of equal elements these point to. Here it is asked for tch's choice.

@@ -44,6 +44,7 @@ static Object vander(Arguments *a)
 {
     Graph *g = a->g;
     Value *x = arg_tensor(a, "x");
+    x = value_rank(x) ? x : flattened(g, x);
     int64_t count = arg_given(a, "N") ? arg_int(a, "N")
                                       : object_as_int(a->in, object_dim(value_dim(x, -1)), "N");
     if (count < 2 || count > MAX_ELEMENTS)

@@ -16,9 +16,10 @@ static Object cholesky(Arguments *a)
     Graph *g = a->g;
     Matrix x = arg_squares(a, "input");
     bool upper = arg_bool(a, "upper");
-    Value *const *results =
-        matrix_factor(g, &op_cholesky, (LinalgAttributes){.checked = is_checked(a)},
-                      upper ? matrix_adjoint(g, x) : x);
+    /* As in PyTorch, the gradient takes x to be its own adjoint. */
+    x = upper ? matrix_with_gradient_of(g, matrix_adjoint(g, x), x) : x;
+    LinalgAttributes options = {.checked = is_checked(a)};
+    Value *const *results = matrix_factor(g, &op_cholesky, options, x);
     Matrix lower = matrix_unpack(g, results[0], x.imaginary);
     Value *factor = value_of(g, upper ? matrix_adjoint(g, lower) : lower);
     return a->row->tag == INFO_GIVEN ? give_named(a, NAMES("L", "info"), VALUES(factor, results[1]))
