@@ -53,7 +53,8 @@ def trains(recipe: str, tch: Path, scratch: Path) -> None:
         "loss(output, target) = (output - target).abs().square().mean()\n"
         f"optimizer = {recipe}\nsteps = {STEPS}\nclip_grad_norm = 0.5\n"
     )
-    checkpoint = train(tch, scratch, scratch / "net.ini", {"x": x, "target": target}, lines)
+    data, valid = {"x": x, "target": target}, 'data.valid=Tensors("data.npz")'
+    checkpoint = train(tch, scratch, scratch / "net.ini", data, lines, valid)
     optimizer = construct_optimizer(recipe, list(model.parameters()))
     for inputs, wanted in zip(x.split(BATCH), target.split(BATCH), strict=True):
         optimizer.zero_grad()

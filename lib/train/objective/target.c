@@ -255,8 +255,10 @@ bool target_add(Graph *g, const Loss *loss, const Schema *schema, const Dataset 
     const Type *first = &g->outputs.items[0].value->type;
     Fit fit = {loss, schema, dataset, column, shape_substitute(&first->shape, bindings)};
     fit.shape = choose_shape(&fit, &g->inputs.items[0]->type.shape);
-    *target = classify_target(&fit);
-    if (target->kind == TARGET_OPAQUE && is_known(loss))
+    /* No metric knows complex numbers, so only the loss reads them. */
+    bool is_complex = dtype_is_complex(first->dtype) || dtype_is_complex(column->samples.dtype);
+    *target = is_complex ? (Target){TARGET_OPAQUE} : classify_target(&fit);
+    if (target->kind == TARGET_OPAQUE && is_known(loss) && !(is_complex && agree(&fit)))
         return refuse_fit(g, &fit);
     const Transform *mixer = transforms_mixer(&dataset->transforms);
     if (mixer && target->kind == TARGET_LABELS)
