@@ -26,6 +26,20 @@ static void assert_refused(const Mistake *mistakes, int count)
     assert_int_equal(wrong, 0);
 }
 
+static void what_is_written_in_the_language_checks_its_arguments(void **state)
+{
+    static const Mistake mistakes[] = {
+        {"torch._checked(x, x < 3, 'x must be small')",
+         "x must be small, but is not at index [1, 2]"},
+        {"torch._bessel_i(-1, x)", "at least 0"},
+        {"torch.poisson(x)", "a rate of poisson must be at least 0, but is not at index [0, 0]"},
+        {"torch.special.legendre_polynomial_p(x, i + 200)", "must be at most 128"},
+        {"torch.special.erfcx(torch.complex(x, x))", "takes no complex numbers"},
+        {"Bernoulli().sample()", "Bernoulli takes either probs or logits"},
+    };
+    assert_refused(mistakes, COUNT_OF(mistakes));
+}
+
 static void a_layer_of_the_wrong_size_names_the_right_one(void **state)
 {
     static const Mistake mistakes[] = {
@@ -267,6 +281,7 @@ static void no_arguments_crash_a_row(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        UNIT_TEST(what_is_written_in_the_language_checks_its_arguments),
         UNIT_TEST(a_layer_of_the_wrong_size_names_the_right_one),
         UNIT_TEST(wrong_options_are_named),
         UNIT_TEST(wrong_tensors_are_described),
