@@ -37,7 +37,7 @@ const Command command_calc = {
     .summary = "Evaluate an expression over arrays",
     .details =
         "EXPR is written as in a model file. FILE is an .npy file, or - for standard input;\n"
-        "an .npz file needs no NAME.\n\n"
+        "an .npz file needs no NAME, unless it is one of SciPy's sparse matrices.\n\n"
         "  tch calc 'x.softmax(-1).topk(3)' x=logits.npy\n",
     .options = options,
     .least_operands = 1,

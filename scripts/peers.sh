@@ -9,7 +9,7 @@ set -euo pipefail
 
 readonly PACKAGES=(
     python=3.12 pytorch-cpu=2.10 'torchvision=*=cpu*' 'onnxruntime=1.24=*cpu' onnx
-    safetensors pillow scikit-learn tensorboard 'torchaudio=*=cpu*' ruff=0.16 mypy=1.20 pip
+    safetensors pillow scikit-learn scipy tensorboard 'torchaudio=*=cpu*' ruff=0.16 mypy=1.20 pip
     transformers timm
 )
 # conda-forge lacks the first, which PyTorch's test samples import. Its onnxscript, 0.5.6, mixes up

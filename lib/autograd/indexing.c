@@ -1,5 +1,6 @@
 /* The derivatives of the ops that pick and place elements. */
 #include "autograd/rules.h"
+#include "tensor/sparse.h"
 
 static Value *scatter(const Backward *b, int64_t axis, Value *indices)
 {
@@ -80,6 +81,19 @@ void backward_index_reduce(const Backward *b)
     Value *share = graph_div(g, b->dy[0], place(b, &op_index_add, won[0], won[2]));
     b->dx[0] = graph_mul(g, won[0], share);
     b->dx[2] = graph_mul(g, won[2], pick(b, share));
+}
+
+void backward_sparse_matmul(const Backward *b)
+{
+    Graph *g = b->g;
+    Value *dense = b->in[SPARSE_DENSE], *rows = b->in[SPARSE_ROWS],
+          *columns = b->in[SPARSE_COLUMNS];
+    Value *terms = graph_mul(g, graph_index_select(g, b->dy[0], 0, rows),
+                             graph_index_select(g, dense, 0, columns));
+    b->dx[SPARSE_VALUES] = graph_sum(g, terms, INTS(1), DROP_DIMS);
+    b->dx[SPARSE_DENSE] =
+        graph_apply(g, &op_sparse_matmul, &(SparseAttributes){value_dim(dense, 0)},
+                    VALUES(b->in[SPARSE_VALUES], b->dy[0], columns, rows));
 }
 
 /* The op sends each element to where its window's maximum lay, so its derivative fetches them. */

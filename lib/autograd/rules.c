@@ -6,6 +6,7 @@
 #include "graph/control.h"
 #include "tensor/complex.h"
 #include "tensor/custom.h"
+#include "tensor/sparse.h"
 
 /* ---- Casts, reductions and shapes ---- */
 
@@ -256,6 +257,7 @@ const Rule *rule_for(const Op *op)
         {&op_index_add, backward_index_add, 1},
         {&op_index_put, backward_index_put, 1},
         {&op_index_reduce, backward_index_reduce, 1},
+        {&op_sparse_matmul, backward_sparse_matmul, 1},
         {&op_cumsum, backward_cumsum, 1},
         {&op_max_pool_gradient, backward_max_pool_gradient, 1},
         {&op_matmul, backward_matmul, 1},

@@ -39,4 +39,5 @@ void backward_index_select(const Backward *b);
 void backward_index_add(const Backward *b);
 void backward_index_put(const Backward *b);
 void backward_index_reduce(const Backward *b);
+void backward_sparse_matmul(const Backward *b);
 void backward_max_pool_gradient(const Backward *b);

@@ -7,6 +7,7 @@
 #include "tensor/custom.h"
 #include "tensor/linalg.h"
 #include "tensor/quantized.h"
+#include "tensor/sparse.h"
 
 /* clang-format off */
 const Op *const all_ops[] = {
@@ -18,6 +19,8 @@ const Op *const all_ops[] = {
     &op_check,
 
     &op_view_as_real, &op_view_as_complex,
+
+    &op_sparse_matmul,
 
     &op_random, &op_draw,
 

@@ -7,6 +7,7 @@
 #include "graph/quantized.h"
 #include "graph/recurrence.h"
 #include "tensor/check.h"
+#include "tensor/sparse.h"
 
 #include <math.h>
 
@@ -29,6 +30,15 @@ DECOMPOSITION(check)
 {
     Value *fails = graph_cast(g, graph_unary(g, SCALAR_NOT, in[0]), DTYPE_INT64);
     out[0] = graph_index_select(g, graph_full(g, SHAPE(dim_of(1)), DTYPE_BOOL, 1), 0, fails);
+}
+
+DECOMPOSITION(sparse_matmul)
+{
+    Value *picked = graph_index_select(g, in[SPARSE_DENSE], 0, in[SPARSE_COLUMNS]);
+    Value *terms = graph_mul(g, picked, graph_unsqueeze(g, in[SPARSE_VALUES], 1));
+    Shape shape = SHAPE(((const SparseAttributes *)node->attributes)->height, value_dim(terms, 1));
+    out[0] =
+        graph_index_add(g, graph_full(g, shape, terms->type.dtype, 0), 0, in[SPARSE_ROWS], terms);
 }
 
 /* ---- Softmax and cross-entropy ---- */
@@ -228,6 +238,7 @@ Decomposition *decomposition_of(const Op *op)
         const Op *op;
         Decomposition *build;
     } table[] = {
+        {&op_sparse_matmul, sparse_matmul},
         {&op_softmax, softmax},
         {&op_softmax_gradient, softmax_gradient},
         {&op_cross_entropy, cross_entropy},

@@ -1,6 +1,7 @@
 /* Gets and sets `owner.name`. */
 #include "lang/box.h"
 #include "lang/complex.h"
+#include "lang/compound.h"
 
 #include <string.h>
 
@@ -14,6 +15,8 @@ static const char *space_of(Object owner)
                                                           [OBJECT_TENSOR] = TENSOR_SPACE};
     if (object_is_complex(owner))
         return "complex";
+    if (compound_of(owner))
+        return TENSOR_SPACE;
     return owner.kind == OBJECT_NAMESPACE ? owner.space : spaces[owner.kind];
 }
 

@@ -1,5 +1,6 @@
 /* Calls functions of every kind, from the language and from C. */
 #include "lang/box.h"
+#include "lang/compound.h"
 
 Object function_of_entry(Interpreter *in, Scope *scope, const Entry *entry)
 {
@@ -47,6 +48,16 @@ static void check_device(Arguments *a)
     }
 }
 
+const OpaqueClass sparse_class = {"a sparse matrix"}, nested_class = {"a nested tensor"};
+
+static Object run_row(Arguments *a)
+{
+    for (int i = 0; i < a->count; i++)
+        if (compound_of(a->values[i]))
+            return compound_of(a->values[i])->stand_in(a);
+    return a->row->run(a);
+}
+
 Object call_again(Interpreter *in, Arguments *a)
 {
     a->g = in->stage.g;
@@ -54,7 +65,7 @@ Object call_again(Interpreter *in, Arguments *a)
     int first_node = a->g->nodes.count;
     int64_t steps_left = in->bounds->steps_left;
     check_device(a);
-    Object result = failed(in->error) ? NONE : a->row->run(a);
+    Object result = failed(in->error) ? NONE : run_row(a);
     /* The calls that it made in turn have paid for their nodes. */
     int64_t cost = (int64_t)(a->g->nodes.count - first_node) * STEPS_PER_NODE;
     return spend(in, max_i64(cost - (steps_left - in->bounds->steps_left), 0)) ? result : NONE;
@@ -121,7 +132,7 @@ static Object call_native(Interpreter *in, const Function *function, Passed pass
         in->stage.g->place.callee =
             arena_copy(in->arena, &(Callee){name, in->running}, sizeof(Callee));
     Object result = call_again(in, &a);
-    if (signature->sharing)
+    if (signature->sharing && !compound_of(values[0]))
         views_adopt(in, &a, signature->sharing, first_node, result);
     if (!function->writes_receiver)
         return result;

@@ -1,6 +1,7 @@
 /* Python's arithmetic on numbers, free dimensions, strings and sequences. Tensors go to their rows.
  */
 #include "lang/box.h"
+#include "lang/compound.h"
 
 #include "graph/ops.h"
 #include "lang/complex.h"
@@ -204,6 +205,11 @@ static bool acts_as_number(Interpreter *in, Object object)
     return object_is_number(object) || is_symbolic(in, object);
 }
 
+static bool is_tensor(Object object)
+{
+    return object.kind == OBJECT_TENSOR || compound_of(object);
+}
+
 Object apply_binary(Interpreter *in, Operator operation, Object left, Object right)
 {
     if (acts_as_number(in, left) && acts_as_number(in, right))
@@ -221,8 +227,7 @@ Object apply_binary(Interpreter *in, Operator operation, Object left, Object rig
         return concatenate(in, is_concatenable(left) ? left : right,
                            object_as_int(in, times, "a number of repeats"), NONE);
     }
-    if ((left.kind == OBJECT_TENSOR || is_left_plain) &&
-        (right.kind == OBJECT_TENSOR || is_right_plain))
+    if ((is_tensor(left) || is_left_plain) && (is_tensor(right) || is_right_plain))
         return call_row(in, TENSOR_SPACE, operators[operation].method, OBJECTS(left, right));
     return refuse_operands(in, operation, left, right);
 }
@@ -242,7 +247,7 @@ Object apply_augmented(Interpreter *in, Operator operation, Object left, Object 
 
 Object apply_unary(Interpreter *in, Operator operation, Object operand)
 {
-    if (operand.kind == OBJECT_TENSOR && !is_symbolic(in, operand))
+    if (is_tensor(operand) && !is_symbolic(in, operand))
         return operation == OPERATOR_PLUS
                    ? operand
                    : call_row(in, TENSOR_SPACE, operators[operation].method, 1, &operand);

@@ -4,8 +4,10 @@
 #include "io/format.h"
 #include "io/npz.h"
 #include "lang/complex.h"
+#include "lang/compound.h"
 #include "model/language.h"
 #include "model/tensor_text.h"
+#include "nn/sparse/sparse.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -35,6 +37,13 @@ bool calc_add_file(Job *job, Calculation *calculation, const char *operand)
     if (!file_read(job->arena, named ? operand + length + 1 : operand, &file, job->error))
         return false;
     FileFormat format = format_of(&file);
+    if (named && format == FORMAT_NPZ) {
+        NamedMatrix sparse = {text_slice(job->arena, operand, length)};
+        if (scipy_read(job->arena, &file, &sparse.matrix, job->error))
+            LIST_PUSH(job->arena, &calculation->matrices, sparse);
+        return !failed(job->error) ||
+               error_prefix(job->error, "only a sparse matrix's .npz takes a name");
+    }
     if (format != (named ? FORMAT_NPY : FORMAT_NPZ))
         return fail_usage(job->error, "%s is %s; give NAME=FILE.npy, or FILE.npz with no name",
                           file.name, format_title(format));
@@ -76,6 +85,9 @@ static void add_outputs(Outcome *outcome, Object object, const char *name, int d
     Graph *g = outcome->g;
     if (depth > MAX_NESTING)
         graph_fail(g, "the result is nested more than %d deep", MAX_NESTING);
+    if (compound_of(object))
+        graph_fail(g, "%s cannot be a result; ask for its .values(), or make it dense",
+                   object_describe(outcome->in, object));
     if (is_leaf(object))
         graph_output(g, name ? name : text_format(g->arena, "arr_%d", g->outputs.count),
                      object_as_operand(outcome->in, object, "a result"));
@@ -103,6 +115,9 @@ static bool calculate(Job *job, const Calculation *calculation, Outcome *outcome
             in, array->name,
             object_tensor(in, graph_input(g, array->name, tensor_type(&array->tensor))));
     }
+    sparse_register_reader(in, NULL);
+    LIST_EACH (sparse, &calculation->matrices)
+        interpreter_define(in, sparse->name, object_sparse(in, g, &sparse->matrix));
     *outcome =
         (Outcome){job, in, g, interpreter_evaluate_text(in, "expression", calculation->expression)};
     add_outputs(outcome, outcome->result, NULL, 0);

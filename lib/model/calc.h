@@ -1,12 +1,19 @@
 /* One expression of the model language, evaluated over arrays. */
 #pragma once
 
+#include "io/scipy.h"
 #include "model/job.h"
+
+typedef struct {
+    const char *name;
+    SparseMatrix matrix;
+} NamedMatrix;
 
 typedef struct {
     const char *expression;
     NamedTensors arrays;
     int64_t seed;
+    LIST(NamedMatrix) matrices;
 } Calculation;
 
 /* `operand` is NAME=FILE for an .npy file, or the path of an .npz file. */

@@ -8,6 +8,7 @@
 #include "model/mirror.h"
 #include "model/properties.h"
 #include "model/runs.h"
+#include "nn/sparse/sparse.h"
 
 #include <string.h>
 
@@ -148,6 +149,7 @@ void load_register(Interpreter *in, Model *host)
 {
     static const Native rows[] = {{"load(model, weights=None, output=None)", load}, {0}};
     interpreter_register(in, "builtins", rows, host);
+    sparse_register_reader(in, &host->fence);
 }
 
 void load_settle(Model *host)

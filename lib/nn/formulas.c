@@ -59,6 +59,13 @@ Value *differences(Graph *g, Value *x, int axis)
     return graph_binary(g, function, trimmed(g, x, axis, 1, 0), trimmed(g, x, axis, 0, 1));
 }
 
+Value *starts_run(Graph *g, Value *indices)
+{
+    Value *shifted = graph_pad(g, indices, 0, dim_of(1), dim_of(0), -1);
+    return graph_binary(g, SCALAR_NOT_EQUAL, indices,
+                        graph_narrow(g, shifted, 0, dim_of(0), value_dim(indices, 0)));
+}
+
 /* ---- Elementwise. These choose by `where`, as maximum and minimum would halve the gradient at a
  * tie. ---- */
 

@@ -20,6 +20,8 @@ Value *flattened(Graph *g, Value *x);
 Value *trimmed(Graph *g, Value *x, int axis, int64_t head, int64_t tail);
 /* x[1:] - x[:-1] along the axis; for bools, whether they differ. */
 Value *differences(Graph *g, Value *x, int axis);
+/* Whether each of a vector of indices differs from the one before it. */
+Value *starts_run(Graph *g, Value *indices);
 
 Value *test_nan(Graph *g, Value *x);
 /* Compares with a plain number, by SCALAR_LESS, SCALAR_LESS_EQUAL, SCALAR_EQUAL and the like. */

@@ -17,10 +17,25 @@ const OptimizerSpec *optimizer_spec_with(Interpreter *in, const OptimizerSpec *s
 /* So its parameters cannot be divided. */
 bool optimizer_needs_whole_tensors(const OptimizerSpec *spec);
 
+/* Whether a step can leave alone the rows of a parameter that have no gradient. */
+typedef enum { ROWS_USELESS, ROWS_SUFFICE, ROWS_NEEDED } RowUse;
+
+RowUse optimizer_row_use(const OptimizerSpec *spec);
+
+/* The rows of a table that have a gradient, each once. The gradient's slot holds theirs, in order.
+ */
+typedef struct {
+    Slot *rows, *seats;  /* the list, and where each row of the table is in it */
+    Slot *count, *scale; /* scalars: the list's length, and a factor that its gradients lack */
+    /* The list in the step's graph. It is padded with its first item, which there is not real. */
+    Value *indices, *gradients, *is_real;
+} RowList;
+
 /* Of a divided parameter only the shard is moved, and the gradient is that of the shard. */
 typedef struct {
     Slot *parameter;
     Slot *gradient; /* NULL for a parameter that gets none, and so is left alone */
+    RowList *rows;  /* NULL for a dense gradient */
 } Trainable;
 
 /* Parameters that share their options. The groups of one optimiser have one class. */

@@ -190,7 +190,8 @@ static bool may_overwrite(Layouter *l, const Step *step, const Value *output, co
     for (int i = 0; safe && i < step->node->input_count; i++) {
         const Value *input = step->node->inputs[i];
         if (input && placement(l, input)->base == base)
-            safe = placements_match(input, placement(l, input), output, placement(l, output));
+            safe = (i == 0 || step->node->op != &op_index_put) && /* its rows move */
+                   placements_match(input, placement(l, input), output, placement(l, output));
     }
     return safe;
 }

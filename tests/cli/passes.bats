@@ -175,3 +175,7 @@ resnet() {
     agrees dcgan '"x": torch.randn(8, 10)' 'loss(output, model) = model.discriminator(output).square().mean()' \
         "$MOMENTUM" args.latent=10 args.width=8
 }
+
+@test "the passes keep the results of gcn" {
+    agrees gcn '"x": torch.randn(8, 64, 8), "target": torch.randint(4, (8, 64))' "$CLASSIFY" "$ADAM"
+}

@@ -37,7 +37,7 @@ static Value *limit_norms(Arguments *a, Value *weight, Value *indices, Value *ro
     return graph_with_gradient_of(g, limited, rows);
 }
 
-/* A "sparse" gradient has the same values as the dense one that it gets here. */
+/* Training keeps a "sparse" gradient by rows (train/stepper/rows.h). */
 static Value *look_up(Arguments *a, Value *indices)
 {
     Graph *g = a->g;

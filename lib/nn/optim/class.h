@@ -41,8 +41,10 @@ typedef struct {
     /* Whether that item of the state is kept for a parameter. `like` starts as the parameter, and
      * its sizes may be changed. Without this function every item is kept. */
     bool (*keeps)(const Options *options, int item, Tensor *like);
-    bool needs_whole_tensors; /* an element's step depends on other elements */
-    bool omits_step;          /* from the state_dict */
+    bool needs_whole_tensors;                  /* an element's step depends on other elements */
+    RowUse (*row_use)(const Options *options); /* NULL stands for ROWS_USELESS */
+    bool has_int_step;                         /* in the state_dict, where others have a tensor */
+    bool omits_step;                           /* from the state_dict */
     /* In PyTorch, Adagrad has its state from the start, and for every parameter. */
     bool starts_with_state;
     /* Rates are the numbers that may change from step to step. Steps count from 1. The first rates

@@ -43,6 +43,12 @@ bool optimizer_needs_whole_tensors(const OptimizerSpec *spec)
     return spec->optimizer_class->needs_whole_tensors;
 }
 
+RowUse optimizer_row_use(const OptimizerSpec *spec)
+{
+    const OptimizerClass *method = spec->optimizer_class;
+    return method->row_use ? method->row_use(&spec->options) : ROWS_USELESS;
+}
+
 Optimizer *optimizer_new(Arena *arena, Store *store, int group_count, const ParameterGroup *groups)
 {
     Optimizer *optimizer = NEW(arena, Optimizer);
@@ -97,8 +103,39 @@ static Value *read_slot(Graph *g, Slot *slot)
     return value_is_complex(x) ? graph_view_as_real(g, x) : x;
 }
 
-static void update_slot(Graph *g, Slot *slot, Value *value, Value *proceed)
+/* A slot's contents, or with a list only those rows. */
+static Value *read_rows(Graph *g, Slot *slot, const RowList *rows)
 {
+    return rows ? graph_index_select(g, graph_slot(g, slot), 0, rows->indices) : read_slot(g, slot);
+}
+
+/* The gradient of those rows; or else all of it, even if it was listed. */
+static Value *read_gradient(Graph *g, const Trainable *trainable, const RowList *rows)
+{
+    Value *whole = read_slot(g, trainable->gradient);
+    const RowList *list = trainable->rows;
+    if (!list)
+        return whole;
+    Value *listed = graph_cast(g, list->gradients, whole->type.dtype);
+    return rows ? listed
+                : graph_index_add(g, graph_full_like(g, whole, 0), 0, list->indices,
+                                  graph_where(g, list->is_real, listed, graph_scalar(g, 0)));
+}
+
+static void update_rows(Graph *g, Slot *slot, Value *value, Value *proceed, const RowList *rows)
+{
+    Value *moves = graph_less(g, graph_integer(g, 0), graph_slot(g, rows->count));
+    moves = proceed ? graph_binary(g, SCALAR_AND, moves, proceed) : moves;
+    value = graph_where(g, moves, value, read_rows(g, slot, rows));
+    graph_update(g, slot, graph_index_put(g, graph_slot(g, slot), 0, rows->indices, value));
+}
+
+static void update_slot(Graph *g, Slot *slot, Value *value, Value *proceed, const RowList *rows)
+{
+    if (rows) {
+        update_rows(g, slot, value, proceed, rows);
+        return;
+    }
     bool is_heeded = !proceed || value_made_by(value, &op_adam);
     value = is_heeded ? value : graph_where(g, proceed, value, read_slot(g, slot));
     graph_update(g, slot,
@@ -116,25 +153,28 @@ static void build_group(Graph *g, const OptimizerClass *method, const Group *gro
         if (method->needs_whole_tensors && dtype_is_complex(step.slot->tensor.dtype))
             graph_fail(g, "this optimizer cannot train the complex %s; use Adam or SGD for it",
                        step.slot->name);
-        step.parameter = read_slot(g, slot_own(member->trainable.parameter));
+        const RowList *rows =
+            optimizer_row_use(&group->spec) == ROWS_USELESS ? NULL : member->trainable.rows;
+        step.parameter = read_rows(g, slot_own(member->trainable.parameter), rows);
         DType dtype = step.parameter->type.dtype;
         if (!step.rates || step.rates->type.dtype != dtype) {
             step.rates = graph_cast(g, rates, dtype);
             for (int i = 0; i < method->rate_count; i++)
                 step.rate[i] = graph_select(g, step.rates, 0, dim_of(i));
         }
-        step.gradient = read_slot(g, member->trainable.gradient);
+        step.gradient = read_gradient(g, &member->trainable, rows);
         if (step.options->maximize)
             step.gradient = graph_unary(g, SCALAR_NEG, step.gradient);
         for (int i = 0; i < MAX_STATE; i++)
-            step.state[i] = member->state[i] ? read_slot(g, slot_own(member->state[i])) : NULL;
+            step.state[i] =
+                member->state[i] ? read_rows(g, slot_own(member->state[i]), rows) : NULL;
 
         method->build(g, &step);
 
-        update_slot(g, slot_own(member->trainable.parameter), step.parameter, proceed);
+        update_slot(g, slot_own(member->trainable.parameter), step.parameter, proceed, rows);
         for (int i = 0; i < MAX_STATE; i++)
             if (member->state[i])
-                update_slot(g, slot_own(member->state[i]), step.state[i], proceed);
+                update_slot(g, slot_own(member->state[i]), step.state[i], proceed, rows);
     }
 }
 
@@ -279,7 +319,9 @@ static Document *save_member(Arena *arena, const Optimizer *optimizer, const Gro
     if (!stepped && !method->starts_with_state)
         return NULL;
     Document *state = document_new(arena, DOCUMENT_DICT);
-    if (!method->omits_step)
+    if (method->has_int_step)
+        document_put(arena, state, "step", document_int(arena, optimizer->steps));
+    else if (!method->omits_step)
         document_put(arena, state, "step",
                      save_scalar(arena, stepped ? (double)optimizer->steps : 0));
     if (!stepped) {
@@ -337,7 +379,10 @@ static const Document *find_member(const Document *state, int64_t index)
 /* NaN if it is not there. */
 static double load_scalar(const Document *saved, const char *name)
 {
-    const Document *found = document_get(saved, name, DOCUMENT_TENSOR);
+    const Document *found = document_get(saved, name, DOCUMENT_INT);
+    if (found)
+        return (double)found->integer;
+    found = document_get(saved, name, DOCUMENT_TENSOR);
     return found && found->tensor->rank == 0 ? tensor_get(found->tensor, 0) : NAN;
 }
 

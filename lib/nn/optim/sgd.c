@@ -36,7 +36,13 @@ static void build(Graph *g, Step *step)
     step->parameter = graph_multiply_add(g, direction, step->rate[NEGATIVE_LR], step->parameter);
 }
 
+static RowUse row_use(const Options *options)
+{
+    return options->momentum == 0 && options->weight_decay == 0 ? ROWS_SUFFICE : ROWS_USELESS;
+}
+
 static const OptimizerClass sgd_class = {
+    .row_use = row_use,
     .state_names = {"momentum_buffer"},
     .keeps = keeps,
     .omits_step = true,

@@ -91,7 +91,8 @@ static void place(const Call *call, Scalar function)
         return;
     if (function != SCALAR_COUNT)
         s.combine = cpu_loop(call->device, function, cpu_working_dtype(call->outputs->dtype));
-    cpu_copy(call, call->outputs, call->inputs);
+    if (call->outputs->data != call->inputs->data)
+        cpu_copy(call, call->outputs, call->inputs);
     pool_run_ranges(call->pool, s.outer * ceil_div(s.inner, PIECE),
                     s.count * min_i64(s.inner, PIECE), place_rows, &s);
 }
@@ -145,7 +146,7 @@ const Kernel index_kernels[] = {
      {LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS},
      {LAYOUT_CONTIGUOUS}},
     {KERNEL(index_add, run_index_add), PLACING},
-    {KERNEL(index_put, run_index_put), PLACING},
+    {KERNEL(index_put, run_index_put), PLACING, .in_place = true},
     {KERNEL(index_reduce, run_index_reduce), PLACING},
     {KERNEL(check, run_check), NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
     {0},

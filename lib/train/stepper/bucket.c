@@ -31,7 +31,10 @@ Value *bucket_sum(Graph *g, const Trainables *parameters, bool of_squares)
     LIST_EACH (member, parameters) {
         if (!member->gradient)
             continue;
-        Value *x = graph_widen(g, graph_slot(g, member->gradient));
+        const RowList *rows = member->rows;
+        Value *x =
+            graph_widen(g, rows ? graph_where(g, rows->is_real, rows->gradients, graph_scalar(g, 0))
+                                : graph_slot(g, member->gradient));
         x = value_is_complex(x) ? graph_view_as_real(g, x) : x;
         Value **total = member->parameter->shard ? &of_shards : &of_wholes;
         *total = graph_add(g, *total,
@@ -47,7 +50,9 @@ void bucket_clip(Graph *g, const Trainables *parameters, double largest_norm)
     Value *factor = graph_binary(
         g, SCALAR_MINIMUM, graph_div(g, graph_scalar(g, largest_norm), norm), graph_scalar(g, 1));
     LIST_EACH (member, parameters) {
-        if (!member->gradient)
+        if (member->rows)
+            member->rows->gradients = graph_mul(g, member->rows->gradients, factor);
+        if (!member->gradient || member->rows)
             continue;
         Value *x = graph_slot(g, member->gradient);
         graph_update(g, member->gradient, graph_cast(g, graph_mul(g, x, factor), x->type.dtype));

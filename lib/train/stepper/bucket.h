@@ -17,5 +17,5 @@ Value *bucket_add(Graph *g, const Blend *blend, Slot *slot, Value *gradient);
 
 /* The sum of all the gradients' elements, or of their squares, those of other ranks' shards too. */
 Value *bucket_sum(Graph *g, const Trainables *parameters, bool of_squares);
-/* torch.nn.utils.clip_grad_norm_. It adds one update of the graph for each gradient. */
+/* torch.nn.utils.clip_grad_norm_. It adds one update of the graph for each dense gradient. */
 void bucket_clip(Graph *g, const Trainables *parameters, double largest_norm);

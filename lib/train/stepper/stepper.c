@@ -7,14 +7,15 @@
 #include "model/adapters.h"
 #include "passes/team.h"
 #include "train/objective/divisor.h"
-#include "train/stepper/bucket.h"
+#include "train/stepper/rows.h"
 
 #include <math.h>
 #include <string.h>
 
-/* By position among the parameters; NULL for those that get none. */
-static Value **find_gradients(const Stepper *stepper, const Model *model, const Recipe *recipe,
-                              Graph *g, Value *loss)
+/* By position among the parameters; NULL for those that get none. Those that are to be kept by rows
+ * also fill their item of `lookups`. */
+static Value **find_gradients(const Stepper *stepper, Model *model, const Recipe *recipe, Graph *g,
+                              Value *loss, Lookups *lookups)
 {
     int count = stepper->parameters.count;
     Values sources = {0};
@@ -31,6 +32,10 @@ static Value **find_gradients(const Stepper *stepper, const Model *model, const 
                        found);
     Value **gradients = NEW_ARRAY(g->arena, Value *, count);
     for (int i = 0; i < sources.count; i++) {
+        Lookups own;
+        if (found[i] && rows_find(model, stepper->phase, sources.items[i]->slot, g, found[i], &own))
+            lookups[positions[i]] =
+                (Lookups){own.indices, scaler_lower(stepper->scaler, g, own.rows)};
         if (found[i] && stepper->job->team)
             found[i] = graph_sum_gradients(g, found[i], sources.items[i]->slot, recipe->compresses);
         gradients[positions[i]] = found[i] ? scaler_lower(stepper->scaler, g, found[i]) : NULL;
@@ -40,13 +45,19 @@ static Value **find_gradients(const Stepper *stepper, const Model *model, const 
 
 /* With no blend, the gradients replace what the bucket holds. */
 static bool fill_bucket(Stepper *stepper, Store *store, Graph *g, Value *const *gradients,
-                        const Blend *blend)
+                        const Lookups *lookups, const Blend *blend)
 {
+    bool has_lists = false;
     LIST(Slot *) bucket = {0};
     for (int i = 0; i < stepper->parameters.count && !failed(g->error); i++) {
         if (!gradients[i])
             continue;
         Trainable *member = &stepper->parameters.items[i];
+        if (lookups[i].rows) {
+            rows_add(g, member, lookups[i], blend);
+            has_lists = true;
+            continue;
+        }
         const Tensor *like = &slot_own(member->parameter)->tensor;
         Slot *slot = store_add(store, text_format(g->arena, "%s.grad", member->parameter->name),
                                SLOT_STATE, like->dtype, like->rank, like->sizes);
@@ -55,6 +66,8 @@ static bool fill_bucket(Stepper *stepper, Store *store, Graph *g, Value *const *
         member->gradient = slot;
         LIST_PUSH(g->arena, &bucket, slot);
     }
+    if (bucket.count == 0 && has_lists)
+        return !failed(g->error);
     if (bucket.count == 0)
         return fail_at(g->error, stepper->phase->loss->place,
                        "the loss depends on no parameter of the model, or only on frozen ones, so "
@@ -99,7 +112,7 @@ static const Graph *recompute(const Stepper *stepper, const Objective *objective
 }
 
 /* `total` is bucket_blend's, or NULL where a step has one batch. */
-static Program *compile_gradients(Stepper *stepper, const Model *model, const Recipe *recipe,
+static Program *compile_gradients(Stepper *stepper, Model *model, const Recipe *recipe,
                                   const Objective *objective, Slot *total)
 {
     Graph *g = objective->graph;
@@ -117,8 +130,10 @@ static Program *compile_gradients(Stepper *stepper, const Model *model, const Re
     Value *minimised =
         job->team ? share_loss(stepper, objective, divisor, weight) : objective->loss;
     stepper->backward = g->nodes.count;
-    stepper->derivatives = find_gradients(stepper, model, recipe, g, minimised);
-    if (!fill_bucket(stepper, model->store, g, stepper->derivatives, total ? &blend : NULL))
+    Lookups *lookups = NEW_ARRAY(g->arena, Lookups, stepper->parameters.count);
+    stepper->derivatives = find_gradients(stepper, model, recipe, g, minimised, lookups);
+    if (!fill_bucket(stepper, model->store, g, stepper->derivatives, lookups,
+                     total ? &blend : NULL))
         return NULL;
     const Graph *whole = recompute(stepper, objective, g);
     if (job->team)
@@ -140,6 +155,7 @@ static void gather_parameters(const Stepper *stepper, Graph *g)
 static Program *compile_update(const Stepper *stepper, Slot *total)
 {
     Graph *g = graph_new(stepper->job->arena, stepper->job->error);
+    rows_open(g, &stepper->parameters);
     Value *proceed =
         scaler_judge(stepper->scaler, g, &stepper->parameters, tally_is_sound(&stepper->tally, g));
     int judged = g->updates.count;

@@ -6,6 +6,7 @@
 #define KERNEL_FAMILIES(X) \
     X(matmul)              \
     X(rowwise)             \
+    X(sparse)              \
     X(pair)                \
     X(conv) X(pooling) X(softmax) X(layer_norm) X(channel) X(attention) X(recurrence) X(adam)
 
