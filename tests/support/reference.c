@@ -5,6 +5,7 @@
 #include "support/unit.h"
 #include "tensor/check.h"
 #include "tensor/quantized.h"
+#include "tensor/sparse.h"
 
 #include <math.h>
 #include <string.h>
@@ -340,6 +341,16 @@ REFERENCE(argsort)
     }
 }
 
+REFERENCE(sparse_matmul)
+{
+    int64_t n = out->sizes[1];
+    for (int64_t i = 0; i < in[SPARSE_VALUES].count; i++) {
+        int64_t row = (int64_t)in[SPARSE_ROWS].at[i], column = (int64_t)in[SPARSE_COLUMNS].at[i];
+        for (int64_t j = 0; j < n; j++)
+            out->at[row * n + j] += in[SPARSE_VALUES].at[i] * in[SPARSE_DENSE].at[column * n + j];
+    }
+}
+
 REFERENCE(cumsum)
 {
     for (int64_t i = 0; i < in->count; i++)
@@ -379,27 +390,17 @@ REFERENCE(dequantize)
 }
 
 const Reference basic_references[] = {
-    {&op_elementwise, elementwise},
-    {&op_cast, same_elements},
-    {&op_detach, same_elements},
-    {&op_reduce, reduce},
-    {&op_reshape, same_elements},
-    {&op_expand, expand},
-    {&op_permute, permute},
-    {&op_slice, slice},
-    {&op_concat, concat},
-    {&op_size, size},
-    {&op_arange, arange},
-    {&op_index_select, index_select},
-    {&op_index_add, place},
-    {&op_index_put, place},
-    {&op_index_reduce, place},
-    {&op_argsort, argsort},
-    {&op_check, same_elements},
-    {&op_cumsum, cumsum},
-    {&op_quantize, quantize},
-    {&op_dequantize, dequantize},
-    {0},
+    {&op_elementwise, elementwise}, {&op_cast, same_elements},
+    {&op_detach, same_elements},    {&op_reduce, reduce},
+    {&op_reshape, same_elements},   {&op_expand, expand},
+    {&op_permute, permute},         {&op_slice, slice},
+    {&op_concat, concat},           {&op_size, size},
+    {&op_arange, arange},           {&op_index_select, index_select},
+    {&op_index_add, place},         {&op_index_put, place},
+    {&op_index_reduce, place},      {&op_argsort, argsort},
+    {&op_check, same_elements},     {&op_sparse_matmul, sparse_matmul},
+    {&op_cumsum, cumsum},           {&op_quantize, quantize},
+    {&op_dequantize, dequantize},   {0},
 };
 
 /* ---- The walk ---- */

@@ -42,6 +42,7 @@ static const Course courses[] = {
      "OneCycleLR(0.1, 7, anneal_strategy='linear', cycle_momentum=False)",
      {0.29026625, -0.93316561},
      4e-07},
+    {"SparseAdam(0.1, (0.8, 0.9), 0.1)", NULL, {0.49545258, -1.4838976}, 0.1},
     {"Adamax(0.1, weight_decay=0.1)", NULL, {0.52928418, -1.5380224}, 0.1},
     {"NAdam(0.1, weight_decay=0.1)", NULL, {0.60867631, -1.6261413}, 0.1},
     {"RAdam(0.1, (0.5, 0.99), decoupled_weight_decay=True, weight_decay=0.1)",

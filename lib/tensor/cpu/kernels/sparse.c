@@ -51,9 +51,27 @@ static void sum_rows(const void *job, int64_t first, int64_t end, const Worker *
     }
 }
 
+/* The same where the dense factor is a vector. */
+static void sum_elements(const void *job, int64_t first, int64_t end, const Worker *worker)
+{
+    const SparseRows *matrix = job;
+    const Tensor *in = matrix->call->inputs;
+    const Real *values = in[SPARSE_VALUES].data, *dense = in[SPARSE_DENSE].data;
+    const int64_t *columns = in[SPARSE_COLUMNS].data, *order = matrix->order;
+    Real *result = matrix->call->outputs->data;
+    for (int64_t row = first; row < end; row++) {
+        Real sum = 0;
+        for (int64_t i = matrix->starts[row]; i < matrix->starts[row + 1]; i++) {
+            int64_t entry = order ? order[i] : i;
+            sum += values[entry] * dense[columns[entry]];
+        }
+        result[row] = sum;
+    }
+}
+
 static void run_sparse_matmul(const Call *call)
 {
-    sparse_run_rows(call, sum_rows);
+    sparse_run_rows(call, call->outputs->sizes[1] == 1 ? sum_elements : sum_rows);
 }
 
 const Kernel KERNELS(sparse)[] = {
