@@ -30,9 +30,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from opinfo_linalg import STAND_INS
 from scipy import special
 from torch.testing._internal.common_methods_invocations import op_db
+
+from opinfo_linalg import STAND_INS
 
 SCIENTIFIC = ("linalg", "fft", "special", "signal")
 LEAST_SHARES = {", ".join(SCIENTIFIC): 0.9, "the rest": 0.85}

@@ -244,7 +244,8 @@ static void each_item(const Node *node, const Array *in, const Array *out,
     for (int64_t axis = 0; axis < batch_rank; axis++)
         items *= in->sizes[axis];
     for (int64_t item = 0; item < items; item++) {
-        Grid inputs[3] = {0}, outputs[3] = {0};
+        Grid *inputs = NEW_ARRAY(arena, Grid, node->input_count);
+        Grid *outputs = NEW_ARRAY(arena, Grid, node->output_count);
         for (int64_t i = 0; i < node->input_count; i++)
             inputs[i] = item_of(&in[i], batch_rank, item);
         for (int64_t i = 0; i < node->output_count; i++)
@@ -253,10 +254,10 @@ static void each_item(const Node *node, const Array *in, const Array *out,
     }
 }
 
-#define METHODS(X)                                                                                 \
-    X(lu)                                                                                          \
-    X(swap_rows) X(solve_triangular) X(cholesky) X(ldl) X(ldl_solve) X(geqrf) X(qr) X(eigh) X(eig) \
-        X(svd)
+#define METHODS(X) \
+    X(lu)          \
+    X(swap_rows)   \
+    X(solve_triangular) X(cholesky) X(ldl) X(ldl_solve) X(geqrf) X(qr) X(eigh) X(eig) X(svd)
 
 #define X(name)                           \
     REFERENCE(each_##name)                \
