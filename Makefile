@@ -22,7 +22,7 @@ CFLAGS   ?= -O2 -g
 VERSION  := $(shell sed -n 's/^.define TCH_VERSION "\(.*\)"/\1/p' include/tch.h)
 PACKAGES := zlib jansson libprotobuf-c
 # These are opened on first use, so only their headers are needed here.
-OPENED   := libzip libpng libjpeg libwebp sndfile libarchive kissfft-float openblas libmicrohttpd libcurl nettle
+OPENED   := libzip libpng libjpeg libwebp sndfile libarchive openblas libmicrohttpd libcurl nettle
 OPENED   += libpcre2-8 libutf8proc
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -151,6 +151,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/tests/support.a 
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 include lib/api/api.mk
+include lib/base/pocketfft/pocketfft.mk
 include lib/mobile/mobile.mk
 include lib/model/hub/hub.mk
 include tests/faults/faults.mk
@@ -210,7 +211,7 @@ reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 
 # ---- Lint ----
 
-C_FILES = $(sort $(shell find cmd examples include lib scripts tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
+C_FILES = $(sort $(shell find cmd examples include lib scripts tests -name '*.[ch]' -o -name '*.c[cu]' -o -name '*.cuh'))
 SHELLS  = .ci/run scripts/check-floors tests/cuda/run tests/faults/sweep tests/cli/two-hosts \
           $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash)
 MANUAL := $(wildcard man/*.[1-9])
@@ -270,7 +271,7 @@ install-program: all
 uninstall: uninstall-library
 	rm -f "$(ROOT)/bin/tch" "$(ROOT)/include/tch.h" $(foreach page,$(MANUAL),"$(call page_place,$(page))")
 	@rm -f $(foreach file,$(SHARED),"$(ROOT)/share/tch/$(file)")
-	rm -f "$(ROOT)/lib/tch/libtch-cuda.so" "$(ROOT)/lib/tch/libtch-mpi.so"
+	rm -f $(foreach module,cuda fft mpi,"$(ROOT)/lib/tch/libtch-$(module).so")
 	@for folder in "$(ROOT)/share/tch" "$(ROOT)/lib/tch"; do \
 	    [ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; done
 

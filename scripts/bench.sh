@@ -7,7 +7,7 @@
 # RACE_FLAGS goes to each race.py: `--without torch.compile` saves several minutes.
 set -euo pipefail
 
-readonly SUITES=(train infer start others int8 awkward avx2 generate team data serve)
+readonly SUITES=(train infer start others int8 awkward avx2 generate team data serve science)
 python=$1 tch=$2
 shift 2
 scripts=$(dirname "$0") folder=$(dirname "$tch")
@@ -36,6 +36,7 @@ for suite; do
         ;;
     generate) "$python" "$scripts/race_generate.py" "$tch" ;;
     team) "$python" "$scripts/race_team.py" "$tch" ;;
+    science) "$python" "$scripts/race_science.py" "$tch" ;;
     serve) "$python" "$scripts/load_server.py" "$tch" ;;
     data)
         "$python" "$scripts/time_pipe.py" "$tch"

@@ -25,7 +25,8 @@ build  libjpeg.pc                         libjpeg-dev
 build  libwebp.pc                         libwebp-dev
 build  sndfile.pc                         libsndfile1-dev
 build  libarchive.pc                      libarchive-dev
-build  kissfft-float.pc                   libkissfft-dev
+build  g++                                g++
+build  pocketfft                          gemmi-dev
 build  openblas.pc                        libopenblas-dev
 build  lapacke.pc                         liblapacke-dev
 build  libmicrohttpd.pc                   libmicrohttpd-dev
@@ -39,7 +40,6 @@ test   bats                               bats
 test   ip                                 iproute2
 test   dot                                graphviz
 test   xmllint                            libxml2-utils
-test   g++                                g++
 test   /usr/bin/time                      time
 test   patchelf                           patchelf
 test   /usr/share/libonnx-testdata        libonnx-testdata
@@ -57,11 +57,9 @@ lint   clang-format                       clang-format
 lint   clang-tidy                         clang-tidy
 lint   shellcheck                         shellcheck
 lint   mandoc                             mandoc
-bench  g++                                g++
 bench  cmake                              cmake
 demo   pnmtopng                           netpbm
 demo   /usr/share/datasets/fashion-mnist  dataset-fashion-mnist
-nvcc   g++                                g++
 nvcc   pip3                               python3-pip
 fetch  curl                               curl
 fetch  /etc/ssl/certs/ca-certificates.crt ca-certificates
@@ -70,6 +68,8 @@ fetch  /etc/ssl/certs/ca-certificates.crt ca-certificates
 have() {
     case $1 in
     libc) "${compiler[@]}" -E - <<<'#include <stdio.h>' ;;
+    pocketfft) # Debian 12 has this header only as a part of gemmi-dev.
+        g++ -E -xc++ -idirafter /usr/include/gemmi/third_party - <<<'#include <pocketfft_hdronly.h>' ;;
     libFuzzer) clang -fsanitize=fuzzer -xc -o /dev/null - <<<'int LLVMFuzzerTestOneInput() { return 0; }' ;;
     *.pc) pkg-config --exists "${1%.pc}" ;;
     /*) [[ -e $1 ]] ;;

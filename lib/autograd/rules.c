@@ -6,6 +6,7 @@
 #include "graph/control.h"
 #include "tensor/complex.h"
 #include "tensor/custom.h"
+#include "tensor/fourier.h"
 #include "tensor/sparse.h"
 
 /* ---- Casts, reductions and shapes ---- */
@@ -259,6 +260,7 @@ const Rule *rule_for(const Op *op)
         {&op_index_reduce, backward_index_reduce, 1},
         {&op_sparse_matmul, backward_sparse_matmul, 1},
         {&op_cumsum, backward_cumsum, 1},
+        {&op_fft, backward_fft, 1},
         {&op_max_pool_gradient, backward_max_pool_gradient, 1},
         {&op_matmul, backward_matmul, 1},
         {&op_conv, backward_conv, 1},

@@ -29,6 +29,8 @@ const Rule *linalg_rule_for(const Op *op);
 
 /* The rule of op_elementwise. */
 void backward_elementwise(const Backward *b);
+/* The rule of op_fft. */
+void backward_fft(const Backward *b);
 /* The rules of op_cond and op_scan. */
 void backward_cond(const Backward *b);
 void backward_scan(const Backward *b);

@@ -7,6 +7,7 @@
 #include "graph/rewrite.h"
 #include "tensor/check.h"
 #include "tensor/complex.h"
+#include "tensor/fourier.h"
 
 typedef struct {
     Graph *g;
@@ -181,6 +182,7 @@ static Value *apply_rule(Mapping *m, const Node *node)
         {&op_view_as_complex, map_axes},
         {&op_argsort, map_axes},
         {&op_cumsum, map_axes},
+        {&op_fft, map_axes},
         {&op_matmul, map_matmul},
         {&op_random, map_random},
         {&op_conv, map_samples},

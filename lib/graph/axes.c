@@ -3,6 +3,7 @@
 
 #include "tensor/check.h"
 #include "tensor/complex.h"
+#include "tensor/fourier.h"
 #include "tensor/quantized.h"
 
 typedef int Rule(const Node *node, int input, int axis);
@@ -61,6 +62,11 @@ static int row_axis(const Node *node, int input, int axis)
 static int number_axis(const Node *node, int input, int axis)
 {
     return axis < value_rank(node->inputs[input]) ? axis : WHOLE;
+}
+
+static int signal_axis(const Node *node, int input, int axis)
+{
+    return axis < value_rank(node->outputs[0]) - 2 ? axis : WHOLE;
 }
 
 static int unreduced_axis(const Node *node, int input, int axis)
@@ -123,6 +129,7 @@ static Rule *rule_of(const Op *op)
         {&op_view_as_complex, number_axis},
         {&op_argsort, row_axis},
         {&op_cumsum, row_axis},
+        {&op_fft, signal_axis},
         {&op_softmax, row_axis},
         {&op_layer_norm, row_axis},
         {&op_matmul, matmul_axis},

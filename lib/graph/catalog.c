@@ -5,6 +5,7 @@
 #include "tensor/check.h"
 #include "tensor/complex.h"
 #include "tensor/custom.h"
+#include "tensor/fourier.h"
 #include "tensor/linalg.h"
 #include "tensor/quantized.h"
 #include "tensor/sparse.h"
@@ -25,6 +26,7 @@ const Op *const all_ops[] = {
     &op_random, &op_draw,
 
     LINALG_OPS,
+    &op_fft,
 
     &op_matmul, &op_conv, &op_conv_input_gradient, &op_conv_weight_gradient,
 

@@ -13,6 +13,7 @@ const Kernel *blas_matmul_kernel(void)
 }
 
 const Kernel collective_kernels[] = {{0}};
+const Kernel fourier_kernels[] = {{0}};
 const Kernel linalg_kernels[] = {{0}};
 
 /* Bytecode holds complex arithmetic spelt out already, so only views and copies are left. */

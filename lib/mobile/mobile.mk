@@ -13,7 +13,7 @@ KEPT_KERNELS  := $(BUILD)/scripts/kept_kernels
 MOBILE_WANTS := base/% tensor/% graph/% passes/% runtime/% io/bytecode% io/json_strings.% \
                 $(addprefix api/,dlpack.% door.% inputs.% model.% runner.%)
 MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% \
-                $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/collectives.%) \
+                $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/fourier.% cpu/collectives.%) \
                 $(addprefix passes/,autocast.% cache.% classes.% overlap.% shards.% buffers.% quantize% \
                     rounding.%) \
                 graph/complex_% graph/contents.% runtime/culprit.%

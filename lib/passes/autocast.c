@@ -10,6 +10,7 @@
 #include "graph/control.h"
 #include "graph/ops.h"
 #include "passes/classes.h"
+#include "tensor/fourier.h"
 #include "tensor/sparse.h"
 
 #include <math.h>
@@ -50,6 +51,7 @@ static Policy policy_of(const Node *node)
 
         {&op_softmax, POLICY_FLOAT32}, {&op_layer_norm, POLICY_FLOAT32},
         {&op_cumsum, POLICY_FLOAT32},
+        {&op_fft, POLICY_FLOAT32},
 
         {&op_sparse_matmul, POLICY_PROMOTE},
         {&op_concat, POLICY_PROMOTE}, {&op_index_add, POLICY_PROMOTE},

@@ -165,6 +165,11 @@ resnet() {
         'args.categories=[20] * 4'
 }
 
+@test "the passes keep the results of fno" {
+    agrees fno '"field": torch.randn(8, 21), "target": torch.randn(8, 21)' 'loss = MSELoss()' "$MOMENTUM" \
+        args.width=8 args.modes=5 args.depth=2
+}
+
 @test "the passes keep the results of vae" {
     agrees vae '"image": torch.rand(8, 1, 28, 28)' 'loss(output, image) = (
         F.mse_loss(output["reconstruction"], image) + output["log_variance"].exp().mean())' "$ADAM" \

@@ -5,7 +5,7 @@ DOUBLE := $(BUILD)/tests/cuda
 
 double_objects  = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/cuda/$(1)*.c))
 and_tidy        = $(1) $(1:.o=.tidy)
-DOUBLE_OBJECTS := $(foreach part,driver/ cublas cudnn nvrtc $(if $(MPI_OBJECTS),nccl),$(call double_objects,$(part)))
+DOUBLE_OBJECTS := $(foreach part,driver/ cublas cudnn cufft nvrtc $(if $(MPI_OBJECTS),nccl),$(call double_objects,$(part)))
 CUDA_UNITS     := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cuda/unit/*.c))
 HOST_KERNELS   := $(CUDA_KERNELS:lib/tensor/cuda/%.cu=$(DOUBLE)/kernels/%.so)
 # What `make test` runs on it.
@@ -63,6 +63,7 @@ $(DOUBLE)/$(2): $(call double_objects,$(1)) $(DOUBLE)/libcuda.so.1 $(BUILD)/inte
 endef
 $(eval $(call DOUBLE_RULE,cublas,libcublasLt.so.13))
 $(eval $(call DOUBLE_RULE,cudnn,libcudnn.so.9))
+$(eval $(call DOUBLE_RULE,cufft,libcufft.so.12))
 $(eval $(call DOUBLE_RULE,nvrtc,libnvrtc.so.13))
 
 ifneq ($(MPI_OBJECTS),)

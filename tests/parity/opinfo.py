@@ -56,8 +56,8 @@ GRADIENT_SAMPLES = {torch.float64: 16, torch.complex128: 3}
 
 # The ops that are not counted, by the reason.
 LEFT_OUT = {
-    "other namespaces": "fft.* signal.* sparse.*",
-    "transforms under torch itself": "stft istft to_sparse",
+    "other namespaces": "sparse.*",
+    "transforms under torch itself": "to_sparse",
     "complex32": "chalf",
     "private": "_* torch.* jiterator_* *_backward grid_sampler_* hash_tensor",
     "storage-level": "as_strided* resize_* empty* new_empty* item",

@@ -4,6 +4,7 @@
 #include "runtime/plan.h"
 #include "support/unit.h"
 #include "tensor/check.h"
+#include "tensor/fourier.h"
 #include "tensor/quantized.h"
 #include "tensor/sparse.h"
 
@@ -357,6 +358,28 @@ REFERENCE(cumsum)
         out->at[i] = in->at[i] + (i % in->sizes[in->rank - 1] ? out->at[i - 1] : 0);
 }
 
+/* A half spectrum stands for its mirror image too, whose terms have the same real parts. */
+REFERENCE(fft)
+{
+    const FftAttributes *a = node->attributes;
+    int64_t from = in->sizes[in->rank - 2], from_parts = in->sizes[in->rank - 1];
+    int64_t to = out->sizes[out->rank - 2], to_parts = out->sizes[out->rank - 1];
+    int64_t n = a->kind == FFT_TO_REAL ? to : from;
+    double sign = a->kind == FFT_FORWARD || a->kind == FFT_FROM_REAL ? -1 : 1;
+    for (int64_t i = 0; i < out->count; i++) {
+        const double *x = &in->at[i / (to * to_parts) * from * from_parts];
+        double sum = 0;
+        for (int64_t j = 0; j < from; j++, x += from_parts) {
+            double angle = sign * 2 * M_PI * (double)(i / to_parts % to * j % n) / (double)n;
+            double imaginary = from_parts == 2 ? x[1] : 0;
+            double term = i % to_parts ? x[0] * sin(angle) + imaginary * cos(angle)
+                                       : x[0] * cos(angle) - imaginary * sin(angle);
+            sum += a->kind == FFT_TO_REAL && 2 * j % n ? 2 * term : term;
+        }
+        out->at[i] = sum / pow((double)n, a->divisor / 2.0);
+    }
+}
+
 /* The scale or the zero point of the element at a position. */
 static double level_at(const Node *node, const Array *levels, const int64_t *position)
 {
@@ -390,17 +413,29 @@ REFERENCE(dequantize)
 }
 
 const Reference basic_references[] = {
-    {&op_elementwise, elementwise}, {&op_cast, same_elements},
-    {&op_detach, same_elements},    {&op_reduce, reduce},
-    {&op_reshape, same_elements},   {&op_expand, expand},
-    {&op_permute, permute},         {&op_slice, slice},
-    {&op_concat, concat},           {&op_size, size},
-    {&op_arange, arange},           {&op_index_select, index_select},
-    {&op_index_add, place},         {&op_index_put, place},
-    {&op_index_reduce, place},      {&op_argsort, argsort},
-    {&op_check, same_elements},     {&op_sparse_matmul, sparse_matmul},
-    {&op_cumsum, cumsum},           {&op_quantize, quantize},
-    {&op_dequantize, dequantize},   {0},
+    {&op_elementwise, elementwise},
+    {&op_cast, same_elements},
+    {&op_detach, same_elements},
+    {&op_reduce, reduce},
+    {&op_reshape, same_elements},
+    {&op_expand, expand},
+    {&op_permute, permute},
+    {&op_slice, slice},
+    {&op_concat, concat},
+    {&op_size, size},
+    {&op_arange, arange},
+    {&op_index_select, index_select},
+    {&op_index_add, place},
+    {&op_index_put, place},
+    {&op_index_reduce, place},
+    {&op_argsort, argsort},
+    {&op_check, same_elements},
+    {&op_sparse_matmul, sparse_matmul},
+    {&op_cumsum, cumsum},
+    {&op_fft, fft},
+    {&op_quantize, quantize},
+    {&op_dequantize, dequantize},
+    {0},
 };
 
 /* ---- The walk ---- */

@@ -94,19 +94,20 @@ static void every_length_of_transform_matches_the_definition(void **state)
 {
     for (int length = 1; length <= 80; length++) {
         float *signal = NEW_ARRAY(arena, float, length);
-        Complex *spectrum = NEW_ARRAY(arena, Complex, length / 2 + 1);
         for (int i = 0; i < length; i++)
             signal[i] = (float)cos(i * i + length);
-        const Fft *fft = fft_new(arena, length, error);
+        const Fft *fft = fft_new(arena, "plain", FFT_FROM_REAL, length, error);
         assert_no_error();
-        fft_real(fft, signal, spectrum, arena_alloc(arena, fft_scratch_size(fft)));
+        float(*spectrum)[2] = arena_alloc(arena, fft->size);
+        memcpy((char *)spectrum + fft->input_at, signal, (size_t)length * sizeof(float));
+        assert_true(fft_run(fft, spectrum, 1));
         for (int k = 0; k <= length / 2; k++) {
             double real = 0, imaginary = 0;
             for (int i = 0; i < length; i++) {
                 real += signal[i] * cos(2 * M_PI * i * k / length);
                 imaginary -= signal[i] * sin(2 * M_PI * i * k / length);
             }
-            assert_true(hypot(spectrum[k].real - real, spectrum[k].imaginary - imaginary) < 2e-5);
+            assert_true(hypot(spectrum[k][0] - real, spectrum[k][1] - imaginary) < 2e-5);
         }
     }
 }

@@ -75,7 +75,7 @@ Stft arg_stft(Arguments *a)
     stft.given_window = arg_window(a, length);
     fill_window(a, stft.given_window, stft.window + (n_fft - length) / 2, length);
     normalize_window(a, stft.window, n_fft);
-    stft.fft = refused(a) ? NULL : fft_new(a->arena, n_fft, a->g->error);
+    stft.fft = refused(a) ? NULL : fft_new(a->arena, "plain", FFT_FROM_REAL, n_fft, a->g->error);
     for (int i = 0; i < a->count; i++)
         a->values[i] = stft_portable_argument(&stft, a->names[i], a->values[i]);
     return stft;
@@ -106,6 +106,10 @@ static void cut_frame(const Stft *stft, const float *wave, int64_t frames, int64
         for (int i = 0; i < stft->n_fft; i++)
             frame[i] = stft->window[i] * padded_at(stft, wave, frames, start + i);
 }
+
+typedef struct {
+    float real, imaginary;
+} Complex;
 
 static void write_column(const Stft *stft, const Complex *spectrum, float *column, int64_t steps)
 {
@@ -138,14 +142,14 @@ void stft_apply(const Stft *stft, Sample *sample)
                     whole, stft->n_fft, shortest_wave(stft));
     int64_t steps = 1 + (whole + 2 * (int64_t)stft->margin - stft->n_fft) / stft->hop;
     float *target = sample_renew(sample, 3, (int64_t[]){source.sizes[0], stft->bins, steps});
-    float *frame = NEW_ARRAY(sample->arena, float, stft->n_fft);
-    Complex *spectrum = NEW_ARRAY(sample->arena, Complex, stft->n_fft / 2 + 1);
-    void *scratch = arena_alloc(sample->arena, fft_scratch_size(stft->fft));
+    void *cells = arena_alloc(sample->arena, stft->fft->size);
+    float *frame = (float *)((char *)cells + stft->fft->input_at);
     for (int64_t channel = 0; target && channel < source.sizes[0]; channel++) {
         for (int64_t step = 0; step < steps; step++) {
             cut_frame(stft, tensor_at(&source, channel * frames), frames, step, frame);
-            fft_real(stft->fft, frame, spectrum, scratch);
-            write_column(stft, spectrum, target + channel * stft->bins * steps + step, steps);
+            if (!fft_run(stft->fft, cells, 1))
+                fail_memory(sample->error, stft->fft->size);
+            write_column(stft, cells, target + channel * stft->bins * steps + step, steps);
         }
     }
 }

@@ -22,6 +22,14 @@ static DType arg_new_dtype(Arguments *a, DType fallback)
     return arg_dtype(a, "dtype", fallback);
 }
 
+DType arg_float_dtype(Arguments *a)
+{
+    DType dtype = arg_new_dtype(a, DTYPE_FLOAT32);
+    if (!dtype_is_float(dtype))
+        refuse(a, "%s needs a dtype of floats, such as torch.float32", a->name);
+    return dtype;
+}
+
 Type arg_new_type(Arguments *a, DType fallback)
 {
     Type type = arg_given(a, "input") ? arg_tensor(a, "input")->type : (Type){fallback};
@@ -274,27 +282,6 @@ static Object linspace(Arguments *a)
     return give(a, graph_cast(g, x, dtype));
 }
 
-/* alpha - beta cos(x) + gamma cos(2 x), as x goes once round. The row holds those that are fixed.
- */
-static Object cosine_window(Arguments *a)
-{
-    Graph *g = a->g;
-    const double *fixed = a->row->data;
-    double alpha = fixed ? fixed[0] : arg_real(a, "alpha");
-    double beta = fixed ? fixed[1] : arg_real(a, "beta"), gamma = fixed ? fixed[2] : 0;
-    int64_t length = arg_int_from(a, "window_length", 0);
-    if (length == 1) {
-        alpha = 1;
-        beta = gamma = 0;
-    }
-    double step = 2 * M_PI / (double)max_i64(length - !arg_bool(a, "periodic"), 1);
-    Value *x = graph_scale(g, count_reals(g, dim_of(length)), step);
-    Value *first = graph_scale(g, graph_unary(g, SCALAR_COS, x), beta);
-    Value *second = graph_scale(g, graph_unary(g, SCALAR_COS, graph_scale(g, x, 2)), gamma);
-    Value *window = graph_shift(g, graph_sub(g, second, first), alpha);
-    return give(a, graph_cast(g, window, arg_new_dtype(a, DTYPE_FLOAT32)));
-}
-
 static const Native functions[] = {
     {"tensor(data, *, " FACTORY, copy_of_data},
     {"as_tensor(data, dtype=None, device=None)", as_tensor},
@@ -319,12 +306,6 @@ static const Native functions[] = {
     {"arange(start=None, end=None, step=1, *, " FACTORY, arange},
     {"linspace(start, end, steps, *, " FACTORY, linspace},
     {"logspace(start, end, steps, base=10.0, *, " FACTORY, linspace},
-    {"hann_window(window_length, periodic=True, *, " FACTORY, cosine_window,
-     .data = (const double[]){0.5, 0.5, 0}},
-    {"blackman_window(window_length, periodic=True, *, " FACTORY, cosine_window,
-     .data = (const double[]){0.42, 0.5, 0.08}},
-    {"hamming_window(window_length, periodic=True, alpha=0.54, beta=0.46, *, " FACTORY,
-     cosine_window},
     {0},
 };
 

@@ -4,6 +4,7 @@
 #include "graph/control.h"
 #include "onnx/export/scalars.h"
 #include "tensor/complex.h"
+#include "tensor/fourier.h"
 #include "tensor/quantized.h"
 
 #include <float.h>
@@ -308,6 +309,7 @@ static const struct {
     {&op_index_reduce, scatter},
     {&op_argsort, argsort},
     {&op_cumsum, cumsum},
+    {&op_fft, fft_form},
     {&op_random, uniform},
     {&op_matmul, matmul},
     {&op_conv, conv_form},

@@ -33,6 +33,10 @@ Window floor_mode_window(const PoolAttributes *a, const Shape *from, const Shape
 Form softmax_form, layer_norm_form, batch_norm_form, attention_form, recurrence_form;
 bool attention_suits(const Node *node, const int *uses);
 
+/* In fourier.c. */
+Form fft_form;
+bool fft_suits(const Node *node);
+
 /* In quantized.c. */
 Form quantize_form, dequantize_form;
 bool dequantize_suits(const Node *node);

@@ -4,6 +4,7 @@
 #include "graph/ops.h"
 #include "onnx/export/forms.h"
 #include "onnx/export/scalars.h"
+#include "tensor/fourier.h"
 
 /* ---- Dtypes ---- */
 
@@ -110,6 +111,8 @@ static Decomposition *spelling_of(const Node *node, const int *uses, int opset)
         return max_pool_gradient;
     if (op == &op_avg_pool_gradient)
         return avg_pool_gradient;
+    if (op == &op_fft && !fft_suits(node))
+        return fft_for_onnx;
     if (!form_suits(node, uses, opset))
         return decomposition_of(op);
     const Value *x = node->input_count ? node->inputs[0] : NULL;
