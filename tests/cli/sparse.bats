@@ -67,13 +67,14 @@ setup_file() {
 @test "a step of SparseAdam makes no tensor as large as the table, and resumes exactly" {
     local adam='train.optimizer=SparseAdam(lr=0.1)'
     expect 0 train -q table.ini -o straight "$adam" --print-passes
-    local straight=$output
     # shellcheck disable=SC2154 # bats sets stderr
     equal "$(sed -n '/^# after lay out/,/^$/p' <<<"$stderr" | grep '^ *%[0-9]*: [a-z0-9]*\[50[],]' |
         grep -vc 'in its slot} = index_put\| = draw(')" 0
     tch train -q table.ini -o halves "$adam" train.steps=6 >half.json
     expect 0 train -q table.ini -o halves "$adam" --resume
-    equal "$output" "$straight"
+    tch infer straight/model.bin data.npz -o straight.npy
+    tch infer halves/model.bin data.npz -o halves.npy
+    cmp straight.npy halves.npy
 }
 
 @test "SparseAdam refuses a dense gradient by name" {
