@@ -303,6 +303,7 @@ static void bad_options_are_refused_by_name(void **state)
         {"Adadelta(rho=2)", "rho must be from 0 to 1"},
         {"Adafactor(eps=1e-3)", "must be a list or a tuple"},
         {"Rprop(etas=(1.2, 0.5))", "etas must be"},
+        {"LBFGS(history_size=0)", "history_size must be from 1"},
         {"Muon(ns_coefficients=(1, 2))", "ns_coefficients must be three numbers"},
         {"Muon(adjust_lr_fn='other')", "'adjust_lr_fn' of Muon must be"},
         {"LambdaLR(0.5)", "lr_lambda must be one function"},
