@@ -130,8 +130,8 @@ x.log().sort(dim=1, descending=True, stable=True).indices
 (i.char() - 4)[:, :, None] @ i.char()[:, None]
 F.max_pool2d(F.conv2d(image.bfloat16().sign(), conv.weight.bfloat16().sign(), groups=2), 2).float()
 x.half().sign().cumsum(1).float() + x.bfloat16().sign().cumsum(1)
-torch.view_as_real(torch.fft.rfft2(x, norm="ortho"))
-torch.fft.irfft(torch.fft.ifft(x.flatten(), 12), 9, norm="forward")
+17: torch.view_as_real(torch.fft.rfft2(x, norm="ortho"))
+17: torch.fft.irfft(torch.fft.ifft(x.flatten(), 12), 9, norm="forward")
 torch.gcd(i * 12, (i.flip(1) - 4) * 6) + torch.lcm(i, i.flip(1) - 4)
 torch.gcd(i * 0 + 7540113804746346429, i + 4660046610375530309)
 torch.func.grad(lambda a: F.avg_pool2d(a, 3, 2, 1, ceil_mode=True).square().sum())(image)
