@@ -155,6 +155,8 @@ static void copy_bits(char *target, int64_t target_step, const char *source, int
         copy_each(target, target_step, source, source_step, 2, count);
     else if (size == 4)
         copy_each(target, target_step, source, source_step, 4, count);
+    else if (size == 8)
+        copy_each(target, target_step, source, source_step, 8, count);
     else
         copy_each(target, target_step, source, source_step, size, count);
 }

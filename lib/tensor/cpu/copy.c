@@ -53,10 +53,34 @@ static bool tile_crosswise(Walk *walk)
     return true;
 }
 
+/* A last axis of two floats, such as the parts of complex numbers, as single elements; if it can
+ * be. */
+static bool join_pairs(const Tensor *x, Tensor *joined)
+{
+    int last = x->rank - 1;
+    if (x->dtype != DTYPE_FLOAT32 || last < 1 || x->sizes[last] != 2 || x->strides[last] != 1 ||
+        (uintptr_t)x->data % sizeof(int64_t))
+        return false;
+    *joined = *x;
+    joined->dtype = DTYPE_INT64;
+    joined->rank = last;
+    for (int axis = 0; axis < last; axis++) {
+        if (x->strides[axis] % 2)
+            return false;
+        joined->strides[axis] /= 2;
+    }
+    return true;
+}
+
 void cpu_copy(const Call *call, const Tensor *target, const Tensor *source)
 {
     if (!tensor_count(target))
         return;
+    Tensor joined[2];
+    if (join_pairs(target, &joined[0]) && join_pairs(source, &joined[1])) {
+        target = &joined[0];
+        source = &joined[1];
+    }
     Copy copy = {.target = target, .source = source};
     Walk *walk = &copy.walk;
     walk_start(walk, 2, (const Tensor *[]){target, source});
