@@ -165,8 +165,8 @@ bool instance_find(Interpreter *in, Object object, const char *name, Object *fou
             continue;
         Object method = entry->parameters.text ? function_of_entry(in, fields, entry) : NONE;
         const Syntax *body = tree_of(in, &entry->value, parse_body);
-        *found = entry->parameters.text || !body ? method
-                                                 : run_body(in, scope_new(in, fields), body);
+        *found =
+            entry->parameters.text || !body ? method : run_body(in, scope_new(in, fields), body);
         return true;
     }
     return false;

@@ -42,7 +42,8 @@ Object class_of_section(Interpreter *in, Scope *scope, const Section *section)
     const Syntax *parameters =
         section->parameters.text ? tree_of(in, &section->parameters, parse_signature) : NULL;
     return object_function(in, (Function){FUNCTION_CLASS, section->name,
-                                          signature_new(in, scope, parameters), .scope = scope, .section = section});
+                                          signature_new(in, scope, parameters), .scope = scope,
+                                          .section = section});
 }
 
 static Object global_value(Interpreter *in, Global *global, const char *name)
@@ -179,7 +180,7 @@ Object scope_get(Interpreter *in, Scope *scope, const char *name)
         if (value)
             return *value;
         if (each->library &&
- (library_get(in, each->library, name, &found) || space_get(in, NULL, name, &found)))
+            (library_get(in, each->library, name, &found) || space_get(in, NULL, name, &found)))
             return found;
     }
     Global *global = map_get(&in->globals, name);

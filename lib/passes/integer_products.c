@@ -151,8 +151,9 @@ static Value *unrounded_input(Rewrite *rewrite, const Node *product)
     const Value *x = product->inputs[PRODUCT_INPUT];
     const Node *source = find_input(product);
     const Node *rounding = source ? value_made_by(source->inputs[0], &op_quantize) : NULL;
-    if (!rounding || rounding->inputs[1] != source->inputs[1] || rounding->inputs[2] != source->inputs[2] ||
-        !source->inputs[1]->node || !value_rank(source->inputs[1]))
+    if (!rounding || rounding->inputs[1] != source->inputs[1] ||
+        rounding->inputs[2] != source->inputs[2] || !source->inputs[1]->node ||
+        !value_rank(source->inputs[1]))
         return rewrite_image(rewrite, x);
     return repeat_views(rewrite->target, x, rewrite_image(rewrite, rounding->inputs[0]), false);
 }
@@ -162,8 +163,9 @@ static Value *build_grouped(Rewrite *rewrite, const Fusion *fusion, const Weight
     QuantizeAttributes along = in_groups(*weight).levels.along;
     along.axis = 1;
     Value *bytes = stored_by_columns(rewrite, weight->bytes, weight);
-    Value *scale = weight->levels.along.block ? stored_by_columns(rewrite, weight->levels.scale, weight)
-                                              : rewrite_image(rewrite, weight->levels.scale);
+    Value *scale = weight->levels.along.block
+                       ? stored_by_columns(rewrite, weight->levels.scale, weight)
+                       : rewrite_image(rewrite, weight->levels.scale);
     Value *x = unrounded_input(rewrite, fusion->product);
     Value *bias = rewrite_image(rewrite, fusion->inputs[PRODUCT_BIAS]);
     Value *residual = rewrite_image(rewrite, fusion->inputs[PRODUCT_RESIDUAL]);

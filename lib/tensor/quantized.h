@@ -89,6 +89,6 @@ enum { GROUPED_SCALE = PRODUCT_RESIDUAL + 1, GROUPED_INPUT_COUNT };
 enum { GROUPED_DEPTH_UNIT = 2 * QUAD, LEAST_GROUPED_BLOCK = 16 };
 
 /* op_rowwise_matmul, with QuantizeAttributes, for a weight of int8 or nibbles whose scales are
- * [n, blocks]. The input is rounded to int8 in the same blocks, or in blocks of 32 if they are longer. The block is a power of two, and k
- * a multiple of GROUPED_DEPTH_UNIT. */
+ * [n, blocks]. The input is rounded to int8 in the same blocks, or in blocks of 32 if they are
+ * longer. The block is a power of two, and k a multiple of GROUPED_DEPTH_UNIT. */
 extern const Op op_grouped_matmul;

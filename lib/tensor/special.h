@@ -44,7 +44,8 @@ PORTABLE_LONG double polygamma(double order, double x)
     if (x > 0)
         zeta = hurwitz_zeta(s, x);
     else if (x != floor(x)) /* The terms below zero, mirrored, are the difference of two sums. */
-        zeta = hurwitz_zeta(s, part) + sign * (hurwitz_zeta(s, ceil(x) - x) - hurwitz_zeta(s, 1 - x));
+        zeta =
+            hurwitz_zeta(s, part) + sign * (hurwitz_zeta(s, ceil(x) - x) - hurwitz_zeta(s, 1 - x));
     else
         zeta = order > 0 ? INFINITY : x == 0 ? 1 / x : NAN;
     return sign * tgamma(s) * zeta;

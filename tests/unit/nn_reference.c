@@ -53,7 +53,8 @@ static Words all_spaces(void)
 static void add_written(Words *names, const char *name, Source parameters)
 {
     if (name[0] != '_')
-        add_once(names, parameters.text ? text_format(arena, "%s(%s)", name, parameters.text) : name);
+        add_once(names,
+                 parameters.text ? text_format(arena, "%s(%s)", name, parameters.text) : name);
 }
 
 /* The functions and classes that are written in the language. */
@@ -82,7 +83,8 @@ static void add_section(Text *page, const char *space)
     for (int i = 0; families[i]; i++) {
         for (const Table *table = families[i]; table->rows; table++) {
             bool repeats = !text_equal(space, IN_TORCH) && lists(table->spaces, IN_TORCH);
-            for (const Native *row = table->rows; lists(table->spaces, space) && row->signature; row++) {
+            for (const Native *row = table->rows; lists(table->spaces, space) && row->signature;
+                 row++) {
                 const char *text = row->signature, *note = strstr(text, " -> ");
                 size_t length = repeats ? strcspn(text, "( ")
                                 : note  ? (size_t)(note - text)

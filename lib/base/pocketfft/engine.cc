@@ -18,7 +18,8 @@ extern "C" {
 
 using namespace pocketfft::detail;
 
-namespace {
+namespace
+{
 
 #if LANES > 1
 typedef REAL Cell __attribute__((vector_size(LANES * sizeof(REAL))));

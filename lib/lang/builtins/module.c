@@ -113,7 +113,8 @@ static Object convert_to(Arguments *a, DType dtype)
     if (!has_self(a))
         return NONE;
     if (!dtype_is_inexact(dtype))
-        return refuse(a, "a module takes only a floating-point or complex dtype, not %s", dtype_names[dtype]);
+        return refuse(a, "a module takes only a floating-point or complex dtype, not %s",
+                      dtype_names[dtype]);
     for (SlotKind kind = SLOT_PARAMETER; kind <= SLOT_CONSTANT; kind++) {
         const Dict *named = module_tensors(a->in, a->self, kind, true).dict;
         LIST_EACH (tensor, &named->values)

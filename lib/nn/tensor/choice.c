@@ -1,8 +1,8 @@
 /* Tests of each element, and the functions that choose between elements. */
+#include "graph/complex.h"
 #include "nn/formulas.h"
 #include "nn/tensor/index.h"
 #include "nn/tensor/operands.h"
-#include "graph/complex.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Making complex tensors, and reading their parts. */
 #include "nn/tensor/complex.h"
 
-#include "nn/formulas.h"
 #include "nn/family.h"
+#include "nn/formulas.h"
 
 Value *arg_inexact(Arguments *a, const char *name)
 {

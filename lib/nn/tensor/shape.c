@@ -1,6 +1,6 @@
 /* One tensor in another shape or order. */
-#include "nn/tensor/index.h"
 #include "graph/complex.h"
+#include "nn/tensor/index.h"
 
 /* ---- Arguments ---- */
 
