@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse  # type: ignore[import-untyped, unused-ignore]
 import torch
 from race_work import THREADS
 
@@ -27,6 +28,7 @@ class Work(NamedTuple):
     expression: str  # of x
     shape: tuple[int, ...]
     dtype: str = "float32"
+    entries: int = 0  # in each row of `a`, a square CSR matrix that the expression may use
 
 
 def transform(name: str, *shape: int, dtype: str = "float32") -> Work:
@@ -47,11 +49,24 @@ WORKS = {
     "rfft2 64 x 64 x 64": transform("rfft2", 64, 64, 64),
     "rfft 1 x 262144": transform("rfft", 1, 262144),
     "rfft 256 x 1024, float64": transform("rfft", 256, 1024, dtype="float64"),
+    "sparse 50000 x 1": Work("a @ x", (50000, 1), entries=10),
+    "sparse 20000 x 16": Work("a @ x", (20000, 16), entries=10),
+    "sparse 20000 x 64": Work("a @ x", (20000, 64), entries=10),
+    "sparse 4000 x 256": Work("a @ x", (4000, 256), entries=100),
 }
 
 
-def time_pytorch(work: Work, x: torch.Tensor, seconds: float) -> float:
-    run = eval(f"lambda x: {work.expression}", {"torch": torch})
+def write_matrix(work: Work, path: Path) -> torch.Tensor:
+    size, rng = work.shape[0], np.random.default_rng(0)
+    rows = np.arange(size).repeat(work.entries)
+    entries = rng.random(len(rows), np.float32), (rows, rng.integers(size, size=len(rows)))
+    a = scipy.sparse.csr_array(entries, (size, size))
+    scipy.sparse.save_npz(path, a, compressed=False)
+    return torch.sparse_csr_tensor(*map(torch.from_numpy, (a.indptr, a.indices, a.data)), a.shape)
+
+
+def time_pytorch(work: Work, x: torch.Tensor, a: torch.Tensor | None, seconds: float) -> float:
+    run = eval(f"lambda x: {work.expression}", {"torch": torch, "a": a})
     times: list[float] = []
     while sum(times) < seconds or len(times) < 3:
         start = time.perf_counter()
@@ -70,11 +85,14 @@ def race(work: Work, tch: Path, scratch: Path, rounds: int, seconds: float) -> t
     """The seconds that PyTorch takes, and those of tch."""
     x = np.random.default_rng(0).standard_normal(work.shape).astype(work.dtype)
     np.save(scratch / "x.npy", x)
+    a = write_matrix(work, scratch / "a.npz") if work.entries else None
+    matrix = 'a = scipy.sparse.load_npz("a.npz")\n' if work.entries else ""
     (scratch / "work.ini").write_text(
-        f"[inputs]\nx = {work.dtype}{list(work.shape)}\n[model]\nforward(x) = {work.expression}\n"
+        f"[inputs]\nx = {work.dtype}{list(work.shape)}\n[model]\n{matrix}"
+        f"forward(x) = {work.expression}\n"
     )
     times = [
-        (time_pytorch(work, torch.from_numpy(x), seconds), time_tch(tch, scratch, seconds))
+        (time_pytorch(work, torch.from_numpy(x), a, seconds), time_tch(tch, scratch, seconds))
         for _ in range(rounds)
     ]
     return min(theirs for theirs, _ in times), min(ours for _, ours in times)

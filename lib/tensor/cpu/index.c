@@ -8,6 +8,8 @@
 #include <string.h>
 
 enum { PIECE = 128 };
+/* The rows of a table that no cache holds are asked for early. */
+enum { LARGE_TABLE = 1 << 20, ROWS_AHEAD = 16 };
 
 /* x is [outer, size, inner], and the rows are [outer, count, inner]. */
 typedef struct {
@@ -41,8 +43,12 @@ static void select_rows(const void *job, int64_t first, int64_t end, const Worke
     const Selection *s = job;
     const Tensor *x = s->call->inputs, *y = s->call->outputs;
     size_t bytes = (size_t)(s->inner * dtype_size(x->dtype));
-    for (int64_t row = first; row < end; row++)
+    bool is_large = (size_t)s->size * bytes > LARGE_TABLE;
+    for (int64_t row = first; row < end; row++) {
+        if (is_large && row + ROWS_AHEAD < end)
+            __builtin_prefetch(tensor_at(x, offset_in_x(s, row + ROWS_AHEAD)));
         memcpy(tensor_at(y, row * s->inner), tensor_at(x, offset_in_x(s, row)), bytes);
+    }
 }
 
 static void run_index_select(const Call *call)
