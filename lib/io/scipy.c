@@ -55,8 +55,10 @@ static bool read_indices(Arena *arena, const NamedTensors *arrays, const char *n
 {
     const Tensor *stored = tensors_find(arrays, name);
     if (!stored || stored->rank != 1 || stored->sizes[0] != count ||
-        (stored->dtype != DTYPE_INT32 && stored->dtype != DTYPE_INT64))
-        return fail(error, "'%s' must be a vector of %" PRId64 " integers", name, count);
+        (stored->dtype != DTYPE_INT32 && stored->dtype != DTYPE_INT64)) {
+        fail(error, "'%s' must be a vector of %" PRId64 " integers", name, count);
+        return false;
+    }
     if (!new_indices(arena, count, indices, error))
         return false;
     tensor_copy(indices, stored);

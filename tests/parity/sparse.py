@@ -43,7 +43,7 @@ TRAININGS = {
 
 
 def tch(scratch: Path, *words: str) -> None:
-    command = [Path(sys.argv[1]).resolve(), *words]
+    command = [str(Path(sys.argv[1]).resolve()), *words]
     done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
