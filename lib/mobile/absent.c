@@ -1,7 +1,6 @@
 /* What stands in for the parts of the library that libtch-mobile goes without. */
 #include "graph/complex_rules.h"
 #include "tensor/cpu/cpu.h"
-#include "tensor/cpu/linalg.h"
 #include "tensor/custom.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
-/* Checks of values at run time, for the parts of the vocabulary that are written in the language.
- */
-#include "tensor/check.h"
-#include "nn/family.h"
+/* Checks of values at run time, for the vocabulary in C and that in the model language. */
 #include "nn/tensor/check.h"
+
+#include "nn/family.h"
+#include "tensor/check.h"
 
 Value *checked_by(Arguments *a, Value *x, Value *condition, const char *requirement)
 {

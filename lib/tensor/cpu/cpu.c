@@ -1,14 +1,13 @@
 /* Picks the instruction set, and finds kernels. */
 #include "tensor/cpu/cpu.h"
 
-#include "tensor/cpu/linalg.h"
 #include "tensor/custom.h"
 
 #include <stdlib.h>
 #include <sys/auxv.h>
 
 extern const Variant variant_avx512, variant_avx2, variant_neon, variant_plain, variant_float64;
-extern const Kernel fourier_kernels[];
+extern const Kernel check_kernels[], fourier_kernels[], linalg_kernels[];
 extern const Kernel *const integer_families_avx512[], *const integer_families_avx2[],
                                                           *const integer_families_neon[];
 
@@ -50,7 +49,8 @@ static const Kernel *find_kernel(const Device *device, const Op *op, DType dtype
 {
     static const Kernel *const shared[] = {
         chain_kernels, copy_kernels,       reduce_kernels, index_kernels,   create_kernels,
-        order_kernels, collective_kernels, linalg_kernels, fourier_kernels, NULL};
+        order_kernels, collective_kernels, linalg_kernels, fourier_kernels, check_kernels,
+        NULL};
     const CustomOp *custom = custom_of(op);
     const Kernel *kernel = custom ? &custom->kernel : search(shared, op);
     if (kernel)

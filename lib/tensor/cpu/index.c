@@ -1,10 +1,7 @@
 /* Picks rows by index, and puts them back. */
-#include "tensor/check.h"
 #include "tensor/cpu/cpu.h"
 #include "tensor/cpu/kept.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { PIECE = 128 };
@@ -118,28 +115,6 @@ static void run_index_reduce(const Call *call)
     place(call, ((const IndexReduceAttributes *)call->attributes)->function);
 }
 
-static void run_check(const Call *call)
-{
-    const Tensor *holds = &call->inputs[0];
-    size_t count = tensor_bytes(holds);
-    memset(call->outputs[0].data, true, count);
-    const char *fault = memchr(holds->data, false, count);
-    if (!fault)
-        return;
-    char index[MAX_RANK * 24] = "";
-    int64_t rest = fault - (const char *)holds->data, block = (int64_t)count;
-    for (int axis = 0; axis < holds->rank; axis++) {
-        size_t length = strlen(index);
-        block /= holds->sizes[axis];
-        snprintf(index + length, sizeof index - length, "%s%" PRId64 "%s",
-                 axis ? ", " : " at index [", rest / block, axis + 1 < holds->rank ? "" : "]");
-        rest %= block;
-    }
-    const Callee *callee = call->place.callee;
-    fail(call->error, "%s, but is not%s", callee ? callee->name : "an argument must be valid",
-         index);
-}
-
 #define PLACING                                               \
     NULL, {LAYOUT_ANY, LAYOUT_CONTIGUOUS, LAYOUT_CONTIGUOUS}, \
     {                                                         \
@@ -154,6 +129,5 @@ const Kernel index_kernels[] = {
     {KERNEL(index_add, run_index_add), PLACING},
     {KERNEL(index_put, run_index_put), PLACING, .in_place = true},
     {KERNEL(index_reduce, run_index_reduce), PLACING},
-    {KERNEL(check, run_check), NULL, {LAYOUT_CONTIGUOUS}, {LAYOUT_CONTIGUOUS}},
     {0},
 };

@@ -1,14 +1,11 @@
 /* The kernels of linear algebra. Each worker takes a share of the batch, and passes one matrix at a
  * time through LAPACK, in float64. So results do not depend on the number of workers. */
-#include "tensor/cpu/linalg.h"
-
+#include "tensor/check.h"
 #include "tensor/cpu/cpu.h"
 #include "tensor/cpu/lapack.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 
 typedef struct {
     Routine *routine;
@@ -152,16 +149,8 @@ static void solve_share(const void *job, int64_t share, const Worker *worker)
 
 static void report(const Batch *b, Failure failure)
 {
-    char index[32 * MAX_RANK] = "";
-    size_t length = 0;
-    int64_t stride = b->items;
-    for (int axis = 0; axis < b->batch_rank; axis++) {
-        int64_t size = b->call->inputs->sizes[axis];
-        stride /= size;
-        length += (size_t)snprintf(index + length, sizeof index - length, "%s%" PRId64,
-                                   axis ? ", " : " at batch index ", failure.item / stride % size);
-    }
-    fail(b->call->error, "the matrix%s %s", index,
+    IndexText index = index_text(b->batch_rank, b->call->inputs->sizes, failure.item);
+    fail(b->call->error, "the matrix%s%s %s", b->batch_rank ? " at batch index " : "", index.text,
          failure.info == NOT_FINITE ? "holds a NaN or an infinity; mend what computes it"
                                     : b->method->fault);
 }

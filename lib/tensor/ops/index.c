@@ -1,5 +1,4 @@
 /* The ops that pick or place rows by index, and those that order a row or sum along it. */
-#include "tensor/check.h"
 #include "tensor/ops/rule.h"
 
 #include <inttypes.h>
@@ -101,12 +100,3 @@ static bool infer_cumsum(Inference *inference)
 }
 
 const Op op_cumsum = {"cumsum", 1, 1, 1, .infer = infer_cumsum};
-
-static bool infer_check(Inference *inference)
-{
-    const Type *holds = inference->inputs[0];
-    return expect_type(inference, holds, "condition", DTYPE_BOOL, holds->shape) &&
-           rule_give(inference, DTYPE_BOOL, holds->shape);
-}
-
-const Op op_check = {"check", 1, 1, 1, .infer = infer_check};
