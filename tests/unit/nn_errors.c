@@ -188,7 +188,7 @@ static void wrong_sorts_and_contractions_are_explained(void **state)
         {"x[None].bmm(x.T.expand(2, 3, 2))", "batches of one size"},
         {"x[:, :2].cross(x[:, :2])", "vectors of size 3"},
         {"x.matrix_exp()", "expects square matrices"},
-        {"x[:, :2].matrix_power(-1)", "at least 0"},
+        {"i[:, 1:].matrix_power(-1)", "convert it with .float()"},
     };
     assert_refused(mistakes, COUNT_OF(mistakes));
 }
