@@ -90,20 +90,26 @@ static Value *spell_reduce(Graph *g, const Node *node)
     return z;
 }
 
-/* Whether each input that is not an index or a condition has the dtype. */
-static bool check_dtypes(Graph *g, const Node *node, DType dtype)
+static bool is_index_or_condition(const Node *node, int input)
 {
-    bool takes_indices = node->op == &op_index_add || node->op == &op_index_put;
-    bool has_condition =
-        node->op == &op_elementwise &&
-        ((const ElementwiseAttributes *)node->attributes)->function == SCALAR_WHERE;
-    for (int i = has_condition; i < node->input_count; i++) {
+    if (node->op == &op_elementwise)
+        return input == 0 &&
+               ((const ElementwiseAttributes *)node->attributes)->function == SCALAR_WHERE;
+    return input == 1 && (node->op == &op_index_add || node->op == &op_index_put);
+}
+
+/* The shape rule never sees the node, so this tells whether its inputs are there, in this dtype. */
+static bool check_inputs(Graph *g, const Node *node, DType dtype)
+{
+    for (int i = 0; i < node->input_count; i++) {
         const Value *x = node->inputs[i];
-        if (x ? x->type.dtype != dtype && !(takes_indices && i == 1)
-              : node->op != &op_conv || i < 2)
+        bool is_bias = node->op == &op_conv && i == 2;
+        if (!x && !is_bias)
+            graph_fail(g, "%s lacks input %d", node_callee(node).name, i + 1);
+        if (x && x->type.dtype != dtype && !is_index_or_condition(node, i))
             graph_fail(g, "%s cannot mix %s with %s; convert with .to(torch.%s)",
-                       node_callee(node).name, dtype_names[dtype],
-                       x ? dtype_names[x->type.dtype] : "None", dtype_names[dtype]);
+                       node_callee(node).name, dtype_names[dtype], dtype_names[x->type.dtype],
+                       dtype_names[dtype]);
     }
     return !failed(g->error);
 }
@@ -135,6 +141,6 @@ Value *complex_spelling(Graph *g, const Node *node)
             dtype = node->inputs[i]->type.dtype;
     for (int i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].op == op)
-            return check_dtypes(g, node, dtype) ? rules[i].spell(g, node) : NULL;
+            return check_inputs(g, node, dtype) ? rules[i].spell(g, node) : NULL;
     return complex_refuse(g, op->name);
 }

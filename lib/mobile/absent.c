@@ -18,7 +18,9 @@ const Kernel linalg_kernels[] = {{0}};
 /* Bytecode holds complex arithmetic spelt out already, so only views and copies are left. */
 Value *complex_spelling(Graph *g, const Node *node)
 {
-    if (op_only_moves(node->op) || node->op == &op_cast)
+    bool is_copy = node->op == &op_cast && node->inputs[0] &&
+                   node->inputs[0]->type.dtype == ((const CastAttributes *)node->attributes)->dtype;
+    if (op_only_moves(node->op) || is_copy)
         return NULL;
     return graph_fail(g, "%s does not take complex numbers", node->op->name);
 }

@@ -392,6 +392,14 @@ static void read_back(Graph *g)
     read_bundle(&file);
 }
 
+static void a_complex_node_must_have_its_inputs(void **state)
+{
+    Graph *g = graph_new(arena, error);
+    Value *z = graph_input(g, "z", (Type){DTYPE_COMPLEX64, SHAPE(dim_of(3))});
+    graph_apply(g, &op_elementwise, &(ElementwiseAttributes){SCALAR_WHERE}, VALUES(NULL, z, z));
+    assert_error("where lacks input 1");
+}
+
 static void a_symbol_is_used_only_where_it_has_one_size(void **state)
 {
     Graph *body = using(measuring(counted(), "n"), "n");
@@ -508,6 +516,7 @@ int main(void)
         UNIT_TEST(a_later_random_op_gets_a_new_site),
         UNIT_TEST(control_flow_and_gradients_survive_the_round_trip),
         UNIT_TEST(a_gradient_without_a_decomposition_is_refused),
+        UNIT_TEST(a_complex_node_must_have_its_inputs),
         UNIT_TEST(a_symbol_is_used_only_where_it_has_one_size),
         UNIT_TEST(a_subgraph_reads_no_slot),
         UNIT_TEST(nesting_has_a_limit),
