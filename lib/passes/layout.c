@@ -5,6 +5,7 @@
 #include "graph/control.h"
 #include "passes/passes.h"
 #include "tensor/custom.h"
+#include "tensor/fourier.h"
 #include "tensor/linalg.h"
 
 #include <limits.h>
@@ -137,6 +138,8 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
     if (node->op == &op_placeholder)
         graph_fail(l->g,
                    "a tensor made inside a mapped function is used outside it; return it instead");
+    if (!kernel && node->op == &op_fft)
+        graph_fail(l->g, "libtch-mobile goes without Fourier transforms ('fft'); use libtch");
     if (!kernel && custom_of(node->op))
         graph_fail(l->g, "%s is a custom op, which runs only on the CPU; give --device cpu",
                    node->op->name);

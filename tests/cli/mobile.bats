@@ -158,6 +158,13 @@ job() {
     holds "$output" "'lu' is linear algebra, which libtch-mobile goes without"
 }
 
+@test "it refuses Fourier transforms by name" {
+    model spectrum.ini 'float32[batch, 4]' 'torch.fft.rfft(x).abs()'
+    tch export --bytecode spectrum.ini -q -o spectrum.bin
+    run -1 "$BUILT/tests/mobile-driver" answers spectrum.bin flow.{in,out}.npy
+    holds "$output" "libtch-mobile goes without Fourier transforms ('fft')"
+}
+
 @test "it refuses what is not bytecode, and custom ops" {
     cc -shared -fPIC -I"$ROOT/include" "$ROOT/examples/snake.c" -lm -o snake.so
     tch export --bytecode "$ROOT/examples/snake.ini" --plugin ./snake.so -q -o snake.bin

@@ -6,6 +6,7 @@
 #include "graph/decompose.h"
 #include "runtime/plan.h"
 #include "support/compare.h"
+#include "tensor/fourier.h"
 #include "tensor/linalg.h"
 
 #include <math.h>
@@ -310,6 +311,12 @@ bool trial_has_lapack(void)
     return device->kernel(device, &op_lu, DTYPE_FLOAT32);
 }
 
+bool trial_has_fourier(void)
+{
+    const Device *device = *trial_devices();
+    return device->kernel(device, &op_fft, DTYPE_FLOAT32);
+}
+
 bool trial_passes(const Case *c)
 {
     Arena *outer = arena;
@@ -332,6 +339,8 @@ static void the_case_passes(void **state)
 {
     const Case *c = *state;
     if ((c->huge && trial_is_on_false_gpu()) || (c->lapack && !trial_has_lapack()))
+        skip();
+    if (c->fourier && !trial_has_fourier())
         skip();
     assert_true(trial_passes(c));
 }

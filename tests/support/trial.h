@@ -10,6 +10,7 @@ typedef struct {
     const char *refusal; /* words from the error that building or running it must give */
     bool values_only;    /* finite differences would not find its gradient */
     bool large;          /* it is tried dense and transposed only */
+    bool fourier;        /* it is skipped unless trial_has_fourier */
     bool huge;           /* the false GPU skips it */
     bool lapack;         /* it is skipped unless trial_has_lapack */
     /* It is tried in float16 and bfloat16 too, though not broadcast. No rounding on the way may be
@@ -27,6 +28,9 @@ bool trial_passes(const Case *c);
 
 /* Whether the devices do linear algebra, as a GPU and libtch-mobile do not. */
 bool trial_has_lapack(void);
+
+/* Whether they do Fourier transforms, as libtch-mobile does not. */
+bool trial_has_fourier(void);
 
 /* A cmocka test of the case, named by its text. */
 struct CMUnitTest trial_test(const Case *c);

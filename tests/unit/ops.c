@@ -8,6 +8,7 @@
 #include "support/trial.h"
 #include "support/unit.h"
 #include "tensor/complex.h"
+#include "tensor/fourier.h"
 #include "tensor/linalg.h"
 #include "tensor/lowered.h"
 
@@ -157,12 +158,12 @@ static const Case cases[] = {
     {"check(less(neg(p[3,5]), p[3,5]))"},
     {"check(x[3])", .refusal = "condition"},
     {"cumsum(p[2,3,270]); cumsum(k[5,9]); cumsum(x[2,0])"},
-    {"fft(x[1,2]); fft(x[8,2], kind=backward); fft(x[19,12,2], divisor=root); fft(x[0,4,2])"},
-    {"fft(x[5,211,2], divisor=root); fft(x[2,211,1], kind=from_real, divisor=root)"},
-    {"fft(x[1,1], kind=from_real); fft(x[17,10,1], kind=from_real); fft(x[2,3,15,1], kind=from_real)"},
-    {"fft(x[18,5,2], kind=to_real); fft(x[5,2], kind=to_real, odd=1, divisor=length); fft(x[1,2], kind=to_real, odd=1)"},
-    {"A = x[3,6,17,2]; fft(permute(A, order=[0,2,1,3])); fft(permute(A, order=[1,0,2,3]))"},
-    {"fft(permute(x[2,5,6], order=[1,2,0]), kind=backward)"},
+    {"fft(x[1,2]); fft(x[8,2], kind=backward); fft(x[19,12,2], divisor=root); fft(x[0,4,2])", .fourier = true},
+    {"fft(x[5,211,2], divisor=root); fft(x[2,211,1], kind=from_real, divisor=root)", .fourier = true},
+    {"fft(x[1,1], kind=from_real); fft(x[17,10,1], kind=from_real); fft(x[2,3,15,1], kind=from_real)", .fourier = true},
+    {"fft(x[18,5,2], kind=to_real); fft(x[5,2], kind=to_real, odd=1, divisor=length); fft(x[1,2], kind=to_real, odd=1)", .fourier = true},
+    {"A = x[3,6,17,2]; fft(permute(A, order=[0,2,1,3])); fft(permute(A, order=[1,0,2,3]))", .fourier = true},
+    {"fft(permute(x[2,5,6], order=[1,2,0]), kind=backward)", .fourier = true},
     {"fft(x[4,3])", .refusal = "must be 2"},
     {"fft(x[1,2], kind=to_real)", .refusal = "too few points"},
     {"index_add(x[5], add(i1[2], 5), x[2], axis=0)", .refusal = "index 5 is out of range"},
@@ -497,6 +498,8 @@ static void every_op_has_a_kernel_or_a_decomposition(void **state)
     for (const Device *const *device = trial_devices(); *device; device++) {
         for (const Op *const *op = all_ops; *op; op++) {
             if (op_is_linalg(*op) && !trial_has_lapack())
+                continue;
+            if (*op == &op_fft && !trial_has_fourier())
                 continue;
             for (DType dtype = 0; dtype <= DTYPE_FLOAT64; dtype++) {
                 bool is_needed =
