@@ -94,6 +94,10 @@ install "$tests" "$tree/libexec/tch/$first_name"
 ours=("$tree"/bin/* "$libraries"/* "$tree"/libexec/tch/*)
 strip --strip-debug "${ours[@]}"
 bundle_opened "$tree/bin/tch"
+# pocketfft is a header, compiled into libtch-fft.so.
+for header in /usr/include/{,gemmi/third_party/}pocketfft_hdronly.h; do
+    [[ ! -f $header ]] || copy_license "$header"
+done
 for file in "${ours[@]}"; do
     # The MPI must be the cluster's own, which knows its launcher and its network.
     [[ $file == */libtch-mpi.so ]] || relocate "$file"

@@ -78,6 +78,7 @@ bare() {
     cd ".$PLACE"
     ls include/tch.h share/man/man1/tch.1 share/tch/{LICENSE,models/*.ini,configs/*.ini,licenses/zlib1g}
     sources=$(<share/tch/licenses/SOURCES)
+    holds "$sources" "pocketfft_hdronly.h$TAB"
     for library in lib/tch/*.so.*; do
         library=${library##*/}
         holds "$sources" "${library#tch-}$TAB"
