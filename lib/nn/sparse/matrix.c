@@ -53,7 +53,8 @@ Entries sparse_transposed(Entries m)
                      m.values};
 }
 
-Value *sparse_positions(Graph *g, const Entries *m)
+/* Where each entry lies in the flattened dense matrix. */
+static Value *sparse_positions(Graph *g, const Entries *m)
 {
     return graph_add(g, graph_mul(g, m->indices[0], graph_size(g, m->sizes[1])), m->indices[1]);
 }

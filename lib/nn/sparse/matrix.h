@@ -4,6 +4,7 @@
 
 #include "nn/sparse/segments.h"
 #include "nn/sparse/sparse.h"
+#include "nn/sparse/stand_in.h"
 
 /* A matrix in the current graph. CSR has its entries in the order of rows, and CSC of columns. */
 typedef struct {
@@ -22,8 +23,6 @@ Object give_sparse(Arguments *a, Entries matrix);
 Entries sparse_transposed(Entries matrix);
 /* Sorted for this layout, with repeats summed. */
 Entries sparse_coalesced(Arguments *a, Entries matrix, SparseLayout layout);
-/* Where each entry lies in the flattened dense matrix. */
-Value *sparse_positions(Graph *g, const Entries *matrix);
 Value *sparse_dense(Graph *g, const Entries *matrix);
 
 /* The Compound's callback. */

@@ -1,6 +1,8 @@
 /* Makes nested tensors, and says what the functions of tensors do with them. */
 #include "nn/sparse/ragged.h"
 
+#include "nn/sparse/stand_in.h"
+
 /* Its tensors are objects, so that one made while constructing serves in any trace. */
 typedef struct {
     Compound compound;

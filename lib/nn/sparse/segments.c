@@ -1,10 +1,8 @@
-/* Offsets, sizes that depend on data, and the choice of a stand-in. */
+/* Builds offsets, and sizes that depend on data. */
 #include "nn/sparse/segments.h"
 
 #include "graph/control.h"
 #include "nn/tensor/check.h"
-
-#include <string.h>
 
 Dim size_held(Arguments *a, Value *count)
 {
@@ -51,26 +49,4 @@ Value *segment_owners(Graph *g, Value *offsets, Dim total)
 {
     Value *ended = tally(g, trimmed(g, offsets, 0, 1, 0), NULL, dim_add(total, dim_of(1)));
     return graph_narrow(g, graph_cumsum(g, ended, 0), 0, dim_of(0), total);
-}
-
-Object stand_in_by(Arguments *a, const StandIn *table)
-{
-    const char *word = text_format(a->arena, " %s ", a->name);
-    while (table->names && !strstr(table->names, word))
-        table++;
-    return (table->names ? table->run : a->row->run)(a);
-}
-
-Arguments call_copy(const Arguments *a)
-{
-    Arguments copy = *a;
-    copy.values = arena_copy(a->arena, a->values, sizeof(Object) * (size_t)a->count);
-    return copy;
-}
-
-Object describe_as(Arguments *a, Shape shape, DType dtype)
-{
-    Arguments call = call_copy(a);
-    call.values[0] = give(a, graph_full(a->g, shape, dtype, 0));
-    return a->row->run(&call);
 }
