@@ -34,7 +34,7 @@ template <typename Use> DEVICE void with_type(int dtype, Use use)
 #define X(constant, name, ...) \
     case constant:             \
         return use(stored_##name());
-        DTYPES(X)
+        REAL_DTYPES(X)
 #undef X
     }
 }
