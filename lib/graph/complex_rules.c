@@ -35,8 +35,10 @@ static Value *spell_cast(Graph *g, const Node *node)
 static Value *apply_to_part(Graph *g, const Node *node, Part *part)
 {
     Value **inputs = NEW_ARRAY(g->arena, Value *, node->input_count);
-    for (int i = 0; i < node->input_count; i++)
-        inputs[i] = value_is_complex(node->inputs[i]) ? part(g, node->inputs[i]) : node->inputs[i];
+    for (int i = 0; i < node->input_count; i++) {
+        Value *x = node->inputs[i];
+        inputs[i] = x && value_is_complex(x) ? part(g, x) : x;
+    }
     return graph_apply(g, node->op, node->attributes, node->input_count, inputs);
 }
 
