@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Prints the folder of an nvcc that has cuBLASLt, cuDNN, cuFFT, NVRTC and NCCL beside it. Where there is
-# none, it first installs NVIDIA's wheels, which take 1.7 GB, with pip. It needs no GPU.
+# Prints the folder of an nvcc that has cuBLASLt, cuDNN, cuFFT, cuSOLVER, NVRTC and NCCL beside it. Where
+# there is none, it first installs NVIDIA's wheels, which take about 2 GB, with pip. It needs no GPU.
 #
 #     PATH=$(scripts/toolkit.sh [FOLDER]):$PATH
 set -euo pipefail
@@ -9,9 +9,9 @@ readonly WHEELS=(
     nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cuda-nvrtc==13.0.88
     nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-nccl-cu13==2.28.9
-    nvidia-cufft==12.0.0.61
+    nvidia-cufft==12.0.0.61 nvidia-cusolver==12.0.4.66
 )
-readonly HEADERS=(cuda.h cublasLt.h cudnn.h cufftXt.h nvrtc.h nccl.h)
+readonly HEADERS=(cuda.h cublasLt.h cudnn.h cufftXt.h cusolverDn.h nvrtc.h nccl.h)
 readonly LIBRARIES=(libcublasLt.so.13 libcudnn.so.9 libnvrtc.so.13)
 
 toolkit=$(realpath -m "${1:-$HOME/.cache/tch/cuda}")
@@ -33,7 +33,7 @@ is_complete() {
 install_wheels() {
     local home library
     "$(dirname "$0")/packages.sh" --install build nvcc
-    echo "Installing nvcc, cuBLASLt, cuDNN, cuFFT, NVRTC and NCCL in $toolkit"
+    echo "Installing nvcc, cuBLASLt, cuDNN, cuFFT, cuSOLVER, NVRTC and NCCL in $toolkit"
     mkdir -p "$(dirname "$toolkit")"
     wheels=$(mktemp -d "$toolkit.XXXXXX")
     trap 'rm -rf "$wheels"' EXIT

@@ -144,9 +144,10 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
         graph_fail(l->g, "%s is a custom op, which runs only on the CPU; give --device cpu",
                    node->op->name);
     if (!kernel && op_is_linalg(node->op))
-        graph_fail(l->g, "'%s' is linear algebra, which %s", node->op->name,
-                   l->device->queue ? "runs only on the CPU; give --device cpu"
-                                    : "libtch-mobile goes without; use libtch");
+        graph_fail(l->g, "'%s' %s", node->op->name,
+                   l->device->queue
+                       ? "runs only on the CPU; give --device cpu"
+                       : "is linear algebra, which libtch-mobile goes without; use libtch");
     if (!kernel) {
         graph_fail(l->g, "%s does not run on %s; convert its inputs with .float()", node->op->name,
                    dtype_names[node->outputs[0]->type.dtype]);

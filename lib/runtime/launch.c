@@ -137,7 +137,7 @@ static bool find_outputs(const Run *run, Tensor *outputs)
 bool plan_run(Plan *plan, void *memory, const Tensor *inputs, Tensor *outputs, Error *error)
 {
     Run run = {plan, memory, inputs, error};
-    return (plan->device->queue && plan->launches.count > 1 && !plan->communicates
+    return (plan->device->queue && plan->launches.count > 1 && !plan->is_never_recorded
                 ? launch_or_replay
                 : launch_all)(&run) &&
            find_outputs(&run, outputs);

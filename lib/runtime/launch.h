@@ -49,8 +49,9 @@ struct Plan {
     Address *output_addresses;
     size_t size;
     Tape tape;
-    bool communicates; /* so it is never recorded: the ranks need not record at the same run */
-    bool lets_go;      /* of each slot that it has read */
+    /* A team's ranks need not record at the same run, and linear algebra waits for the device. */
+    bool is_never_recorded;
+    bool lets_go; /* of each slot that it has read */
 };
 
 /* Joins neighbouring launches that their kernel can run together. The memory must be planned. */

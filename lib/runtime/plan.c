@@ -3,6 +3,7 @@
 
 #include "tensor/collectives.h"
 #include "tensor/custom.h"
+#include "tensor/linalg.h"
 
 static int64_t evaluate(const Plan *plan, Dim dim)
 {
@@ -91,7 +92,7 @@ static void add_launch(Arena *arena, Plan *plan, int index, Call call)
     launch.call.inputs = launch.tensors;
     launch.call.outputs = launch.tensors + node->input_count;
     launch.call.place = node->place;
-    plan->communicates |= node->op == &op_collective;
+    plan->is_never_recorded |= node->op == &op_collective || op_is_linalg(node->op);
     if (step->kernel->prepare)
         prepare(arena, &launch);
     else /* All custom ops share one kernel, and a Call does not say which op it is for. */

@@ -5,7 +5,7 @@ DOUBLE := $(BUILD)/tests/cuda
 
 double_objects  = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/cuda/$(1)*.c))
 and_tidy        = $(1) $(1:.o=.tidy)
-DOUBLE_OBJECTS := $(foreach part,driver/ cublas cudnn cufft nvrtc $(if $(MPI_OBJECTS),nccl),$(call double_objects,$(part)))
+DOUBLE_OBJECTS := $(foreach part,driver/ cublas cudnn cufft cusolver nvrtc $(if $(MPI_OBJECTS),nccl),$(call double_objects,$(part)))
 CUDA_UNITS     := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cuda/unit/*.c))
 HOST_KERNELS   := $(CUDA_KERNELS:lib/tensor/cuda/%.cu=$(DOUBLE)/kernels/%.so)
 # What `make test` runs on it.
@@ -64,7 +64,9 @@ endef
 $(eval $(call DOUBLE_RULE,cublas,libcublasLt.so.13))
 $(eval $(call DOUBLE_RULE,cudnn,libcudnn.so.9))
 $(eval $(call DOUBLE_RULE,cufft,libcufft.so.12))
+$(eval $(call DOUBLE_RULE,cusolver,libcusolver.so.12))
 $(eval $(call DOUBLE_RULE,nvrtc,libnvrtc.so.13))
+$(DOUBLE)/libcusolver.so.12: private LINK_DOUBLE += $(shell pkg-config --libs lapacke openblas)
 
 ifneq ($(MPI_OBJECTS),)
 $(eval $(call DOUBLE_RULE,nccl,libnccl.so.2))

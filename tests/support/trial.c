@@ -338,7 +338,8 @@ bool trial_passes(const Case *c)
 static void the_case_passes(void **state)
 {
     const Case *c = *state;
-    if ((c->huge && trial_is_on_false_gpu()) || (c->lapack && !trial_has_lapack()))
+    if ((c->huge && trial_is_on_false_gpu()) || (c->lapack && !trial_has_lapack()) ||
+        (c->cpu_only && trial_is_on_gpu()))
         skip();
     if (c->fourier && !trial_has_fourier())
         skip();

@@ -13,6 +13,7 @@ typedef struct {
     bool fourier;        /* it is skipped unless trial_has_fourier */
     bool huge;           /* the false GPU skips it */
     bool lapack;         /* it is skipped unless trial_has_lapack */
+    bool cpu_only;       /* a GPU skips it */
     /* It is tried in float16 and bfloat16 too, though not broadcast. No rounding on the way may be
      * much amplified, or move a value across a jump, such as that of relu's gradient. */
     bool halves;
@@ -26,7 +27,7 @@ typedef struct {
  * Prints what went wrong, if anything did. */
 bool trial_passes(const Case *c);
 
-/* Whether the devices do linear algebra, as a GPU and libtch-mobile do not. */
+/* Whether the devices do linear algebra, as libtch-mobile does not. */
 bool trial_has_lapack(void);
 
 /* Whether they do Fourier transforms, as libtch-mobile does not. */

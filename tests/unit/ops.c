@@ -136,7 +136,7 @@ static const Case cases[] = {
     {SPREAD "A = add(x[3,4,4], D); cholesky(add(A, permute(A, order=[0,2,1])), checked=1)", .lapack = true},
     {SPREAD "A = detach(add(x[4,4], D)); ldl(A); ldl_solve(A, detach(x[4,2]), cast(add(N, 1), dtype=int32))", .lapack = true, .values_only = true},
     {SPREAD "A = add(x[2,4,4], D); eigh(add(A, permute(A, order=[0,2,1])))", .lapack = true},
-    {"A = eig(x[7,2,2]); reduce(mul(A, A), function=add, axes=1)", .lapack = true},
+    {"A = eig(x[7,2,2]); reduce(mul(A, A), function=add, axes=1)", .lapack = true, .cpu_only = true},
     {SPREAD_TALL "A = add(x[2,4,3], T); svd(A); svd(permute(A, order=[0,2,1]))", .lapack = true},
     {"lu(mul(x[2,3,3], 0), checked=1)", .refusal = "at batch index 0 is singular", .lapack = true},
     {"swap_rows(x[2,2], cast(add(i2[2], 3), dtype=int32))", .refusal = "out of range", .lapack = true},
@@ -490,14 +490,14 @@ static bool can_run(const Device *device, const Op *op, DType dtype)
            device->kernel(device, op, dtype) || device->kernel(device, lowered(op), dtype);
 }
 
-/* The CPU must serve float32 and float64, and a GPU all that the CPU does but linear algebra. A
+/* The CPU must serve float32 and float64, and a GPU all that the CPU does but eig. A
  * draw is by definition made by the host's generator. */
 static void every_op_has_a_kernel_or_a_decomposition(void **state)
 {
     const Device *cpu = device_open_cpu(error);
     for (const Device *const *device = trial_devices(); *device; device++) {
         for (const Op *const *op = all_ops; *op; op++) {
-            if (op_is_linalg(*op) && !trial_has_lapack())
+            if ((op_is_linalg(*op) && !trial_has_lapack()) || (*op == &op_eig && (*device)->queue))
                 continue;
             if (*op == &op_fft && !trial_has_fourier())
                 continue;

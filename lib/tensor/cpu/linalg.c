@@ -1,8 +1,8 @@
 /* The kernels of linear algebra. Each worker takes a share of the batch, and passes one matrix at a
  * time through LAPACK, in float64. So results do not depend on the number of workers. */
-#include "tensor/check.h"
 #include "tensor/cpu/cpu.h"
 #include "tensor/cpu/lapack.h"
+#include "tensor/matrix_faults.h"
 
 #include <limits.h>
 #include <math.h>
@@ -149,10 +149,8 @@ static void solve_share(const void *job, int64_t share, const Worker *worker)
 
 static void report(const Batch *b, Failure failure)
 {
-    IndexText index = index_text(b->batch_rank, b->call->inputs->sizes, failure.item);
-    fail(b->call->error, "the matrix%s%s %s", b->batch_rank ? " at batch index " : "", index.text,
-         failure.info == NOT_FINITE ? "holds a NaN or an infinity; mend what computes it"
-                                    : b->method->fault);
+    fail_matrix(b->call, b->batch_rank, failure.item,
+                failure.info == NOT_FINITE ? MATRIX_NOT_FINITE : b->method->fault);
 }
 
 static void run(const Call *call, const Method *method)
@@ -174,23 +172,18 @@ static size_t workspace(const Call *call, const Method *method)
     return b.size * (size_t)b.shares;
 }
 
-#define SINGULAR "is singular; add a little to its diagonal, or use torch.linalg.lstsq or pinv"
-#define INDEFINITE "is not positive-definite; add a little to its diagonal"
-#define STRAY "has a pivot that is out of range; give the pivots of its factorisation"
-#define ENDLESS "is too ill-conditioned for the algorithm to converge; add a little to its diagonal"
-
-#define METHODS(X)                                         \
-    X(lu, "=", "mvv", SINGULAR, .gives_info = true)        \
-    X(swap_rows, "=v", "m", STRAY)                         \
-    X(solve_triangular, "m=", "m", SINGULAR)               \
-    X(cholesky, "=", "mv", INDEFINITE, .gives_info = true) \
-    X(ldl, "=", "mvv", SINGULAR, .gives_info = true)       \
-    X(ldl_solve, "m=v", "m", STRAY)                        \
-    X(geqrf, "=", "mv", ENDLESS)                           \
-    X(qr, "m", "mm", ENDLESS)                              \
-    X(eigh, "m", "vm", ENDLESS, .iterates = true)          \
-    X(eig, "m", "vm", ENDLESS, .iterates = true)           \
-    X(svd, "m", "vmm", ENDLESS, .iterates = true)
+#define METHODS(X)                                                \
+    X(lu, "=", "mvv", MATRIX_SINGULAR, .gives_info = true)        \
+    X(swap_rows, "=v", "m", MATRIX_STRAY)                         \
+    X(solve_triangular, "m=", "m", MATRIX_SINGULAR)               \
+    X(cholesky, "=", "mv", MATRIX_INDEFINITE, .gives_info = true) \
+    X(ldl, "=", "mvv", MATRIX_SINGULAR, .gives_info = true)       \
+    X(ldl_solve, "m=v", "m", MATRIX_STRAY)                        \
+    X(geqrf, "=", "mv", MATRIX_ENDLESS)                           \
+    X(qr, "m", "mm", MATRIX_ENDLESS)                              \
+    X(eigh, "m", "vm", MATRIX_ENDLESS, .iterates = true)          \
+    X(eig, "m", "vm", MATRIX_ENDLESS, .iterates = true)           \
+    X(svd, "m", "vmm", MATRIX_ENDLESS, .iterates = true)
 
 #define X(name, ...)                                                  \
     static const Method name##_method = {lapack_##name, __VA_ARGS__}; \

@@ -5,7 +5,8 @@
  * `const GpuKernel NAME_gpu_kernels[]` and each `const GpuLibrary NAME_gpu_library`.
  *
  * A kernel's `run` may be recorded in a CUDA graph. So it only queues work on the GPU's stream,
- * the same work whenever the addresses are the same, and never allocates or waits. */
+ * the same work whenever the addresses are the same, and never allocates or waits. Only linear
+ * algebra is never recorded. */
 #pragma once
 
 #include "base/map.h"
@@ -81,12 +82,12 @@ CUmodule gpu_load(Gpu *gpu, const void *image, Error *error);
 /* What a kernel passes to check_index. `complain` will word the error, as fail_index does. */
 FaultSite gpu_fault_site(const Call *call, bool (*complain)(Error *, int64_t index, int64_t size));
 
-/* ---- NVIDIA's libraries. Kernels of our own stand in for each. ---- */
+/* ---- NVIDIA's libraries. Kernels of our own stand in for most. ---- */
 
 typedef struct {
     const char *key; /* by which TCH_CUDA_WITHOUT turns it off */
     Library *library;
-    const char *purpose;  /* what is slower without it: "convolutions" */
+    const char *purpose;  /* what is slower without it: "convolutions"; or NULL */
     int (*version)(void); /* 10000 * major + 100 * minor + patch */
     int oldest;           /* the first version that will do */
     /* Makes what the library needs for one GPU, in its arena; NULL on error. */
@@ -95,3 +96,5 @@ typedef struct {
 
 /* What `start` made. NULL when the library cannot be used, which the listener is told once. */
 void *gpu_library(Gpu *gpu, const GpuLibrary *library);
+/* The same for one that nothing stands in for, so that NULL is an error. */
+void *gpu_needed_library(Gpu *gpu, const GpuLibrary *library, Error *error);

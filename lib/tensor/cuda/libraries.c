@@ -70,3 +70,16 @@ void *gpu_library(Gpu *gpu, const GpuLibrary *library)
     }
     return *state;
 }
+
+void *gpu_needed_library(Gpu *gpu, const GpuLibrary *library, Error *error)
+{
+    void *state = map_get(&gpu->libraries, library->key);
+    if (state)
+        return state;
+    GpuPart part = examine(gpu->arena, library);
+    if (part.problem)
+        fail(error, "this needs %s, or --device cpu: %s", part.name, part.problem);
+    else if ((state = library->start(gpu, error)))
+        map_put(&gpu->libraries, library->key, state);
+    return state;
+}
