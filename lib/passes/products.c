@@ -131,8 +131,10 @@ static void start_fusion(Arena *arena, Lowering *lowering, const Node *product,
             ? lowering->device->kernel(lowering->device, &op_rowwise_matmul, DTYPE_FLOAT32)
             : NULL;
     kernel = integer ? integer : rowwise ? rowwise : kernel;
+    /* A GPU's kernel points at its module's copy of the op. */
+    const Op *op = integer || rowwise ? kernel->op : lowered_op(product->op);
     Fusion *fusion = NEW(arena, Fusion);
-    *fusion = (Fusion){product, product, kernel->op, kernel->talents, integer, .ceiling = INFINITY};
+    *fusion = (Fusion){product, product, op, kernel->talents, integer, .ceiling = INFINITY};
     for (int i = 0; i < product->input_count; i++)
         fusion->inputs[i] = product->inputs[i];
     const Node *reader = product;
