@@ -12,7 +12,7 @@ vanishes() {
     sizes=$(printf '(%s).abs().max(), ' "${@:2}")
     for dtype in float64 complex128; do
         expect 0 calc --device cuda \
-            "(lambda a: torch.stack([$sizes]).max())(torch.randn($1, dtype=torch.$dtype))"
+            "(lambda a: torch.stack([$sizes]).max().float())(torch.randn($1, dtype=torch.$dtype))"
         is_below 1e-8
     done
 }
@@ -69,8 +69,8 @@ vanishes() {
 @test "the lack or the failure of cuSOLVER names the way round it" {
     local inverse='torch.linalg.inv(torch.randn(2, 2))' call
     TCH_CUDA_WITHOUT=cusolver,nvrtc refused 1 'needs cuSOLVER, or --device cpu' calc --device cuda "$inverse"
-    for call in cusolverDnCreate cublasCreate_v2 cusolverDnDgetrf cublasDtrsm_v2; do
-        DOUBLE_FAIL=$call:1 refused 1 "$call failed" calc --device cuda "$inverse"
+    for call in cusolverDnCreate:1 cublasCreate:1 cusolverDnDgetrf:{1,3} cublasDtrsm:1; do
+        DOUBLE_FAIL=$call refused 1 "${call%:*}" calc --device cuda "$inverse"
         holds "$stderr" '--device cpu'
     done
 }

@@ -501,9 +501,10 @@ static void every_op_has_a_kernel_or_a_decomposition(void **state)
                 continue;
             if (*op == &op_fft && !trial_has_fourier())
                 continue;
+            bool is_widened = op_is_linalg(*op) || *op == &op_fft; /* to float32 at least */
             for (DType dtype = 0; dtype <= DTYPE_FLOAT64; dtype++) {
-                bool is_needed =
-                    dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64 || can_run(cpu, *op, dtype);
+                bool is_needed = dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64 ||
+                                 (!is_widened && can_run(cpu, *op, dtype));
                 if (is_needed && !can_run(*op == &op_draw ? cpu : *device, *op, dtype))
                     unit_fail("%s cannot run %s on %s", (*device)->variant, (*op)->name,
                               dtype_names[dtype]);
