@@ -5,11 +5,17 @@
 #include "graph/complex.h"
 #include "graph/ops.h"
 #include "lang/complex.h"
+#include "lang/compound.h"
 
 void object_refuse(Interpreter *in, Object object, const char *what, const char *expected)
 {
+    const char *cure = !compound_of(object) ? ""
+                       : object.opaque_class == &sparse_class
+                           ? "; take its values() or to_dense()"
+                           : "; take its values() or to_padded_tensor(0)";
     if (!failed(in->error))
-        interpreter_fail(in, "%s must be %s, not %s", what, expected, object_describe(in, object));
+        interpreter_fail(in, "%s must be %s, not %s%s", what, expected, object_describe(in, object),
+                         cure);
 }
 
 static bool expect(Interpreter *in, Object object, ObjectKind kind, const char *what,

@@ -120,7 +120,9 @@ static Scope *fields_in_trace(Interpreter *in, Instance *instance)
     scope_set(in, instance->fields, "self", object_opaque(&instance_class, instance));
     for (int i = 0; i < class->signature->count; i++)
         scope_set(in, instance->fields, class->signature->names[i], instance->arguments[i]);
-    const Entry *init = section_entry(class->section, "init");
+    const Entry *init = NULL;
+    for (; class && !init; class = base_of(in, class))
+        init = section_entry(class->section, "init");
     const Syntax *body = init ? tree_of(in, &init->value, parse_body) : NULL;
     if (body)
         run_body(in, instance->fields, body);

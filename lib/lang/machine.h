@@ -36,6 +36,13 @@ typedef struct {
     Object old; /* None if it is new */
 } Change;
 
+/* A tensor that the last trace left in a new attribute. */
+typedef struct {
+    Module *module;
+    const char *name;
+    Value *value;
+} Remain;
+
 typedef struct {
     const char *space;
     const Native *rows;
@@ -86,6 +93,7 @@ struct Interpreter {
     Map signatures; /* Signature, by the address of its row */
     LIST(Box *) slot_boxes;
     LIST(Change) changes;
+    LIST(Remain) remains;
 };
 
 /* What a native's result has to do with the memory of its first argument. */

@@ -1,5 +1,6 @@
 /* A module's attributes. */
 #include "lang/box.h"
+#include "lang/remains.h"
 
 #include <string.h>
 
@@ -215,8 +216,30 @@ void module_derive(Arguments *a, Module *module, const char *name, const Native 
     LIST_PUSH(a->arena, &module->derived, derived);
 }
 
+/* A tensor that can no longer be read is left out, as nothing may ever ask for it. */
+static void keep_remains(Interpreter *in)
+{
+    in->remains.count = 0;
+    LIST_EACH (change, &in->changes) {
+        Object object = module_get(change->module, change->name);
+        if (failed(in->error) || change->old.kind != OBJECT_NONE || object.kind != OBJECT_TENSOR)
+            continue;
+        Value *value = box_read(in, object.box);
+        if (!failed(in->error))
+            LIST_PUSH(in->arena, &in->remains, (Remain){change->module, change->name, value});
+        *in->error = (Error){0};
+    }
+}
+
+void remains_restore(Interpreter *in)
+{
+    LIST_EACH (remain, &in->remains)
+        set_in_trace(in, remain->module, remain->name, object_tensor(in, remain->value));
+}
+
 void modules_end_trace(Interpreter *in)
 {
+    keep_remains(in);
     /* Every new value is read before any is written, since two attributes may have swapped. */
     Value **values = NEW_ARRAY(in->arena, Value *, in->changes.count);
     for (int i = 0; i < in->changes.count; i++) {

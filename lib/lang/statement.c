@@ -156,7 +156,10 @@ static Flow run_assert(Frame *frame, const Syntax *assertion)
         has_message ? string_of(in, evaluate_syntax(in, frame->scope, assertion->items[1])).string
                     : "";
     set_place(in, assertion->place);
-    interpreter_fail(in, "the assertion fails%s%s", has_message ? ": " : "", message);
+    if (assertion->place.file == library_file) /* The user wrote a call, and no assertion. */
+        interpreter_fail(in, "%s", message);
+    else
+        interpreter_fail(in, "the assertion fails%s%s", has_message ? ": " : "", message);
     return FLOW_RETURN;
 }
 

@@ -73,3 +73,31 @@ END
     expect 0 calc 'y.round().long()' y=y.npy
     equal "$output" 'tensor([ 0, -2])'
 }
+
+@test "a transform's cache keeps the density of a saturated sample finite" {
+    local squashed='TransformedDistribution(Normal(20, 1), [TanhTransform(cache_size=1), AffineTransform(1, 2, cache_size=1)])'
+    for draw in sample rsample; do
+        # The normal's mean log density, and the log of the slope, 8 exp(-2x), at its mean.
+        near '-math.log(2 * math.pi * math.e) / 2 + 40 - math.log(8)' 0.1 \
+            "(lambda d: d.log_prob(d.$draw((10000,))).mean())(Independent($squashed, 0))"
+    done
+}
+
+@test "a value outside a transform's range, or of another event's shape, is refused" {
+    refused 1 'a value of TransformedDistribution must be from 0 to 1, but is not at index [1]' \
+        calc 'TransformedDistribution(Normal(0, 1), SigmoidTransform()).log_prob(torch.tensor([0.5, 2]))'
+    for family in 'Dirichlet(' 'OneHotCategorical(' 'MultivariateNormal(scale_tril=torch.eye(3), loc='; do
+        refused 2 'must end in the shape (3,), but is (1,)' \
+            calc "${family}torch.ones(3)).log_prob(torch.ones(1))"
+    done
+}
+
+@test "an argument of the wrong kind is refused by its name" {
+    refused 2 '1:1: loc of Normal must be a tensor of real numbers' calc 'Normal([0, 1], 1)'
+    refused 2 'scale of Normal must be a tensor of real numbers' calc 'Normal(0, torch.tensor(1j))'
+    refused 2 'probs of Categorical must be a tensor' calc 'Categorical([0.5, 0.5])'
+    refused 2 'Independent needs a distribution' calc 'Independent(torch.ones(2), 1)'
+    refused 2 'kl_divergence needs a distribution' calc 'torch.distributions.kl_divergence(1, 2)'
+    refused 2 'write (5,)' calc 'Normal(0, 1).sample(5)'
+    refused 2 'has 2 items, but its matrix 3 rows' calc 'MultivariateNormal(torch.ones(2), torch.eye(3))'
+}

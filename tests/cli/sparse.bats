@@ -81,3 +81,9 @@ setup_file() {
     refused 2 'that of table.weight is dense' train table.ini -o dense 'train.optimizer=SparseAdam()' \
         'model.forward(x)=table(x).sum((1, 2)) + table.weight.square().sum()'
 }
+
+@test "what takes no sparse or nested tensor says how to get a dense one" {
+    refused 2 'not a sparse matrix; take its values() or to_dense()' calc 'torch.eye(2).to_sparse().exp()'
+    refused 2 'or to_padded_tensor(0)' calc 'torch.nested.nested_tensor([torch.ones(2)]).amax(1)'
+    refused 2 'multiply .real and .imag apart' calc 'torch.eye(2).to_sparse() @ torch.eye(2).cfloat()'
+}

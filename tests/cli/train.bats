@@ -207,3 +207,13 @@ END
     local loss='train.loss(output, step)=output[step + 4].sum()'
     refused 1 "$loss: index 4 is out of range" train line.ini -q "$loss"
 }
+
+@test "a loss and a metric read the tensors that forward has left in attributes" {
+    make_regression
+    sed -i 's/^forward.*/forward(x) =\n    self.penalty = (w - 3).square().sum()\n    w * x/' line.ini
+    expect 0 train line.ini -o kept 'train.loss(output, model)=model.penalty' \
+        'metrics.twice(model)=2 * model.penalty' 'data.valid=Tensors("line.npz")'
+    close "$(field loss kept/metrics.jsonl | awk '{print $2}')" 8.6436
+    holds "$(cat kept/metrics.jsonl)" twice
+    refused 2 "has no 'penalty'" train line.ini -o lost 'train.loss(model)=model.penalty'
+}

@@ -1,4 +1,5 @@
 /* What the functions of tensors do with a sparse matrix. */
+#include "graph/complex.h"
 #include "nn/sparse/matrix.h"
 #include "tensor/sparse.h"
 
@@ -33,6 +34,9 @@ static Value *multiply(Arguments *a, Entries m, Value *x)
                           "the sparse matrix has %s items along the axis that is summed, which "
                           "does not fit %s",
                           dim_text(a, m.sizes[1]), value_shape_text(g, x));
+    if (value_is_complex(x) || value_is_complex(m.values))
+        return graph_fail(g, "a sparse product takes no complex numbers; multiply .real and .imag "
+                             "apart, or call .to_dense()");
     if (x->type.dtype != m.values->type.dtype)
         return graph_fail(g,
                           "a sparse matrix of %s cannot multiply %s; convert it with .to(torch.%s)",

@@ -2,6 +2,7 @@
 #include "train/objective/objective.h"
 
 #include "graph/ops.h"
+#include "lang/remains.h"
 #include "model/units.h"
 #include "passes/autocast.h"
 #include "passes/quantize.h"
@@ -42,11 +43,13 @@ static Object call_body(const Model *model, const Loss *loss, Graph *g, Object r
 }
 
 /* Runs a loss or a metric in a trace of its own. A lone result is called `name`. */
-static NamedValues trace_terms(const Model *model, const Loss *loss, Graph *g, Mode mode,
+static NamedValues trace_terms(const Model *model, const Loss *loss, Graph *g, const Aim *aim,
                                Object result, const Target *target, Value *wanted, const char *name)
 {
     g->place = loss->place;
-    interpreter_begin_trace(loss->in, g, mode);
+    interpreter_begin_trace(loss->in, g, aim->mode);
+    if (loss->in == model->in && model->root && loss_takes(aim->loss, "output"))
+        remains_restore(loss->in);
     interpreter_watch(loss->in, model->hook, model->hook_context);
     Object given = loss->is_body
                        ? call_body(model, loss, g, result, wanted)
@@ -190,15 +193,14 @@ static bool judge(Model *model, const Aim *aim, const Dataset *dataset, const Bi
     if (!model->root)
         *first = units_standardize(g, schema, in_units);
     Value *wanted = taker ? units_standardize(g, schema, target->value) : NULL;
-    NamedValues terms = trace_terms(model, loss, g, aim->mode, result, target, wanted, "loss");
+    NamedValues terms = trace_terms(model, loss, g, aim, result, target, wanted, "loss");
     objective->loss = add_loss(g, &outputs, loss, &terms);
     objective->term_count = outputs.count;
     *first = in_units;
     LIST_EACH (metric, &aim->metrics) {
         if (metric->measure)
             continue;
-        terms =
-            trace_terms(model, metric, g, aim->mode, result, target, target->value, metric->name);
+        terms = trace_terms(model, metric, g, aim, result, target, target->value, metric->name);
         add_metric(g, &outputs, &terms);
     }
     if (failed(g->error) || (taker && !target_check_labels(g, taker, dataset, target)))
