@@ -114,7 +114,7 @@ tune() {
     printf '%s\n' "include = $ROOT/models/hub/llama.ini" '[data]' 'train = Text("lines.txt", context=4)' \
         'batch_size = 1' '[train]' 'weights = llama' 'optimizer = SGD(lr=0.1)' 'steps = 1' >tune.ini
     local args=(args.vocab_size=8 args.{hidden,intermediate}_size=8 args.num_attention_heads=2
-        args.num_{hidden_layers,key_value_heads}=1 args.tie_word_embeddings=True)
+        args.num_{hidden_layers,key_value_heads}"=1" args.tie_word_embeddings=True)
     tch train tune.ini "${args[@]}" -q -o run
     tch train tune.ini "${args[@]}" train.steps=2 --resume -q -o run
     expect 0 generate run good --json --max-tokens 1
@@ -201,7 +201,7 @@ tune() {
 @test "a folder gives its weights to a model file" {
     tch infer llama ids.npy -o folder.npy
     tch infer "$ROOT/models/hub/llama.ini" -w llama ids.npy -o file.npy args.vocab_size=8 \
-        args.{hidden,intermediate}_size=8 args.num_{hidden_layers,key_value_heads}=1 \
+        args.{hidden,intermediate}_size=8 args.num_{hidden_layers,key_value_heads}"=1" \
         args.num_attention_heads=2 args.tie_word_embeddings=True
     cmp folder.npy file.npy
 }
