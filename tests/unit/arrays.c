@@ -59,7 +59,7 @@ static void npy_faults_are_named(void **state)
 {
     static const char *const cases[][2] = {
         {"{'descr': '|O', 'shape': (1,)}", "Python objects"},
-        {"{'descr': '<c8', 'shape': (1,)}", "'<c8' is not supported"},
+        {"{'descr': '<c32', 'shape': (1,)}", "'<c32' is not supported"},
         {"{'descr': [('a', '<f4')], 'shape': (1,)}", "named fields"},
         {"{'descr': '<f4', 'shape': (3,)}", "it has 8 of 12 bytes"},
         {"{'descr': '<u8', 'shape': (1,)}", "does not fit int64"},

@@ -165,7 +165,7 @@ static void bad_inputs_are_refused_and_do_no_harm(void **state)
         {VIEW(TCH_FLOAT32, NULL, 1, 2), "data is NULL"},
         {VIEW(TCH_FLOAT32, (const char *)x + 1, 1, 2), "not aligned"},
         {{(void *)x, {2, 0}, 2, TCH_FLOAT32, shape}, "device_type is 2"},
-        {{(void *)x, TCH_HOST, 2, {5, 64, 1}, shape}, "no dtype of code 5"},
+        {{(void *)x, TCH_HOST, 2, {3, 64, 1}, shape}, "no dtype of code 3"},
         {{(void *)x, TCH_HOST, 2, TCH_FLOAT32}, "shape is NULL"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
