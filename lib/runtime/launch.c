@@ -52,7 +52,8 @@ static void aim(const Run *run, Launch *launch)
 
 static bool launch_one(const Run *run, Launch *launch)
 {
-    guard(run, 0, run->plan->size, false);
+    /* A kernel that waits for its device lets the earlier ones run too. */
+    guard(run, 0, run->plan->size, run->plan->device->queue && run->plan->is_never_recorded);
     for (int i = 0; i < launch_size(launch); i++)
         aim(run, launch + i);
     if (launch->gang.count)

@@ -212,5 +212,5 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
     expect 0 infer -q wide.ini x.npy
     holds "$(tch inspect --json wide.ini 'inputs.x=float32[batch, 2]' 'model.init()=self.float()')" \
         '"a.weight", "dtype": "float32"'
-    refused 2 "only a floating-point dtype" inspect wide.ini 'model.a=Linear(2, 2).to(torch.int64)'
+    refused 2 "only a floating-point or complex dtype" inspect wide.ini 'model.a=Linear(2, 2).to(torch.int64)'
 }

@@ -5,7 +5,7 @@
 source "$BATS_TEST_DIRNAME/common.bash"
 
 compile() {
-    "${CC:-cc}" -std=c11 -Wall -Wextra -Wno-unused-parameter -Wpedantic -Werror "$@"
+    ${CC:-cc} -std=c11 -Wall -Wextra -Wno-unused-parameter -Wpedantic -Werror "$@"
 }
 
 setup_file() {

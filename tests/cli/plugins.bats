@@ -6,7 +6,7 @@ load common
 
 # plugin SOURCE LIBRARY
 plugin() {
-    "${CC:-cc}" -std=c11 -O1 -Wall -Werror -shared -fPIC -fvisibility=hidden -I"$ROOT/include" \
+    ${CC:-cc} -std=c11 -O1 -Wall -Werror -shared -fPIC -fvisibility=hidden -I"$ROOT/include" \
         -Wl,--no-undefined "$1" -o "$2" -lm
 }
 

@@ -31,7 +31,7 @@ calls() {
 }
 
 @test "a custom op is refused by name" {
-    "${CC:-cc}" -shared -fPIC -I"$ROOT/include" "$ROOT/examples/snake.c" -o snake.so -lm
+    ${CC:-cc} -shared -fPIC -I"$ROOT/include" "$ROOT/examples/snake.c" -o snake.so -lm
     refused 2 "demo::snake is a custom op, which runs only on the CPU; give --device cpu" \
         calc --device cuda --plugin snake.so 'torch.ops.demo.snake(x.float(), x[0].float())' x=x.npy
 }
