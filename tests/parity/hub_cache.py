@@ -44,10 +44,12 @@ def we_find_the_librarys(tch: str, cache: str) -> None:
 
 
 def main() -> int:
-    for check in (library_finds_ours, we_find_the_librarys):
+    checks = library_finds_ours, we_find_the_librarys
+    for check in checks:
         with tempfile.TemporaryDirectory() as cache:
             check(sys.argv[1], cache)
         print(f"ok   {check.__name__}")
+    print(f"{len(checks)} passed, 0 failed")  # a failure raises
     return 0
 
 

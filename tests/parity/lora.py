@@ -139,3 +139,4 @@ def check(tch: Path, folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         check(Path(sys.argv[1]).resolve(), Path(scratch))
+    print("1 passed, 0 failed")  # a failure raises

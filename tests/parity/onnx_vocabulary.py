@@ -21,25 +21,28 @@ CASES = Path(__file__).resolve().parent.parent / "data/nn"
 OPSETS = range(13, 26)  # ONNX Runtime goes no further
 # Exports with these words go to the checker alone. The manual names each fault.
 BEYOND_THE_RUNTIME = [
-    "F.conv1d(i, ",  # in float64, as are the next two
+    "F.conv1d(i, ",  # in float64, as is the next
     "F.avg_pool1d(-3 * i",
-    "blackman_window(5, dtype=torch.double)",
     ".bfloat16() * 100",  # NumPy has no such dtype
     "x.half() / 10 == 0.1",  # it skips the rounding between two steps in float16
     "(x / x).argmin()",  # its ReduceMin passes over NaN
 ]
+# What ONNX lacks must be refused by name.
+BEYOND_ONNX = r"the op '(cholesky|eigh?|geqrf|ldl|lu|qr|solve_triangular|svd)'|cumprod: the complex"
 X = np.array([[-2, -0.5, 0], [0.5, 1, 3]], np.float32)
 FEED = {"x": X, "s": X, "i": np.array([[2, 0, 1], [1, 1, 0]])}
 INPUTS = "[inputs]\nx = float32[2, 3]\ns = float32[rows, columns]\ni = int64[2, 3]\n"
 
 
-def export(tch: str, opset: int, scratch: Path) -> Path:
-    """At this opset, or else at the one that tch asks for."""
+def export(tch: str, opset: int, scratch: Path) -> Path | None:
+    """At this opset, or else at the one that tch asks for; None if it is rightly refused."""
     command = [tch, "export", "-q", "--onnx", "model.ini", "-o", "model.onnx", f"--opset={opset}"]
     done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
     if advice := re.search(r"give --opset (\d+)", done.stderr):
         assert int(advice[1]) > opset, done.stderr
         return export(tch, int(advice[1]), scratch)
+    if done.returncode == 2 and re.search(BEYOND_ONNX, done.stderr):
+        return None
     assert not done.returncode, done.stderr
     return scratch / "model.onnx"
 
@@ -52,6 +55,8 @@ def check(tch: str, source: str, opset: int, scratch: Path) -> None:
     infer = [tch, "infer", "-q", "model.ini", "in.npz", "-o", "out.npz"]
     subprocess.run(infer, cwd=scratch, check=True)
     path = export(tch, opset, scratch)
+    if not path:
+        return
     onnx.checker.check_model(path, full_check=True)
     is_random = b"RandomUniformLike" in path.read_bytes()
     if any(words in source for words in BEYOND_THE_RUNTIME) or (is_random and opset > 21):

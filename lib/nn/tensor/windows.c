@@ -48,8 +48,9 @@ static Object give_cosine_sum(Arguments *a, int count, const double *weights)
     Taper t = arg_taper(a);
     Value *sum = graph_full_like(g, t.positions, t.length == 1);
     for (int i = 0; i < count && t.length > 1; i++) {
-        Value *wave =
-            graph_unary(g, SCALAR_COS, graph_scale(g, t.positions, 2 * M_PI * i / t.span));
+        /* ONNX Runtime has a sine of float64, but no cosine. */
+        Value *angles = graph_scale(g, t.positions, 2 * M_PI * i / t.span);
+        Value *wave = graph_unary(g, SCALAR_SIN, graph_shift(g, angles, M_PI_2));
         sum = graph_add(g, sum, graph_scale(g, wave, i % 2 ? -weights[i] : weights[i]));
     }
     return give_window(a, sum);
