@@ -120,7 +120,7 @@ static Value *of_each_row(Graph *g, const Value *x, Value *numbers)
 /* A scale for each column is a scale for each block, if one block holds the whole depth. */
 static Weight in_groups(Weight weight)
 {
-    if (is_by_column(&weight) && value_rank(weight.levels.scale))
+    if (weight.bytes && is_by_column(&weight) && value_rank(weight.levels.scale))
         weight.levels.along = (QuantizeAttributes){!weight.column_axis, MAX_INTEGER_DEPTH};
     return weight;
 }
@@ -128,7 +128,7 @@ static Weight in_groups(Weight weight)
 const Op *integer_op_for(const Node *product, bool streams)
 {
     Weight weight = find_weight(product);
-    Weight grouped = weight.bytes && streams ? in_groups(weight) : weight;
+    Weight grouped = streams ? in_groups(weight) : weight;
     if (weight.bytes && is_grouped(product, &grouped))
         return &op_grouped_matmul;
     if (!weight.bytes || !is_by_column(&weight) || !find_input(product))

@@ -343,7 +343,7 @@ def report(group: str, counts: dict[str, int]) -> int:
     """Print a group's verdicts, and give how many of its ops count as failures."""
     share = counts["passed"] / sum(counts.values())
     summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-    print(f"{group}: {summary} ({share:.1%})")
+    print(f"note: {group}: {summary} ({share:.1%})")
     return counts["wrong"] + (counts["refused"] if share < LEAST_SHARES[group] else 0)
 
 
@@ -380,7 +380,7 @@ def main() -> int:
                 print(f"{verdict:8}{full_name(op_db[index])}: {len(faults)} of {tried}", flush=True)
             for _, line in faults[: 6 if args.verbose else 1]:
                 print(f"            {' '.join(line.split())[:320]}")
-    print(f"{len(chosen)} ops, {total} samples")
+    print(f"note: {len(chosen)} ops, {total} samples")
     failed = sum(report(group, counts) for group, counts in tallies.items() if any(counts.values()))
     print(f"{sum(counts['passed'] for counts in tallies.values())} passed, {failed} failed")
     return 1 if failed or not chosen else 0

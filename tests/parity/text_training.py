@@ -138,7 +138,8 @@ def main() -> int:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     lines, failed = make_lines(), 0
-    for check in (classifier_of_pairs, language_model):
+    checks = classifier_of_pairs, language_model
+    for check in checks:
         torch.manual_seed(0)
         with tempfile.TemporaryDirectory() as scratch:
             text = "".join(json.dumps(line) + "\n" for line in lines)
@@ -147,6 +148,7 @@ def main() -> int:
         is_close = worst <= TOLERANCE
         failed += not is_close
         print(f"{'ok  ' if is_close else 'FAIL'} {check.__name__:20} error {worst:.1e}")
+    print(f"{len(checks) - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 

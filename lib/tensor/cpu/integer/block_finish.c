@@ -76,7 +76,7 @@ void block_finish(const Block *block, const Call *call, int64_t column)
     static void (*const whole[][BYTES + 1])(const Block *, const Call *, int, int64_t) = {KINDS(X)};
 #undef X
     Elements residual = elements_of(&call->inputs[INTEGER_RESIDUAL]);
-    Elements result = elements_of(call->outputs);
+    Elements result = call->outputs->dtype == DTYPE_UINT8 ? BYTES : FLOATS;
     int lane = 0;
     for (; lane + WIDTH <= block->columns; lane += WIDTH)
         whole[residual][result](block, call, lane, column + lane);

@@ -20,7 +20,7 @@ typedef struct {
 static Lookahead next_strip(const Product *p, const Block *block, Span rows)
 {
     int64_t size = BLOCK_COLUMNS / PANEL_WIDTH * block->panel_stride * QUAD;
-    int64_t all = p->by_columns ? p->row_count : rows.count,
+    int64_t all = p->by_columns ? p->row_count : max_i64(rows.count, 1),
             before = p->by_columns ? rows.first : 0;
     int64_t tiles = ceil_div(all, SUM_ROWS) * (BLOCK_COLUMNS / (SUM_VECTORS * WIDTH));
     return (Lookahead){(uintptr_t)block->b + (uintptr_t)(size + size * before / all),
