@@ -50,7 +50,7 @@ static void decode_parts(const Tensor *target, const uint8_t *source)
 {
     int64_t count = 2 * tensor_count(target);
     Tensor parts = tensor_wrap(dtype_real(target->dtype), 1, &count, target->data);
-    decode_as(&parts, source, dtype_size(parts.dtype), true);
+    decode_as(&parts, source, (int)dtype_size(parts.dtype), true);
 }
 
 static void decode(const Tensor *target, const uint8_t *source, ElementEncoding encoding)

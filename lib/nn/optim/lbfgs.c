@@ -147,7 +147,7 @@ static Lesson *spare_lesson(Lbfgs *l, Error *error)
     Lesson *lesson = &l->lessons[l->lesson_count];
     if (!lesson->change)
         *lesson = (Lesson){new_vector(l, error), new_vector(l, error)};
-    return failed(error) ? NULL : lesson;
+    return lesson->move && lesson->change ? lesson : NULL;
 }
 
 static bool learn(Lbfgs *l, const double *gradient)
