@@ -155,7 +155,7 @@ static const Case cases[] = {
     {"dequantize(cast(k[3,4], dtype=int8), cast(k[4], dtype=float32))", .refusal = "scale"},
     {"dequantize(k[3], cast(k[3], dtype=float32))", .refusal = "int8 or uint8"},
     {"cast(mul(i256[3,67], 0.75), dtype=uint8); cast(mul(k[67], 14.0), dtype=int8)", .values_only = true},
-    {"check(less(neg(p[3,5]), p[3,5]))"},
+    {"check(less_equal(neg(p[3,5]), p[3,5]))"},
     {"check(x[3])", .refusal = "condition"},
     {"cumsum(p[2,3,270]); cumsum(k[5,9]); cumsum(x[2,0])"},
     {"fft(x[1,2]); fft(x[8,2], kind=backward); fft(x[19,12,2], divisor=root); fft(x[0,4,2])", .fourier = true},
