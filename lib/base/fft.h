@@ -21,7 +21,8 @@ typedef struct {
     size_t input_at, output_at; /* where in those its input goes, and its result is left */
 } Fft;
 
-/* `variant` is one of the CPU kernels'; "plain" and "float64" have one lane. NULL on error. */
+/* `variant` is one of the CPU kernels'; "plain" and "float64" have one lane, and on x86-64
+ * "avx_float64" has four. NULL on error. */
 const Fft *fft_new(Arena *arena, const char *variant, FftKind kind, int64_t length, Error *error);
 /* Transforms the cells in place, and multiplies them by `scale`. False without memory. */
 bool fft_run(const Fft *fft, void *cells, double scale);

@@ -18,7 +18,8 @@ typedef struct {
 } FftEngine;
 
 #if defined(__x86_64__)
-#define FFT_ENGINES(X) X(tch_fft_plain) X(tch_fft_float64) X(tch_fft_avx2) X(tch_fft_avx512)
+#define FFT_ENGINES(X) \
+    X(tch_fft_plain) X(tch_fft_float64) X(tch_fft_avx2) X(tch_fft_avx512) X(tch_fft_avx_float64)
 #elif defined(__aarch64__)
 #define FFT_ENGINES(X) X(tch_fft_plain) X(tch_fft_float64) X(tch_fft_neon)
 #else

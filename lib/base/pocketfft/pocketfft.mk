@@ -8,6 +8,8 @@ ENGINE_float64 := -DREAL=double -DLANES=1
 ENGINE_neon    := -DREAL=float -DLANES=4
 ENGINE_avx2    := -DREAL=float -DLANES=8
 ENGINE_avx512  := -DREAL=float -DLANES=16
+ENGINE_avx_float64 := -DREAL=double -DLANES=4 -mavx
+ENGINES_x86_64     := avx_float64
 
 $(IMAGES)/fft.%.o: lib/base/pocketfft/engine.cc lib/base/pocketfft/engine.h | $(BUILD)/equipped
 	@mkdir -p $(@D)
@@ -15,7 +17,7 @@ $(IMAGES)/fft.%.o: lib/base/pocketfft/engine.cc lib/base/pocketfft/engine.h | $(
 	    $(FLAGS_$*) $(ENGINE_$*) -DVARIANT=$* -c -o $@ $<
 
 # The plain one is first, since the linker keeps the first copy of the standard library's templates.
-$(BUILD)/libtch-fft.so: $(patsubst %,$(IMAGES)/fft.%.o,plain float64 $(VARIANTS_$(ARCH)))
+$(BUILD)/libtch-fft.so: $(patsubst %,$(IMAGES)/fft.%.o,plain float64 $(VARIANTS_$(ARCH)) $(ENGINES_$(ARCH)))
 	$(CXX) -shared -static-libstdc++ -static-libgcc -Wl,--exclude-libs=ALL,--gc-sections -o $@ $^
 
 $(BUILD)/internal.a: | $(BUILD)/libtch-fft.so

@@ -76,7 +76,7 @@ static void gather(const Call *call, const Bundle *b, void *cells)
     bool is_dense = step == parts && (parts == 1 || part_step == 1);
     if (is_dense && b->lanes == 1)
         memcpy(cells, tensor_at(x, b->offsets[0]), (size_t)row_size(x) * dtype_size(x->dtype));
-    else if (is_dense)
+    else if (is_dense && x->dtype == DTYPE_FLOAT32)
         gather_dense(call, b, cells);
     else if (x->dtype == DTYPE_FLOAT32)
         GATHER_STRIDED(float)
@@ -90,9 +90,13 @@ static void scatter(const Call *call, const Bundle *b, const void *cells, int64_
     void *rows = tensor_at(call->outputs, first_row * size);
     if (b->lanes == 1)
         memcpy(rows, cells, (size_t)size * dtype_size(call->outputs->dtype));
-    else
+    else if (call->outputs->dtype == DTYPE_FLOAT32)
         cpu_routines(call->device)
             ->transpose(&(Transposition){rows, cells, size, b->lanes, size, b->count});
+    else
+        for (int64_t lane = 0; lane < b->count; lane++)
+            for (int64_t i = 0; i < size; i++)
+                ((double *)rows)[lane * size + i] = ((const double *)cells)[i * b->lanes + lane];
 }
 
 static int64_t count_bundles(const Call *call)
@@ -150,9 +154,9 @@ static void *prepare_fft(const Call *call, Arena *arena)
 {
     const FftAttributes *a = call->attributes;
     const Tensor *x = call->inputs;
-    const char *variant = x->dtype == DTYPE_FLOAT64               ? "float64"
-                          : count_rows(call) < FEWEST_FOR_VECTORS ? "plain"
-                                                                  : call->device->variant;
+    const char *variant = count_rows(call) < FEWEST_FOR_VECTORS ? "plain" : call->device->variant;
+    if (x->dtype == DTYPE_FLOAT64)
+        variant = text_starts_with(variant, "avx") ? "avx_float64" : "float64";
     int64_t length = fft_length(a, dim_of(x->sizes[x->rank - 2])).constant;
     return (void *)fft_new(arena, variant, a->kind, length, call->error);
 }
