@@ -213,7 +213,7 @@ reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 
 C_FILES = $(sort $(shell find cmd examples include lib scripts tests -name '*.[ch]' -o -name '*.c[cu]' -o -name '*.cuh'))
 SHELLS  = .ci/run scripts/check-floors tests/cuda/run tests/faults/sweep tests/cli/two-hosts \
-          $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash)
+          $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash completions/*.bash)
 MANUAL := $(wildcard man/*.[1-9])
 # A build that has -Werror already is not made a second time.
 STRICT  = $(if $(filter -Werror,$(CFLAGS)),,$(call apart,lint) CFLAGS='-O2 -Werror')
@@ -254,6 +254,8 @@ $(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
 
 ROOT       = $(DESTDIR)$(PREFIX)
 SHARED    := $(wildcard models/*.ini models/hub/*.ini configs/*.ini examples/*.*) LICENSE
+BASH_COMPLETION := share/bash-completion/completions/tch
+ZSH_COMPLETION  := share/zsh/site-functions/_tch
 # man/tch.1 goes to share/man/man1/tch.1.
 page_place = $(ROOT)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 
@@ -263,6 +265,8 @@ install: install-program install-library
 install-program: all
 	install -D $(BUILD)/tch "$(ROOT)/bin/tch"
 	install -D -m 644 include/tch.h "$(ROOT)/include/tch.h"
+	install -D -m 644 completions/tch.bash "$(ROOT)/$(BASH_COMPLETION)"
+	install -D -m 644 completions/tch.zsh "$(ROOT)/$(ZSH_COMPLETION)"
 	$(if $(CUDA_SOURCES),install -D $(BUILD)/libtch-cuda.so "$(ROOT)/lib/tch/libtch-cuda.so")
 	$(if $(MPI_OBJECTS),install -D $(BUILD)/libtch-mpi.so "$(ROOT)/lib/tch/libtch-mpi.so")
 	@$(foreach page,$(MANUAL),install -D -m 644 $(page) "$(call page_place,$(page))" &&) true
@@ -270,6 +274,7 @@ install-program: all
 
 uninstall: uninstall-library
 	rm -f "$(ROOT)/bin/tch" "$(ROOT)/include/tch.h" $(foreach page,$(MANUAL),"$(call page_place,$(page))")
+	rm -f "$(ROOT)/$(BASH_COMPLETION)" "$(ROOT)/$(ZSH_COMPLETION)"
 	@rm -f $(foreach file,$(SHARED),"$(ROOT)/share/tch/$(file)")
 	rm -f $(foreach module,cuda fft mpi,"$(ROOT)/lib/tch/libtch-$(module).so")
 	@for folder in "$(ROOT)/share/tch" "$(ROOT)/lib/tch"; do \

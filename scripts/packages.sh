@@ -41,6 +41,7 @@ test   ip                                 iproute2
 test   dot                                graphviz
 test   xmllint                            libxml2-utils
 test   /usr/bin/time                      time
+test   zsh                                zsh
 test   patchelf                           patchelf
 test   /usr/share/libonnx-testdata        libonnx-testdata
 test   aarch64-linux-gnu-gcc              gcc-aarch64-linux-gnu
