@@ -3,7 +3,6 @@
 
 #include "generate/generate.h"
 
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -31,7 +30,7 @@ static const Option options[] = {
 static bool write_now(const char *text, size_t size, Error *error)
 {
     return (fwrite(text, 1, size, stdout) == size && fflush(stdout) == 0) ||
-           fail(error, "cannot write to standard output: %s", strerror(errno));
+           fail_errno(error, "cannot write to standard output");
 }
 
 static bool read_prompt(Job *job, const char *given, File *prompt)
