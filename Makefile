@@ -6,12 +6,14 @@
 #   make fuzz        gives each file reader to libFuzzer for ten minutes
 #   make parity      holds tch against PyTorch and ONNX Runtime
 #   make bench       times tch beside them and OpenVINO; SUITES chooses among those of scripts/bench.sh
+#   make figures     copies the tables that `make bench` has left into docs/performance.md
 #   make lint        layout, static analysis, warnings and the floors; `make format` mends layout
 #   make mobile      libtch-mobile, for the processor of CC; MODELS keeps only the ops that they use
 #   make install     under $(DESTDIR)$(PREFIX); `make uninstall` undoes it
 #   make dist        a tree that runs from any folder, with the libraries it needs, in build/dist
+#   make deb         a Debian package, in build/dist
 #
-# All of demo, test, fuzz, parity, bench, lint and dist first install the packages that they lack.
+# All of demo, test, fuzz, parity, bench, lint, dist and deb first install the packages that they lack.
 
 BUILD    ?= build
 PREFIX   ?= /usr/local
@@ -59,7 +61,7 @@ SUPPORT  := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 UNITS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
 .PHONY: reference all units demo test parity bench lint format tidy install uninstall dist clean
-.PHONY: install-program
+.PHONY: install-program deb figures
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -202,9 +204,12 @@ parity:
 
 # Such as: make bench SUITES="train start" RACE_FLAGS="--without torch.compile"
 bench:
-	@$(EQUIP) mpi bench && scripts/peers.sh --bench $(PEERS)
+	@$(EQUIP) test mpi demo bench && scripts/peers.sh --bench $(PEERS)
 	@$(MAKE) $(QUIETLY) all
 	@scripts/bench.sh $(PEERS)/bin/python $(BUILD)/tch $(SUITES)
+
+figures:
+	@scripts/figures.sh $(BUILD)/bench docs
 
 reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 	for test in $^; do TCH_WRITE_REFERENCE=1 $$test || exit; done
@@ -299,6 +304,12 @@ dist:
 	@rm -rf "$(DIST_TREE)"
 	@$(MAKE) $(QUIETLY) install-program $(BUILD)/tests/dist DESTDIR= PREFIX="$(DIST_TREE)"
 	@CC='$(CC)' scripts/dist.sh "$(DIST_TREE)" $(BUILD)/tests/dist $(DIST_NAMES)
+
+deb:
+	@$(EQUIP) deb mpi
+	@rm -rf "$(DIST)/deb"
+	@$(MAKE) $(QUIETLY) install DESTDIR="$(DIST)/deb" PREFIX=/usr
+	@CC='$(CC)' scripts/deb.sh "$(DIST)/deb" $(VERSION) "$(DIST)"
 
 clean:
 	rm -rf $(BUILD)

@@ -6,7 +6,7 @@ set -euo pipefail
 
 readonly PACKAGED=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 readonly PUBLISHER=http://fashion-mnist.s3-website.eu-central-1.amazonaws.com
-readonly RUN=runs/demo IMAGES=5
+readonly RUN=runs/demo PICTURES=clothes
 # Of the contents, which are the same however a copy was compressed.
 declare -rA SHA256=(
     [t10k-images-idx3-ubyte]=5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b
@@ -36,14 +36,6 @@ fetch() {
     mv "$file.part" "$file"
 }
 
-# Prints test image N as a PNG. An IDX file of images has a header of 16 bytes.
-test_image() {
-    {
-        echo "P5 28 28 255"
-        head -c $((16 + 784 * $1)) <(gzip -dc "$data/t10k-images-idx3-ubyte.gz") | tail -c 784
-    } | pnmtopng -force
-}
-
 data=$PACKAGED
 if [[ ! -d $data ]]; then
     data=$HOME/.cache/tch/fashion-mnist
@@ -53,9 +45,11 @@ if [[ ! -d $data ]]; then
 fi
 
 show "$tch" train configs/fashion.ini -o $RUN --force "args.root=$data" "$@"
-for number in $(seq $IMAGES); do
-    test_image "$number" >"$RUN/test-$number.png"
-done
-show "$tch" infer $RUN/model.bin $RUN/test-*.png
+[[ -e $PICTURES ]] || "$(dirname "$0")/clothes.sh" $PICTURES 500 "$data"
+show "$tch" infer $RUN/model.bin $PICTURES/*/[1-7].png
 show "$tch" export --onnx $RUN -o $RUN/model.onnx
-printf '\nThe model, its checkpoints and the images are in %s.\n' $RUN
+cat <<END
+
+The model, its checkpoints and report.html are in $RUN/, and pictures to try are in $PICTURES/.
+To have tch on your PATH, run \`make install\`, or: export PATH="\$PWD/${tch%/*}:\$PATH"
+END

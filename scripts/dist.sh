@@ -15,7 +15,7 @@ shopt -s inherit_errexit nullglob
 readonly MOST_BYTES=40000000
 readonly C_LIBRARY='^(ld-.*|lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so\..*)$'
 
-tree=$1 tests=$2 first_name=$3
+scripts=$(dirname "$0") tree=$1 tests=$2 first_name=$3
 shift 3
 libraries=$tree/lib/tch
 licenses=$tree/share/tch/licenses
@@ -71,20 +71,13 @@ relocate() {
     patchelf --set-rpath "\$ORIGIN/$(realpath --relative-to="${file%/*}" "$libraries")" "$file"
 }
 
-# LIBRARY (base/library.h) leaves the names among the program's strings, some of them in several
-# versions. NVIDIA's are among the module's strings instead. libmicrohttpd and libcurl are left to
-# the system: they face the network and so need its updates, and would bring in megabytes of TLS.
+# libmicrohttpd and libcurl are left to the system: they face the network and so need its updates,
+# and would bring in megabytes of TLS.
 bundle_opened() {
-    local names name
-    names=$(readelf --string-dump=.rodata "$1" | grep -aoE '\blib[[:alnum:]_+-]+\.so\.[0-9]+$' |
-        grep -v -e '^libmicrohttpd' -e '^libcurl')
-    for name in $names; do
-        if locate "$name" >/dev/null; then
-            bundle "$name" "$name"
-        fi
-    done
-    for name in $names; do
-        compgen -G "$libraries/${name%.*}.*" >/dev/null || die "$name is not installed"
+    local paths path
+    paths=$("$scripts/opened.sh" "$1" | grep -v -e /libmicrohttpd -e /libcurl)
+    for path in $paths; do
+        bundle "${path##*/}" "${path##*/}"
     done
 }
 
@@ -94,10 +87,7 @@ install "$tests" "$tree/libexec/tch/$first_name"
 ours=("$tree"/bin/* "$libraries"/* "$tree"/libexec/tch/*)
 strip --strip-debug "${ours[@]}"
 bundle_opened "$tree/bin/tch"
-# pocketfft is a header, compiled into libtch-fft.so.
-for header in /usr/include/{,gemmi/third_party/}pocketfft_hdronly.h; do
-    [[ ! -f $header ]] || copy_license "$header"
-done
+copy_license "$("$scripts/packages.sh" --pocketfft)" # a header, compiled into libtch-fft.so
 for file in "${ours[@]}"; do
     # The MPI must be the cluster's own, which knows its launcher and its network.
     [[ $file == */libtch-mpi.so ]] || relocate "$file"

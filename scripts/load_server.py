@@ -25,6 +25,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from race_results import print_table
+
 KEYS = 1000
 MODEL = f"""
 [inputs]
@@ -136,11 +138,16 @@ def judge(load: Load, metrics: dict[str, float], seconds: float) -> bool:
     early = statistics.median(load.memory[quarter : 2 * quarter])
     late = statistics.median(load.memory[-quarter:])
     batches = metrics["tch_batches_total"]
-    print(f"{count:,} requests in {seconds:.0f} s, {count / seconds:,.0f} a second")
-    print(f"latency: {1000 * cuts[49]:.1f} ms at the median, {1000 * cuts[98]:.1f} ms at 99%")
-    print(f"{batches:,.0f} batches, {metrics['tch_reloads_total']:.0f} reloads")
-    print(f"memory: {early:.1f} MiB in the second quarter, {late:.1f} MiB in the last")
-    print(f"{len(load.faults)} wrong answers", *load.faults[:5], sep="\n")
+    figures = {
+        f"Requests in {seconds:.0f} s": f"{count:,}",
+        "Wrong answers": f"{len(load.faults)}",
+        "Batches": f"{batches:,.0f}",
+        "Reloads": f"{metrics['tch_reloads_total']:.0f}",
+        "Latency: median, 99%": f"{1000 * cuts[49]:.1f} ms, {1000 * cuts[98]:.1f} ms",
+        "Memory: second quarter, last": f"{early:.1f} MiB, {late:.1f} MiB",
+    }
+    print_table(list(figures), [list(figures.values())])
+    print(*load.faults[:5], sep="\n", end="", file=sys.stderr)
     return not load.faults and batches < count and late < early + MOST_GROWTH
 
 

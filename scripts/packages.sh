@@ -2,6 +2,7 @@
 # Makes sure that this machine has what some jobs need.
 #
 #     scripts/packages.sh [--install] JOB...
+#     scripts/packages.sh --pocketfft          prints where that header is
 #
 # With --install, on Debian and Ubuntu, it installs what is missing. Otherwise it lists what is
 # missing and fails. It prints nothing when all is there.
@@ -47,6 +48,9 @@ test   /usr/share/libonnx-testdata        libonnx-testdata
 test   aarch64-linux-gnu-gcc              gcc-aarch64-linux-gnu
 test   /usr/aarch64-linux-gnu/include     libc6-dev-arm64-cross
 test   qemu-aarch64                       qemu-user
+test   jq                                 jq
+test   /usr/share/games/fortunes/food     fortunes
+test   /usr/bin/dpkg-shlibdeps            dpkg-dev
 mpi    ompi-c.pc                          libopenmpi-dev
 mpi    mpirun                             openmpi-bin
 fuzz   clang                              clang
@@ -54,6 +58,7 @@ fuzz   libFuzzer                          libclang-rt-dev
 fuzz   llvm-symbolizer                    llvm
 dist   cmocka.pc                          libcmocka-dev
 dist   patchelf                           patchelf
+deb    dpkg-shlibdeps                     dpkg-dev
 lint   clang-format                       clang-format
 lint   clang-tidy                         clang-tidy
 lint   shellcheck                         shellcheck
@@ -66,11 +71,16 @@ fetch  curl                               curl
 fetch  /etc/ssl/certs/ca-certificates.crt ca-certificates
 "
 
+# Debian 12 has this header only as a part of gemmi-dev.
+find_pocketfft() {
+    g++ -M -xc++ -idirafter /usr/include/gemmi/third_party - <<<'#include <pocketfft_hdronly.h>' |
+        grep -o '\S*pocketfft_hdronly\.h'
+}
+
 have() {
     case $1 in
     libc) "${compiler[@]}" -E - <<<'#include <stdio.h>' ;;
-    pocketfft) # Debian 12 has this header only as a part of gemmi-dev.
-        g++ -E -xc++ -idirafter /usr/include/gemmi/third_party - <<<'#include <pocketfft_hdronly.h>' ;;
+    pocketfft) find_pocketfft ;;
     libFuzzer) clang -fsanitize=fuzzer -xc -o /dev/null - <<<'int LLVMFuzzerTestOneInput() { return 0; }' ;;
     *.pc) pkg-config --exists "${1%.pc}" ;;
     /*) [[ -e $1 ]] ;;
@@ -106,7 +116,10 @@ install_packages() {
     "${apt[@]}" install -y --no-install-recommends "${known[@]}" >/dev/null
 }
 
-if [[ ${1-} == --install ]]; then
+if [[ ${1-} == --pocketfft ]]; then
+    find_pocketfft
+    exit
+elif [[ ${1-} == --install ]]; then
     shift
     mapfile -t packages < <(missing "$@" | cut -d' ' -f2)
     if ((${#packages[@]})) && have apt-get; then

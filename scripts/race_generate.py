@@ -24,10 +24,12 @@ import gguf
 import llama_cpp
 import torch
 import transformers
+from race_results import print_table
 from race_work import THREADS
 
 MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 PROMPT, TOKENS = "Once upon a time, in a land far away, there lived a", 64
+RUNTIMES = ["transformers", "llama.cpp", "tch"]
 # tch's options, and llama.cpp's nearest type.
 FORMS = {
     "int8": (["--int8"], "Q8_0"),
@@ -153,18 +155,15 @@ def race(tch: str, name: str, rounds: int, scratch: Path) -> None:
     laps = [{who: timer() for who, timer in timers.items()} for _ in range(rounds)]
     best = {who: min(lap[who] for lap in laps) for who in timers}
     bandwidth = 4 * count / min(best["read", "torch"], best["read", "tch"])
-    print(f"{name}, where a plain read reaches {bandwidth / 1e9:.1f} GB/s:\n")
-    print(
-        "| ms a token | MB | transformers | llama.cpp | tch | Of that read |\n" + "| --- " * 6 + "|"
-    )
+    rows = []
     for form, file in files.items():
-        cells = [best.get((form, who)) for who in ("transformers", "llama.cpp", "tch")]
-        times = " | ".join(f"{cell * 1e3:.2f}" if cell else "" for cell in cells)
+        cells = [best.get((form, who)) for who in RUNTIMES]
+        times = [f"{cell * 1e3:.2f}" if cell else "" for cell in cells]
         size = file.stat().st_size
-        print(
-            f"| {form} | {size / 1e6:.0f} | {times} | {size / best[form, 'tch'] / bandwidth:.0%} |"
-        )
-    print(flush=True)
+        share = size / best[form, "tch"] / bandwidth
+        rows.append([form, f"{size / 1e6:.0f}", *times, f"{share:.0%}"])
+    title = f"{name.split('/')[1]}, ms a token"
+    print_table([title, "MB", *RUNTIMES, f"Of {bandwidth / 1e9:.1f} GB/s"], rows)
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ import numpy as np
 import torch
 from PIL import Image
 from race_contestants import run_tch
+from race_results import print_table
 from race_work import THREADS
 from sklearn.datasets import load_sample_images
 from torchvision import datasets, transforms
@@ -131,26 +132,26 @@ def main() -> int:
     args = parser.parse_args()
     torch.set_num_threads(THREADS)
     warnings.filterwarnings("ignore", "This DataLoader will create")
-    least = math.inf
+    least, rows = math.inf, []
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch) / "photos"
         make_photos(root)
         size = np.mean([path.stat().st_size for path in root.glob("*/*")])
-        print(f"loading: JPEGs of {size / 1000:.0f} kB on {THREADS} cores", flush=True)
         for name, pipeline in PIPELINES.items():
-            loaders = {f"{n} workers": pytorch(root, pipeline, n) for n in (THREADS, 2 * THREADS)}
+            loaders = {
+                f"DataLoader, {n} workers": pytorch(root, pipeline, n)
+                for n in (THREADS, 2 * THREADS)
+            }
             costs = race(
                 loaders | {"tch": trainer(args.tch.resolve(), root, pipeline)}, args.rounds
             )
-            row = "  ".join(f"{who} {1 / cost.wall:.0f}/s" for who, cost in costs.items())
+            rates = [f"{1 / cost.wall:,.0f}" for cost in costs.values()]
             ours = costs.pop("tch")
             ratios = Cost(*np.min(list(costs.values()), axis=0) / ours)
-            print(
-                f"{name:13} {row}  ratio {ratios.wall:.2f}"
-                f"  (processor: {ours.processor * 1e3:.2f} ms each, ratio {ratios.processor:.2f})",
-                flush=True,
-            )
+            rows.append([name, *rates, f"{ratios.wall:.2f}", f"{ratios.processor:.2f}"])
             least = min(least, ratios.wall)
+    title = f"JPEGs of {size / 1000:.0f} kB, a second"
+    print_table([title, *loaders, "tch", "Speed", "By processor time"], rows)
     return int(least < args.floor)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import math
 import statistics
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict
 
@@ -62,6 +64,13 @@ def heading(title: str) -> str:
 def milliseconds(seconds: float) -> str:
     """To three figures at least."""
     return f"{seconds * 1e3:.{max(0, -1 - math.floor(math.log10(seconds)))}f}"
+
+
+def print_table(columns: list[str], rows: Iterable[list[str]]) -> None:
+    """In Markdown, each row as it comes."""
+    for cells in itertools.chain([columns, ["---"] * len(columns)], rows):
+        print(f"| {' | '.join(cells)} |", flush=True)
+    print(flush=True)
 
 
 def format_row(name: str, row: Row) -> str:

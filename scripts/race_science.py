@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse  # type: ignore[import-untyped, unused-ignore]
 import torch
+from race_results import print_table
 from race_work import THREADS
 
 
@@ -49,10 +50,10 @@ WORKS = {
     "rfft2 64 x 64 x 64": transform("rfft2", 64, 64, 64),
     "rfft 1 x 262144": transform("rfft", 1, 262144),
     "rfft 256 x 1024, float64": transform("rfft", 256, 1024, dtype="float64"),
-    "sparse 50000 x 1": Work("a @ x", (50000, 1), entries=10),
-    "sparse 20000 x 16": Work("a @ x", (20000, 16), entries=10),
-    "sparse 20000 x 64": Work("a @ x", (20000, 64), entries=10),
-    "sparse 4000 x 256": Work("a @ x", (4000, 256), entries=100),
+    "sparse, 10 a row, by 50000 x 1": Work("a @ x", (50000, 1), entries=10),
+    "sparse, 10 a row, by 20000 x 16": Work("a @ x", (20000, 16), entries=10),
+    "sparse, 10 a row, by 20000 x 64": Work("a @ x", (20000, 64), entries=10),
+    "sparse, 100 a row, by 4000 x 256": Work("a @ x", (4000, 256), entries=100),
 }
 
 
@@ -106,16 +107,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.2, help="of each round")
     args = parser.parse_args()
     torch.set_num_threads(THREADS)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in fnmatch.filter(WORKS, args.pattern):
-            theirs, ours = race(
-                WORKS[name], args.tch.resolve(), Path(scratch), args.rounds, args.seconds
-            )
-            print(
-                f"{name:28} PyTorch {theirs * 1e3:7.3f} ms  tch {ours * 1e3:7.3f} ms"
-                f"  ratio {theirs / ours:.2f}",
-                flush=True,
-            )
+
+    def row(name: str) -> list[str]:
+        with tempfile.TemporaryDirectory() as scratch:
+            tch = args.tch.resolve()
+            theirs, ours = race(WORKS[name], tch, Path(scratch), args.rounds, args.seconds)
+        return [name, f"{theirs * 1e3:.3f}", f"{ours * 1e3:.3f}", f"{theirs / ours:.2f}"]
+
+    print_table(["ms", "PyTorch", "tch", "Speed"], map(row, fnmatch.filter(WORKS, args.pattern)))
 
 
 if __name__ == "__main__":

@@ -11,10 +11,6 @@ import race_results
 from race_results import CONTESTANTS, Race, Row
 
 
-def line(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
 def cell(row: Row, who: str) -> str:
     if who not in row:
         return ""
@@ -22,16 +18,18 @@ def cell(row: Row, who: str) -> str:
     return f"{time} ({row[who]['peak_bytes'] / 2**20:.0f})"
 
 
-def table(title: str, race: Race) -> str:
+def print_race(title: str, race: Race) -> None:
     present = [who for who in CONTESTANTS if any(who in row for row in race.values())]
-    columns = ["ms (MiB)", *(CONTESTANTS[who] for who in present), "Speed", "Memory"]
-    lines = [f"### {race_results.heading(title)}", "", line(columns), line(["---"] * len(columns))]
-    for name, row in race.items():
-        ratios = [f"{race_results.ratio(row):.2f}", f"{race_results.memory_share(row):.0%}"]
-        lines.append(line([name, *(cell(row, who) for who in present), *ratios]))
-    mean = f"**{race_results.mean_ratio(race):.2f}**"
-    return "\n".join([*lines, line(["Geometric mean", *[""] * len(present), mean, ""])])
+    rows = [
+        [name, *(cell(row, who) for who in present)]
+        + [f"{race_results.ratio(row):.2f}", f"{race_results.memory_share(row):.0%}"]
+        for name, row in race.items()
+    ]
+    mean = ["Geometric mean", *[""] * len(present), f"**{race_results.mean_ratio(race):.2f}**", ""]
+    columns = [race_results.heading(title), *map(CONTESTANTS.__getitem__, present)]
+    race_results.print_table([*columns, "Speed", "Memory"], [*rows, mean])
 
 
 if __name__ == "__main__":
-    print("\n\n".join(table(*each) for each in race_results.choose(__doc__).items()))
+    for each in race_results.choose(__doc__).items():
+        print_race(*each)

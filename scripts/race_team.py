@@ -20,6 +20,7 @@ import time
 from pathlib import Path
 
 from race_contestants import files
+from race_results import print_table
 from race_work import ROOT, TRAINING, WARM_UP
 
 STEPS = 8
@@ -104,9 +105,11 @@ def race(tch: Path, name: str, rounds: int, scratch: Path) -> None:
     }
     played = [{who: play() for who, play in contestants.items()} for _ in range(rounds)]
     rates = {who: who[1] * work.batch / min(row[who] for row in played) for who in contestants}
+    rows = []
     for (who, ranks), rate in rates.items():
         gain = rate / rates[who.split(",")[0], 1]
-        print(f"{name}  {who:18} on {ranks}: {rate:8.1f} samples/s, {gain:.2f} times one rank")
+        rows.append([who, str(ranks), f"{rate:.1f}", f"{gain:.2f}"])
+    print_table([name, "Ranks", "Samples a second", "Times one rank"], rows)
 
 
 def main() -> None:

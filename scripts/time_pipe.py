@@ -20,6 +20,8 @@ import time
 from pathlib import Path
 from typing import IO
 
+from race_results import print_table
+
 BLOCK = 10_000  # rows that are made once and sent many times
 HEADER = b"id,a,b,c,d,e,f,colour,kind\n"
 CONFIG = """
@@ -53,7 +55,7 @@ def send(pipe: IO[bytes], block: bytes, blocks: int) -> None:
     pipe.flush()
 
 
-def measure(tch: str, model: Path, block: bytes, blocks: int) -> None:
+def measure(tch: str, model: Path, block: bytes, blocks: int) -> list[str]:
     command = [tch, "infer", str(model), "--keep", "id", "--device", "cpu"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -68,9 +70,7 @@ def measure(tch: str, model: Path, block: bytes, blocks: int) -> None:
         # Read while it waits for more; its peak at exit would include what it was forked from.
         status = Path(f"/proc/{process.pid}/status").read_text()
     peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
-    print(
-        f"{rows:>10} rows  {seconds:6.2f} s  {rows / seconds / 1e6:5.2f} M rows/s  {peak:.1f} MiB"
-    )
+    return [f"{rows:,}", f"{seconds:.2f}", f"{peak:.1f}"]
 
 
 def main() -> None:
@@ -86,8 +86,9 @@ def main() -> None:
         model = folder / "rows.bin"
         export = ["export", "--quiet", "--bytecode", f"{folder}/rows.ini", "-o", str(model)]
         subprocess.run([arguments.tch, *export], check=True)
-        for rows in (arguments.rows // 10, arguments.rows):
-            measure(arguments.tch, model, block, max(rows // BLOCK, 1))
+        counts = [max(rows // BLOCK, 1) for rows in (arguments.rows // 10, arguments.rows)]
+        runs = (measure(arguments.tch, model, block, blocks) for blocks in counts)
+        print_table(["Rows through a pipe", "Seconds", "MiB"], runs)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# make dist and make install. The packed tree runs in a root file system that has only the C library.
+# make dist, deb and install. The packed tree runs in a root file system that has only the C library.
 
 source "$BATS_TEST_DIRNAME/common.bash"
 
@@ -92,4 +92,19 @@ bare() {
     [[ ! -f ${TCH%/*}/libtch-cuda.so ]] || cmp usr/lib/tch/libtch-cuda.so "${TCH%/*}/libtch-cuda.so"
     job uninstall DESTDIR="$PWD" PREFIX=/usr
     equal "$(find . ! -type d -o -name tch)" ""
+}
+
+@test "the Debian package names what it opens late, and its files run from anywhere" {
+    command -v dpkg-shlibdeps >/dev/null || skip "make deb needs dpkg-dev"
+    cd "$BATS_TEST_TMPDIR"
+    local package needs
+    package=$(job deb DIST="$PWD/dist")
+    equal "tch $(dpkg-deb --field "$package" Version)" "$(tch --version)"
+    needs=$(dpkg-deb --field "$package" Depends)
+    holds "$needs" libjansson && holds "$needs" libzip && holds "$needs" libmicrohttpd
+    lacks "$needs" mpi
+    dpkg-deb --extract "$package" .
+    equal "$(usr/bin/tch calc 'torch.fft.rfft(torch.ones(4)).real')" 'tensor([4., 0., 0.])'
+    ls usr/share/{man/man1/tch.1.gz,zsh/vendor-completions/_tch} usr/lib/{libtch.so.0,pkgconfig/tch.pc}
+    holds "$(<usr/share/doc/tch/copyright)" "This file is part of pocketfft"
 }
