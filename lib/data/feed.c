@@ -138,7 +138,7 @@ void feed_check_mask(const Feed *feed, Sample *sample)
     uint8_t ignored =
         feed->ignored >= 0 && feed->ignored < MASK_IGNORED ? (uint8_t)feed->ignored : MASK_IGNORED;
     uint8_t highest = 0;
-    for (int64_t i = 0, count = (int64_t)mask->height * mask->width; i < count; i++) {
+    for (int64_t i = 0, count = image_area(mask); i < count; i++) {
         uint8_t index =
             mask->pixels[i] == MASK_IGNORED || mask->pixels[i] == ignored ? 0 : mask->pixels[i];
         highest = index > highest ? index : highest;
@@ -153,7 +153,7 @@ void feed_check_mask(const Feed *feed, Sample *sample)
 void feed_write_mask(const Feed *feed, const Sample *sample, void *target)
 {
     const Image *mask = &sample->mask;
-    int64_t count = (int64_t)mask->height * mask->width, *labels = target;
+    int64_t count = image_area(mask), *labels = target;
     if (!feed->classes)
         dtype_convert(target, feed->form.dtype, 1, mask->pixels, DTYPE_UINT8, 1, count);
     for (int64_t i = 0; feed->classes && i < count; i++)

@@ -7,8 +7,7 @@
 typedef struct {
     const Column *column;
     Tensor form; /* the dtype and sizes that the whole column has for the model; it has no data */
-    /* For a loss's labels: how many classes it has, and the label that it ignores.
-     */
+    /* For a loss's labels: how many classes it has, and the label that it ignores. */
     int64_t classes, ignored;
     bool is_one_hot; /* each label becomes a row of `classes` float32 probabilities */
     bool varies;     /* a batch is as wide as its longest row, and the form as the widest batch */

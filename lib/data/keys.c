@@ -36,6 +36,19 @@ bool keys_is_for_optimizer(const char *key)
     return text_position(key, names) >= 0;
 }
 
+/* The cure for a key that other tools have; or NULL. */
+static const char *cure_for(const char *key)
+{
+    static const char *const sets[] = {"val", "validation", "eval", "test", NULL};
+    if (keys_is_for_optimizer(key))
+        return "it belongs in the optimizer, as in optimizer = AdamW(lr=1e-3)";
+    if (text_position(key, sets) >= 0)
+        return "write valid in [data], and give any other set to tch eval";
+    return text_equal(key, "num_workers")
+               ? "samples are loaded by as many threads as --threads allows"
+               : NULL;
+}
+
 static bool check_section(const Section *section, const char *const *keys, Error *error)
 {
     for (int i = 0; section && i < section->entries.count; i++) {
@@ -44,11 +57,9 @@ static bool check_section(const Section *section, const char *const *keys, Error
         if (home && text_position(entry->key, keys) < 0)
             return fail_at(error, entry->place, "[%s] has no key '%s'; it belongs in [%s]",
                            section->name, entry->key, home);
-        if (keys_is_for_optimizer(entry->key))
-            return fail_at(error, entry->place,
-                           "[%s] has no key '%s'; it belongs in the optimizer, as in optimizer = "
-                           "AdamW(lr=1e-3)",
-                           section->name, entry->key);
+        if (cure_for(entry->key))
+            return fail_at(error, entry->place, "[%s] has no key '%s'; %s", section->name,
+                           entry->key, cure_for(entry->key));
     }
     return section_check_keys(section, keys, error);
 }

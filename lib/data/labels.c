@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "io/bytes.h"
+#include "io/folding.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -45,7 +46,7 @@ const char *label_in_utf8(Arena *arena, const char *name)
 
 const char *label_of_file(Arena *arena, const File *file)
 {
-    File line = file_from(file, STARTS_WITH(file, "\xef\xbb\xbf") ? 3 : 0);
+    File line = file_without_mark(file);
     while (line.size && isspace(line.data[0]))
         line = file_from(&line, 1);
     while (line.size && isspace(line.data[line.size - 1]))
@@ -73,16 +74,50 @@ bool label_fail_unknown(const Opening *opening, const char *place, const char *w
                 suggestion.best ? suggestion_hint(&suggestion) : "; rename it or take it out");
 }
 
+/* macOS stores an accent after its letter, where other systems have one character for both. */
+static bool differ_in_form(const char *a, const char *b)
+{
+    static const char accent = '\xcc', accented = '\xc3'; /* their first bytes in UTF-8 */
+    const char *apart = strchr(a, accent) ? a : b, *joined = apart == a ? b : a;
+    return strchr(apart, accent) && strchr(joined, accented) && !strchr(joined, accent) &&
+           folded_equal(a, b);
+}
+
+/* -1 unless exactly one class has this name in another form. */
+static int64_t label_by_form(const Words *classes, const char *name)
+{
+    int64_t found = -1, count = 0;
+    for (int label = 0; label < classes->count; label++) {
+        if (differ_in_form(classes->items[label], name)) {
+            found = label;
+            count++;
+        }
+    }
+    return count == 1 ? found : -1;
+}
+
+ClassIndex class_index_new(Arena *arena, const Words *classes)
+{
+    ClassIndex index = {classes, {.arena = arena}};
+    LIST_EACH (name, classes)
+        map_put(&index.by_name, *name, (void *)name);
+    return index;
+}
+
+int64_t class_index_find(const ClassIndex *index, const char *name)
+{
+    const char **found = map_get(&index->by_name, name);
+    return found ? found - index->classes->items : label_by_form(index->classes, name);
+}
+
 static bool number_by_classes(Labels *labels, const Words *classes)
 {
-    for (int label = 0; label < classes->count; label++) {
-        LabelWord *word = map_get(&labels->by_word, classes->items[label]);
-        if (word)
-            word->label = label;
-    }
-    LIST_EACH (word, &labels->words)
+    ClassIndex index = class_index_new(labels->opening->arena, classes);
+    LIST_EACH (word, &labels->words) {
+        (*word)->label = class_index_find(&index, (*word)->text);
         if ((*word)->label < 0)
             return label_fail_unknown(labels->opening, (*word)->place, (*word)->text);
+    }
     return true;
 }
 
@@ -97,25 +132,45 @@ static int bytewise(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+void words_sort_bytewise(Words *words)
+{
+    if (words->count)
+        qsort(words->items, (size_t)words->count, sizeof *words->items, bytewise);
+}
+
+static bool all_are_numbers(const Words *words)
+{
+    LIST_EACH (word, words)
+        if (!label_is_number(*word))
+            return false;
+    return true;
+}
+
+/* Names such as "1" are labels only to a model that can have no classes named so. */
+static bool are_own_labels(const Labels *labels, const Words *words)
+{
+    const Words *classes = &labels->opening->schema->classes;
+    bool may_be_classes = classes->count ? all_are_numbers(classes) : labels->opening->learns;
+    return all_are_numbers(words) && !(labels->are_names && may_be_classes);
+}
+
 static bool number_words(Labels *labels)
 {
     const Opening *opening = labels->opening;
-    Words classes = {0};
-    bool all_numbers = true;
-    LIST_EACH (word, &labels->words) {
-        all_numbers &= label_is_number((*word)->text);
-        LIST_PUSH(opening->arena, &classes, (*word)->text);
-    }
+    Words words = {0};
     LIST_EACH (word, &labels->words)
-        (*word)->label = all_numbers ? strtoll((*word)->text, NULL, 10) : -1;
-    if (all_numbers)
+        LIST_PUSH(opening->arena, &words, (*word)->text);
+    if (are_own_labels(labels, &words)) {
+        LIST_EACH (word, &labels->words)
+            (*word)->label = strtoll((*word)->text, NULL, 10);
         return true;
+    }
     if (opening->schema->classes.count)
         return number_by_classes(labels, &opening->schema->classes);
-    qsort(classes.items, (size_t)classes.count, sizeof *classes.items, bytewise);
+    words_sort_bytewise(&words);
     if (opening->learns)
-        opening->schema->classes = classes;
-    return number_by_classes(labels, &classes);
+        opening->schema->classes = words;
+    return number_by_classes(labels, &words);
 }
 
 bool labels_finish(Labels *labels, Dataset *dataset)

@@ -40,7 +40,7 @@ Image *sample_image(Sample *sample, const Transform *wanted_by)
 
 static void write_planes(const Image *image, DType dtype, void *target)
 {
-    int64_t plane = (int64_t)image->height * image->width;
+    int64_t plane = image_area(image);
     for (int channel = 0; channel < image->channels; channel++)
         pixels_convert((char *)target + channel * plane * dtype_size(dtype), dtype,
                        image->pixels + channel, image->channels, plane);

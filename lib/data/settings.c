@@ -15,16 +15,37 @@ void data_register(Interpreter *in)
     transforms_register(in);
 }
 
-/* A bare file name would be taken for an expression, and fail as one. */
+/* The dataset that would read a path, by its look; or NULL. */
+static const char *class_for_path(const char *path)
+{
+    static const char *const classes[][2] = {{"npz", "Tensors"}, {"csv", "CSV"},
+                                             {"tsv", "CSV"},     {"jsonl", "JSONL"},
+                                             {"txt", "Text"},    {"tar", "WebDataset"}};
+    for (int i = 0; i < COUNT_OF(classes); i++)
+        if (path_has_extension(path, classes[i][0]))
+            return classes[i][1];
+    return path_is_folder(path) ? "ImageFolder" : NULL;
+}
+
+/* A bare path fails as an expression, for a cause that would not help. */
 static Object dataset_setting(Interpreter *in, Arena *arena, const Section *section,
                               const char *key, Error *error)
 {
     const Entry *entry = section_entry(section, key);
-    const char *text = entry ? entry_text(arena, entry) : "";
-    if (entry && path_has_extension(text, "npz"))
-        fail_at(error, entry->place, "%s must be a dataset, not a file name; write Tensors(\"%s\")",
-                key, text);
-    return setting(in, section, key);
+    if (!entry || failed(error))
+        return NONE;
+    Object value = setting(in, section, key);
+    const char *path = failed(error)                 ? entry_text(arena, entry)
+                       : value.kind == OBJECT_STRING ? value.string
+                                                     : NULL;
+    const char *folder = entry->value.folder ? entry->value.folder : ".";
+    const char *class = path && *path ? class_for_path(path_join(arena, folder, path)) : NULL;
+    if (class) {
+        *error = (Error){0};
+        fail_at(error, entry->place, "%s must be a dataset, not a path; write %s(\"%s\")", key,
+                class, path);
+    }
+    return value;
 }
 
 static void read_valid(Interpreter *in, Object valid, DataSettings *settings)

@@ -11,8 +11,7 @@ typedef struct {
     Error *error;
     Listener *listener;
     Pool *pool;
-    const Inputs
-        *inputs; /* only their names and dtypes, since their sizes may depend on the data */
+    const Inputs *inputs; /* only their names and dtypes: their sizes may depend on the data */
     /* With `learns`, the dataset fills this in from its training rows, keeping the task and classes
      * if the config gave them. Otherwise it must fit itself to it: its labels go by those classes.
      */

@@ -31,7 +31,9 @@ const Tokenizer *tokenizer_of_chars(Arena *arena, const char *text, size_t size)
  * tokenizer_config.json beside it may name `pad` and `end`. NULL on error, as when it has a stage
  * of an unknown type. */
 const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error);
-/* The same from their contents, which it does not keep. `config` may be NULL. */
+/* The name of the file that it would read in a folder; NULL if there is none. */
+const char *tokenizer_file_in(const char *folder);
+/* tokenizer_open from the files' contents, which it does not keep. `config` may be NULL. */
 const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *config, Error *error);
 
 /* The tokens of the text alone, with no template. It must not begin or end within a character. A

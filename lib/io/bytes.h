@@ -18,6 +18,12 @@ static inline File file_from(const File *file, size_t offset)
     return (File){file->name, file->data + offset, file->size - offset};
 }
 
+/* Less the byte order mark that Windows puts before UTF-8. */
+static inline File file_without_mark(const File *file)
+{
+    return STARTS_WITH(file, "\uFEFF") ? file_from(file, strlen("\uFEFF")) : *file;
+}
+
 static inline uint64_t load_little(const uint8_t *bytes, int size)
 {
     uint64_t value = 0;

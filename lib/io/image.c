@@ -29,12 +29,6 @@ bool image_new(Arena *arena, int64_t height, int64_t width, int channels, Image 
     return image->pixels;
 }
 
-/* ITU-R 601 luma, in Pillow's fixed point. */
-static uint8_t luma(const uint8_t *rgb)
-{
-    return (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 0x8000) >> 16);
-}
-
 /* Fills a row of `target` from pixels that are `step` bytes apart. */
 static void convert_row(const Image *target, int y, const uint8_t *source, int channels,
                         ptrdiff_t step)
@@ -45,7 +39,7 @@ static void convert_row(const Image *target, int y, const uint8_t *source, int c
     for (int x = 0; x < width; x++, pixel += wanted) {
         const uint8_t *stored = source + x * step;
         if (wanted == 1) {
-            pixel[0] = grey ? stored[0] : luma(stored);
+            pixel[0] = grey ? stored[0] : pixel_luma(stored);
             continue;
         }
         pixel[0] = stored[0];

@@ -13,6 +13,17 @@ typedef struct {
     uint8_t *pixels; /* [height, width, channels] */
 } Image;
 
+static inline int64_t image_area(const Image *image)
+{
+    return (int64_t)image->height * image->width;
+}
+
+/* ITU-R 601 luma, in Pillow's fixed point. */
+static inline uint8_t pixel_luma(const uint8_t *rgb)
+{
+    return (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 0x8000) >> 16);
+}
+
 bool is_png(const File *file);
 bool is_jpeg(const File *file);
 bool is_webp(const File *file);

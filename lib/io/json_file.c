@@ -1,6 +1,8 @@
 /* Parses a file of JSON into an arena. */
 #include "io/json_file.h"
 
+#include "io/bytes.h"
+
 static void release(void *json)
 {
     json_decref(json);
@@ -14,11 +16,12 @@ json_t *json_adopt(Arena *arena, json_t *json)
 
 json_t *json_file_parse(Arena *arena, const File *file, Error *error)
 {
+    File text = file_without_mark(file);
     json_error_t fault;
-    json_t *json = json_loadb((const char *)file->data, file->size, 0, &fault);
+    json_t *json = json_loadb((const char *)text.data, text.size, 0, &fault);
     /* transformers writes "no limit" as an integer of 31 digits. */
     if (!json && json_error_code(&fault) == json_error_numeric_overflow)
-        json = json_loadb((const char *)file->data, file->size, JSON_DECODE_INT_AS_REAL, &fault);
+        json = json_loadb((const char *)text.data, text.size, JSON_DECODE_INT_AS_REAL, &fault);
     if (!json)
         fail(error, "%s:%d: this is not JSON (%s); download it again", file->name, fault.line,
              fault.text);

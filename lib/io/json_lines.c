@@ -40,7 +40,7 @@ bool is_json_lines(const File *file)
     for (int i = 0; i < COUNT_OF(endings); i++)
         if (text_ends_with(file->name, endings[i]))
             return true;
-    File line = first_line(file);
+    File text = file_without_mark(file), line = first_line(&text);
     json_t *first = STARTS_WITH(&line, "{") ? parse(&line, NULL) : NULL;
     bool is_object = first != NULL;
     json_decref(first);
@@ -93,6 +93,7 @@ bool json_lines_read(const File *file, JsonLineTaker *take, void *context, Error
         File line = first_line(&rest);
         rest = file_from(&rest, line.size);
         rest = file_from(&rest, STARTS_WITH(&rest, "\r\n") ? 2 : rest.size > 0);
+        line = file_without_mark(&line); /* where files were joined */
         if (is_blank(&line))
             continue;
         place.length = 0;

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 
 #define METADATA "__metadata__"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { LENGTH_SIZE = 8, MAX_HEADER_SIZE = 100000000, WIDEST = 8, INDEX_HEAD_SIZE = 64 << 10 };
 
@@ -148,15 +147,10 @@ bool safetensors_read(Arena *arena, const File *file, NamedTensors *tensors, Err
     return sound || error_prefix(error, "%s", file->name);
 }
 
-static File without_mark(const File *file)
-{
-    return STARTS_WITH(file, BYTE_ORDER_MARK) ? file_from(file, strlen(BYTE_ORDER_MARK)) : *file;
-}
-
 bool is_safetensors_index(const File *file)
 {
     static const char key[] = "\"weight_map\"";
-    File text = without_mark(file);
+    File text = file_without_mark(file);
     size_t size = (size_t)min_i64((int64_t)text.size, INDEX_HEAD_SIZE), start = 0;
     while (start < size && strchr(" \t\r\n", text.data[start]))
         start++;
@@ -191,7 +185,7 @@ static const Map *open_shard(Arena *arena, Map *shards, const File *index, const
 static bool read_shards(Arena *arena, Arena *scratch, const File *index, NamedTensors *tensors,
                         Error *error)
 {
-    File text = without_mark(index);
+    File text = file_without_mark(index);
     json_error_t cause;
     json_t *json = parse_json(scratch, &text, &cause), *value;
     if (!json)

@@ -30,12 +30,32 @@ static const char *without_compiled(Arena *arena, const char *name)
     return text_string(&plain);
 }
 
-static bool all_start_with(const NamedTensors *tensors, const char *prefix)
+/* The length of the "module." that all the names begin with, as often as they do. */
+static size_t parallel_prefix_length(const NamedTensors *tensors)
 {
-    LIST_EACH (named, tensors)
-        if (!text_starts_with(named->name, prefix))
-            return false;
-    return tensors->count > 0;
+    size_t shortest = tensors->count ? SIZE_MAX : 0;
+    LIST_EACH (named, tensors) {
+        size_t length = 0;
+        while (length < shortest && text_starts_with(named->name + length, PARALLEL_PREFIX))
+            length += strlen(PARALLEL_PREFIX);
+        shortest = length;
+    }
+    return shortest;
+}
+
+NamedTensors weights_prefixed_like(Arena *arena, const NamedTensors *weights,
+                                   const NamedTensors *own)
+{
+    int length = (int)parallel_prefix_length(own);
+    if (!length || parallel_prefix_length(weights))
+        return *weights;
+    NamedTensors prefixed = {0};
+    LIST_EACH (named, weights)
+        LIST_PUSH(
+            arena, &prefixed,
+            (NamedTensor){text_format(arena, "%.*s%s", length, own->items[0].name, named->name),
+                          named->tensor});
+    return prefixed;
 }
 
 static bool strip_prefixes(Arena *arena, const char *file, NamedTensors *tensors, Error *error)
@@ -45,9 +65,9 @@ static bool strip_prefixes(Arena *arena, const char *file, NamedTensors *tensors
             return fail(error, "%s: the name %.60s... is too long", file, named->name);
         named->name = without_compiled(arena, named->name);
     }
-    while (all_start_with(tensors, PARALLEL_PREFIX))
-        LIST_EACH (named, tensors)
-            named->name += strlen(PARALLEL_PREFIX);
+    size_t length = parallel_prefix_length(tensors);
+    LIST_EACH (named, tensors)
+        named->name += length;
 
     Map seen = {.arena = arena};
     LIST_EACH (named, tensors) {

@@ -12,3 +12,7 @@ bool weights_read(Arena *arena, const File *file, NamedTensors *tensors, Error *
 /* The same, from what torch_read gave. `name` is the file's, for messages. */
 bool weights_of_document(Arena *arena, const Document *document, const char *name,
                          NamedTensors *tensors, Error *error);
+
+/* Gives the prefix of DataParallel back, for a model whose `own` names all begin with it. */
+NamedTensors weights_prefixed_like(Arena *arena, const NamedTensors *weights,
+                                   const NamedTensors *own);

@@ -2,6 +2,7 @@
 #include "model/shorthand.h"
 
 #include "base/path.h"
+#include "data/media/text.h"
 #include "io/format.h"
 #include "lang/config_edit.h"
 
@@ -14,18 +15,18 @@ const char *override_of_transform(Job *job, const char *transforms)
 
 static char *read_names(Job *job, const char *path)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    File file;
+    File file, text;
     if (!file_read(job->arena, path, &file, job->error)) {
         error_append(job->error, "; --classes takes a file, or names parted by commas");
         return NULL;
     }
-    if (format_of(&file) != FORMAT_TEXT || memchr(file.data, 0, file.size)) {
-        fail(job->error, "%s is no list of classes; give UTF-8 text with one name a line", path);
+    if (format_of(&file) != FORMAT_TEXT) {
+        fail(job->error, "%s is no list of classes; give a text with one name a line", path);
         return NULL;
     }
-    char *text = text_slice(job->arena, (const char *)file.data, file.size);
-    return text + (text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
+    return text_file_read(job->arena, &file, &text, job->error)
+               ? text_slice(job->arena, (const char *)text.data, text.size)
+               : NULL;
 }
 
 const char *override_of_classes(Job *job, const char *names)

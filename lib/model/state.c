@@ -96,17 +96,19 @@ static bool fill(Model *model, const StateDict *state, const NamedTensors *weigh
     return !failed(error);
 }
 
-/* Only the run that trains adapters keeps them apart. */
-static bool merge_adapters(const Model *model, NamedTensors *weights, const char *name)
+/* Gives the weights the model's names. Only the run that trains adapters keeps them apart. */
+static bool match_names(const Model *model, NamedTensors *weights, const char *name)
 {
-    return model->adapters.count ||
-           adapters_merge(model->job->arena, weights, name, model->job->error);
+    Arena *arena = model->job->arena;
+    NamedTensors own = state_tensors(arena, &model->state);
+    *weights = weights_prefixed_like(arena, weights, &own);
+    return model->adapters.count || adapters_merge(arena, weights, name, model->job->error);
 }
 
 bool state_load(Model *model, const NamedTensors *weights, const char *name)
 {
     NamedTensors merged = *weights;
-    return merge_adapters(model, &merged, name) && fill(model, &model->state, &merged, name, "");
+    return match_names(model, &merged, name) && fill(model, &model->state, &merged, name, "");
 }
 
 static bool fill_all_but(Model *model, const NamedTensors *weights, const char *name,
@@ -196,7 +198,7 @@ bool state_load_file(Model *model, const char *path, const Patterns *reinit)
         transform = section_entry(config_section(checkpoint.config, "data"), "transform");
     }
     model->trained_with = transform ? entry_text(arena, transform) : NULL;
-    return reinit ? merge_adapters(model, &weights, file.name) &&
+    return reinit ? match_names(model, &weights, file.name) &&
                         fill_all_but(model, &weights, file.name, reinit)
                   : state_load(model, &weights, file.name);
 }

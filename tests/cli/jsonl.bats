@@ -113,6 +113,18 @@ labels() {
     equal "$seen" "11 110"
 }
 
+@test "a string is a class's name, though it has only digits or its accents are stored apart" {
+    sed 's/"early"/"5"/; s/"late"/"10"/' letters.jsonl >stars.jsonl
+    expect 0 check letters.ini 'data.train=JSONL("stars.jsonl", text="body", target="kind")' --json
+    holds "$output" '"classes": ["10", "5"]'
+    sed 's/"early"/"0"/; s/"late"/"1"/' letters.jsonl >places.jsonl
+    close "$(tch eval letters places.jsonl --json | field accuracy)" 1
+    sed -i 's/early/éarly/; s/late/ëlse/' letters.jsonl
+    tch train -q letters.ini -o accents
+    sed 's/é/e\xcc\x81/; 3s/^/\xef\xbb\xbf/' letters.jsonl >apart.jsonl
+    close "$(tch eval accents apart.jsonl --json | field accuracy)" 1
+}
+
 @test "a bad line is named with its cause and its cure" {
     local line message
     while IFS='|' read -r line message; do

@@ -113,6 +113,27 @@ static void the_padding_and_the_end_are_found(void **state)
     assert_int_equal(small("byte_level")->end, 11);
 }
 
+static const Tokenizer *open_folder_with(const char *name, const char *text)
+{
+    assert_true(file_write(scratch_path(name), text, strlen(text), error));
+    const Tokenizer *tokenizer = tokenizer_open(arena, scratch_path("."), error);
+    assert_no_error();
+    return tokenizer;
+}
+
+static void a_folder_gives_its_fullest_file_however_that_is_saved(void **state)
+{
+    assert_null(tokenizer_open(arena, scratch_path("."), error));
+    assert_error("has no tokenizer.json or vocab.txt");
+    const Tokenizer *older =
+        open_folder_with("vocab.txt", "\uFEFF[UNK]\r\n[CLS] \r\n[SEP]\r\n\r\n[PAD]\t\r\n \r\n");
+    assert_int_equal(older->unknown, 0);
+    assert_int_equal(older->pad, 4);
+    assert_int_equal(older->vocab, 5);
+    const char *whole = "\uFEFF{\"model\": {\"vocab\": {\"a\": 0}, \"merges\": []}}";
+    assert_int_equal(open_folder_with("tokenizer.json", whole)->vocab, 1);
+}
+
 static void what_cannot_be_read_is_refused_by_name(void **state)
 {
     static const char *const cases[][3] = {
@@ -212,6 +233,7 @@ int main(void)
         UNIT_TEST(a_limit_shortens_the_longer_text_and_keeps_the_template),
         UNIT_TEST(a_prompt_gets_the_template),
         UNIT_TEST(the_padding_and_the_end_are_found),
+        UNIT_TEST(a_folder_gives_its_fullest_file_however_that_is_saved),
         UNIT_TEST(what_cannot_be_read_is_refused_by_name),
         UNIT_TEST(a_damaged_saved_form_is_refused),
         UNIT_TEST(a_stage_that_would_run_away_gives_an_error),

@@ -4,7 +4,6 @@
 #include "data/folder/folder.h"
 #include "data/labels.h"
 #include "data/names.h"
-#include "io/folding.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -77,39 +76,12 @@ static Words names_in_utf8(Arena *arena, const Words *names)
     return converted;
 }
 
-/* macOS stores an accent after its letter, where other systems have one character for both. */
-static bool differ_in_form(const char *a, const char *b)
-{
-    static const char accent = '\xcc', accented = '\xc3'; /* their first bytes in UTF-8 */
-    const char *apart = strchr(a, accent) ? a : b, *joined = apart == a ? b : a;
-    return strchr(apart, accent) && strchr(joined, accented) && !strchr(joined, accent) &&
-           folded_equal(a, b);
-}
-
-/* -1 unless exactly one class has this name in another form. */
-static int64_t label_by_form(const Words *classes, const char *name)
-{
-    int64_t found = -1, count = 0;
-    for (int label = 0; label < classes->count; label++) {
-        if (differ_in_form(classes->items[label], name)) {
-            found = label;
-            count++;
-        }
-    }
-    return count == 1 ? found : -1;
-}
-
 static void list_subfolders(Arena *arena, Census *census, const Words *names, const Words *classes)
 {
-    Map by_class = {.arena = arena};
-    LIST_EACH (class, classes)
-        map_put(&by_class, *class, (void *)class);
-    LIST_EACH (name, names) {
-        const char *text = label_in_utf8(arena, *name), **class = map_get(&by_class, text);
-        LIST_PUSH(
-            arena, &census->subfolders,
-            (Subfolder){*name, class ? class - classes->items : label_by_form(classes, text)});
-    }
+    ClassIndex index = class_index_new(arena, classes);
+    LIST_EACH (name, names)
+        LIST_PUSH(arena, &census->subfolders,
+                  (Subfolder){*name, class_index_find(&index, label_in_utf8(arena, *name))});
     LIST_EACH (subfolder, &census->subfolders)
         map_put(&census->by_name, subfolder->name, subfolder);
 }

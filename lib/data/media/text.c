@@ -29,20 +29,6 @@ bool text_state_retokenize(TextState *state, const Tokenizer *tokenizer)
     return tokenizer != NULL;
 }
 
-bool text_names_file(const char *tokenizer)
-{
-    return !text_equal(tokenizer, "bytes") && !text_equal(tokenizer, "chars");
-}
-
-bool text_state_check(const TextState *state, const char *wanted, const char *file, Error *error)
-{
-    const char *name = tokenizer_name(state->tokenizer);
-    return !wanted || text_equal(wanted, name) ||
-           (text_names_file(wanted) && text_names_file(name)) ||
-           fail_usage(error, "%s: the model reads %s, not %s; leave tokenizer out", file, name,
-                      wanted);
-}
-
 /* An empty one stands for the start of a text, which follows the end of another or of a line. */
 bool text_state_prompt(Arena *arena, const TextState *state, const char *text, size_t size,
                        Tokens *tokens, Error *error)

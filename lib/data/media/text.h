@@ -30,11 +30,6 @@ const TextState *text_state_of(const Schema *schema);
 /* Replaces the tokenizer, and drops the stops of another vocabulary. False if it is NULL. */
 bool text_state_retokenize(TextState *state, const Tokenizer *tokenizer);
 
-/* Whether a dataset's `tokenizer` is a path, and not "bytes" or "chars". */
-bool text_names_file(const char *tokenizer);
-/* Refuses a dataset's `tokenizer`, which may be NULL, if the model's is of another kind. */
-bool text_state_check(const TextState *state, const char *wanted, const char *file, Error *error);
-
 /* The tokens of a prompt in the tokenizer's template, of which there is at least one. */
 bool text_state_prompt(Arena *arena, const TextState *state, const char *text, size_t size,
                        Tokens *tokens, Error *error);

@@ -1,8 +1,7 @@
 /* The JSONL dataset: a text, or a pair of them, on each line. The lines are tokenised once, and
  * their tokens spooled end to end for the loader to pad. */
-#include "data/media/text.h"
-
-#include "data/json_targets.h"
+#include "data/sets/json_targets.h"
+#include "data/sets/text_spec.h"
 #include "data/token_inputs.h"
 #include "io/json_lines.h"
 
@@ -12,11 +11,8 @@
 enum { USUAL_MAX_LENGTH = 512, NEXT_TOKENS = ROLE_COUNT, SEQUENCES };
 
 typedef struct {
-    DatasetSpec base;
-    /* Empty, NULL and 0 where they are not given. */
-    TextKeys keys;
-    const char *tokenizer; /* "bytes", "chars" or a path */
-    int64_t max_length;
+    TextSpec base;
+    TextKeys keys; /* NULL where they are not given */
 } JsonlSpec;
 
 /* A column with an element for each token. */
@@ -79,27 +75,19 @@ static bool gather_text(void *context, json_t *object, const char *place)
             spool_append(gathering->spool, passage.pair, passage.pair_size, error));
 }
 
-static const Tokenizer *make_tokenizer(const Reading *reading, const char *name, const File *file)
+/* Every line's texts, after the newline that ends each. */
+static bool gather_texts(const Reading *reading, const File *file, File *all)
 {
-    const Opening *opening = reading->opening;
-    if (text_equal(name, "bytes"))
-        return tokenizer_of_bytes();
-    if (text_names_file(name))
-        return tokenizer_open(opening->arena, name, opening->error);
+    Error *error = reading->opening->error;
     Gathering gathering = {reading, spool_new(reading->scratch, file->name)};
-    File all;
-    return spool_append(gathering.spool, "\n", 1, opening->error) &&
-                   json_lines_read(file, gather_text, &gathering, opening->error) &&
-                   spool_finish(gathering.spool, &all, opening->error)
-               ? tokenizer_of_chars(opening->arena, (const char *)all.data, all.size)
-               : NULL;
+    return spool_append(gathering.spool, "\n", 1, error) &&
+           json_lines_read(file, gather_text, &gathering, error) &&
+           spool_finish(gathering.spool, all, error);
 }
 
 static TextKeys choose_keys(const JsonlSpec *spec, const Opening *opening, TextKeys usual)
 {
-    if (opening->learns)
-        usual = (TextKeys){0};
-    else if (!usual.text && opening->schema->task != TASK_GENERATE)
+    if (!opening->learns && !usual.text && opening->schema->task != TASK_GENERATE)
         usual.target = "label";
     TextKeys keys = spec->keys.text ? spec->keys : usual;
     keys.text = keys.text ? keys.text : "text";
@@ -109,25 +97,15 @@ static TextKeys choose_keys(const JsonlSpec *spec, const Opening *opening, TextK
     return keys;
 }
 
-/* What the spec leaves out is as the model has it, or the model that it loads. */
 static bool choose_state(const JsonlSpec *spec, const File *file, Reading *reading)
 {
     const Opening *opening = reading->opening;
-    Schema *schema = opening->schema;
-    const TextState *known = text_state_of(opening->learns ? opening->lent : schema);
     TextState *state = &reading->state;
-    *state = known ? *known : (TextState){tokenizer_of_bytes(), USUAL_MAX_LENGTH};
-    state->context = spec->max_length ? spec->max_length : state->context;
+    *state = text_spec_begin(&spec->base, opening, USUAL_MAX_LENGTH);
     state->keys = choose_keys(spec, opening, state->keys);
-    if (spec->tokenizer && (opening->learns || !known) &&
-        !text_state_retokenize(state, make_tokenizer(reading, spec->tokenizer, file)))
-        return false;
-    if (opening->learns) {
-        text_state_set(opening->arena, *state, schema);
-        schema->task =
-            schema->task == TASK_UNKNOWN && !state->keys.target ? TASK_GENERATE : schema->task;
-    }
-    return text_state_check(state, spec->tokenizer, file->name, opening->error);
+    File texts = {file->name};
+    return (!text_spec_learns_chars(&spec->base, opening) || gather_texts(reading, file, &texts)) &&
+           text_spec_finish(&spec->base, opening, &texts, state);
 }
 
 /* It is the token from which an empty prompt starts. */
@@ -149,9 +127,8 @@ static void start_series(Reading *reading, const char *file)
     const Tokenizer *tokenizer = reading->state.tokenizer;
     LIST_EACH (input, opening->inputs) {
         TokenRole role = token_role(input->name);
-        bool is_small = role != ROLE_TOKENS || tokenizer->vocab <= UINT8_MAX + 1;
         reading->series[role] =
-            (Series){input->name, is_small ? DTYPE_UINT8 : DTYPE_INT32,
+            (Series){input->name, role == ROLE_TOKENS ? tokenizer_dtype(tokenizer) : DTYPE_UINT8,
                      token_padding(tokenizer, role), spool_new(opening->arena, file)};
     }
     if (!reading->state.keys.target)
@@ -276,20 +253,13 @@ static void read_text_keys(Arguments *a, TextKeys *keys)
 static Object jsonl(Arguments *a)
 {
     JsonlSpec spec = {
-        {open_jsonl, &text_medium, arg_path(a, "path"), sizeof spec, .teaches = true}};
+        {{open_jsonl, &text_medium, arg_path(a, "path"), sizeof spec, .teaches = true}}};
     if (arg_given(a, "text"))
         read_text_keys(a, &spec.keys);
     if (arg_given(a, "target"))
         spec.keys.target = arg_string(a, "target");
-    if (arg_given(a, "tokenizer")) {
-        const char *name = arg_string(a, "tokenizer");
-        spec.tokenizer = text_names_file(name) ? arg_path(a, "tokenizer") : name;
-    }
-    if (arg_given(a, "max_length"))
-        spec.max_length = arg_int_from(a, "max_length", 1);
-    if (spec.max_length > LONGEST_CONTEXT)
-        return refuse(a, "max_length must be at most %d", LONGEST_CONTEXT);
-    return dataset_object(a, &spec.base);
+    text_spec_read(a, "max_length", &spec.base);
+    return dataset_object(a, &spec.base.base);
 }
 
 const Native jsonl_datasets[] = {

@@ -30,15 +30,10 @@ static bool read_mask(Arena *arena, const char *path, Image *mask, Error *error)
     return file_read(arena, path, &file, error) && image_read_mask(arena, &file, mask, error);
 }
 
-static size_t area_of(const Image *mask)
-{
-    return (size_t)mask->height * (size_t)mask->width;
-}
-
 static bool is_black_and_white(const Image *mask)
 {
     bool has_grey = false;
-    for (size_t i = 0; i < area_of(mask); i++)
+    for (int64_t i = 0; i < image_area(mask); i++)
         has_grey |= mask->pixels[i] != 0 && mask->pixels[i] != UINT8_MAX;
     return !has_grey;
 }
@@ -56,7 +51,7 @@ static bool are_binary(const Names *masks)
         Image mask;
         if (read_mask(arena, path, &mask, &(Error){0})) {
             so_far = is_black_and_white(&mask);
-            white += memchr(mask.pixels, UINT8_MAX, area_of(&mask)) != NULL;
+            white += memchr(mask.pixels, UINT8_MAX, (size_t)image_area(&mask)) != NULL;
         }
         arena_free(arena);
     }
@@ -84,7 +79,7 @@ static void read_row(const Decoder *decoder, int64_t row, Sample *sample)
     else if (set->is_binary && !is_black_and_white(mask))
         fail(sample->error,
              "%s has greys, but the other masks hold only 0 and 255; save it likewise", path);
-    for (size_t i = 0; set->is_binary && i < area_of(mask); i++)
+    for (int64_t i = 0; set->is_binary && i < image_area(mask); i++)
         mask->pixels[i] = mask->pixels[i] != 0;
 }
 

@@ -6,22 +6,13 @@
  *     training part, padding | held-out tail, padding
  *
  * A row whose window would reach the padding is no sample, so none crosses the cut. */
-#include "data/media/text.h"
-
 #include "base/spool.h"
-#include "data/spec.h"
+#include "data/sets/text_spec.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 enum { USUAL_CONTEXT = 128, PIECE = 1 << 16 };
-
-typedef struct {
-    DatasetSpec base;
-    /* 0 and NULL where they are not given. */
-    int64_t context;
-    const char *tokenizer;
-} TextSpec;
 
 typedef struct {
     TextState state;
@@ -53,35 +44,6 @@ static size_t piece_end(const File *text, size_t start)
 static File part_of(const File *text, size_t start, size_t end)
 {
     return (File){text->name, text->data + start, end - start};
-}
-
-static const Tokenizer *make_tokenizer(const char *name, const Opening *opening,
-                                       const File *training)
-{
-    if (text_names_file(name))
-        return tokenizer_open(opening->arena, name, opening->error);
-    return opening->learns && text_equal(name, "chars")
-               ? tokenizer_of_chars(opening->arena, (const char *)training->data, training->size)
-               : tokenizer_of_bytes();
-}
-
-/* Fits a tokenizer to the training part, or takes the model's. */
-static bool choose_state(const TextSpec *spec, const Opening *opening, const File *training,
-                         TextState *state)
-{
-    Schema *schema = opening->schema;
-    const TextState *known = text_state_of(opening->learns ? opening->lent : schema);
-    *state = known ? *known : (TextState){tokenizer_of_bytes(), USUAL_CONTEXT};
-    state->context = spec->context ? spec->context : state->context;
-    state->keys = opening->learns ? (TextKeys){0} : state->keys;
-    if (spec->tokenizer && (opening->learns || !known) &&
-        !text_state_retokenize(state, make_tokenizer(spec->tokenizer, opening, training)))
-        return false;
-    if (opening->learns) {
-        text_state_set(opening->arena, *state, schema);
-        schema->task = schema->task == TASK_UNKNOWN ? TASK_GENERATE : schema->task;
-    }
-    return text_state_check(state, spec->tokenizer, training->name, opening->error);
 }
 
 static void append_tokens(Stream *stream, Arena *scratch, Tokens tokens, Error *error)
@@ -177,10 +139,11 @@ static Dataset *cut_into_windows(const TextSpec *spec, const Opening *opening, c
     File head = part_of(text, 0, cut), tail = part_of(text, cut, text->size);
     Dataset *dataset = NEW(arena, Dataset);
     dataset->name = text_copy(arena, text->name);
-    Stream stream = {.spool = spool_new(arena, dataset->name)};
-    if (!choose_state(spec, opening, &head, &stream.state))
+    Stream stream = {text_spec_begin(spec, opening, USUAL_CONTEXT),
+                     spool_new(arena, dataset->name)};
+    if (!text_spec_finish(spec, opening, &head, &stream.state))
         return NULL;
-    stream.dtype = stream.state.tokenizer->vocab <= UINT8_MAX + 1 ? DTYPE_UINT8 : DTYPE_INT32;
+    stream.dtype = tokenizer_dtype(stream.state.tokenizer);
 
     int64_t tokens = append_part(&stream, &head, error), tail_row = stream.rows, held = 0;
     const char *title =
@@ -224,14 +187,7 @@ static Dataset *open_text(const DatasetSpec *spec, const Opening *opening)
 static Object text(Arguments *a)
 {
     TextSpec spec = {{open_text, &text_medium, arg_path(a, "path"), sizeof spec, .teaches = true}};
-    if (arg_given(a, "context"))
-        spec.context = arg_int_from(a, "context", 1);
-    if (spec.context > LONGEST_CONTEXT)
-        return refuse(a, "context must be at most %d", LONGEST_CONTEXT);
-    if (arg_given(a, "tokenizer")) {
-        const char *name = arg_string(a, "tokenizer");
-        spec.tokenizer = text_names_file(name) ? arg_path(a, "tokenizer") : name;
-    }
+    text_spec_read(a, "context", &spec);
     return dataset_object(a, &spec.base);
 }
 

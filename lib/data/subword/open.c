@@ -54,14 +54,29 @@ const Tokenizer *tokenizer_parse(Arena *arena, const File *file, const File *con
     return tokenizer;
 }
 
+const char *tokenizer_file_in(const char *folder)
+{
+    static const char *const names[] = {"tokenizer.json", "vocab.txt", NULL};
+    Arena *scratch = arena_new();
+    const char *const *name = names;
+    while (*name && !path_exists(path_join(scratch, folder, *name)))
+        name++;
+    arena_free(scratch);
+    return *name;
+}
+
 const Tokenizer *tokenizer_open(Arena *arena, const char *path, Error *error)
 {
-    Arena *scratch = arena_new();
-    if (path_is_folder(path)) {
-        const char *whole = path_join(scratch, path, "tokenizer.json");
-        const char *older = path_join(scratch, path, "vocab.txt");
-        path = !path_exists(whole) && path_exists(older) ? older : whole;
+    bool is_folder = path_is_folder(path);
+    const char *name = is_folder ? tokenizer_file_in(path) : NULL;
+    if (is_folder && !name) {
+        fail(error,
+             "%s has no tokenizer.json or vocab.txt; give the folder of a model that has one",
+             path);
+        return NULL;
     }
+    Arena *scratch = arena_new();
+    path = name ? path_join(scratch, path, name) : path;
     const char *beside = path_join(scratch, path_folder(scratch, path), "tokenizer_config.json");
     bool has_config = path_is_file(beside);
     File file, config;

@@ -2,6 +2,7 @@
 #include "data/subword/vocab_txt.h"
 
 #include "base/text.h"
+#include "io/bytes.h"
 
 #include <string.h>
 
@@ -16,16 +17,18 @@ static const char *const specials[SPECIAL_COUNT][2] = {{"unk_token", "[UNK]"},
 static const char *const classes[] = {"BertTokenizer", "BertTokenizerFast", "DistilBertTokenizer",
                                       "DistilBertTokenizerFast", NULL};
 
-/* A token's number is that of its line. */
+/* A token's number is that of its line. None ends in a space, since words are split there. */
 static json_t *read_lines(const File *file, Error *error)
 {
     json_t *vocab = json_object();
-    const char *at = (const char *)file->data, *end = at + file->size;
+    File text = file_without_mark(file);
+    const char *at = (const char *)text.data, *end = at + text.size;
     for (int line = 0; at < end && !failed(error); line++) {
         const char *stop = memchr(at, '\n', (size_t)(end - at));
         size_t length = (size_t)((stop ? stop : end) - at);
-        length -= length && at[length - 1] == '\r';
-        if (json_object_setn_new(vocab, at, length, json_integer(line)) != 0)
+        while (length && strchr(" \t\r", at[length - 1]))
+            length--;
+        if (length && json_object_setn_new(vocab, at, length, json_integer(line)) != 0)
             fail(error, "%s:%d: this is not UTF-8; download it again", file->name, line + 1);
         at = stop ? stop + 1 : end;
     }

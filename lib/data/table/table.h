@@ -49,4 +49,4 @@ const char *table_word(Csv *csv, const CsvRow *row, int column, char spelling[SP
 /* 1 for "1", "true" and "yes", 0 for their opposites, and else -1. */
 int word_truth(const char *word);
 /* Sorts bytewise, or by value if all are whole numbers. */
-void words_sort(Words *words);
+void table_sort_words(Words *words);

@@ -115,7 +115,7 @@ static void find_classes(const Planner *planner, int column, Words *classes)
     LIST_EACH (tally, &profile->values.list)
         if (is_words || (*tally)->is_number)
             LIST_PUSH(arena, classes, text_copy(arena, (*tally)->word));
-    words_sort(classes);
+    table_sort_words(classes);
     tallies_report(&profile->values, file, name, planner->opening->listener);
     if (profile->overflowed || (is_words && column_identifies(profile, name)))
         fail(planner->error,

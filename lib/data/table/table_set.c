@@ -195,7 +195,7 @@ static void fit_finish(Fit *fit, const TableSource *source)
     qsort(tallies, (size_t)count, sizeof(Tally *), commonest_first);
     for (int i = 0; i < kept; i++)
         LIST_PUSH(opening->arena, &coding->words, text_copy(opening->arena, tallies[i]->word));
-    words_sort(&coding->words);
+    table_sort_words(&coding->words);
     while (!text_equal(coding->words.items[coding->commonest], tallies[0]->word))
         coding->commonest++;
     if (kept < count && opening->listener)

@@ -16,11 +16,6 @@ bool sample_is_adjustable(Sample *sample, const Transform *wanted_by)
     return sample_image(sample, wanted_by) != NULL;
 }
 
-static int64_t area_of(const Image *image)
-{
-    return (int64_t)image->height * image->width;
-}
-
 /* The channels less alpha. */
 static int colours_of(const Image *image)
 {
@@ -29,9 +24,7 @@ static int colours_of(const Image *image)
 
 static uint8_t grey_of(const uint8_t *pixel, int channels)
 {
-    return channels < COLOURS
-               ? pixel[0]
-               : (uint8_t)((pixel[0] * 19595 + pixel[1] * 38470 + pixel[2] * 7471 + 0x8000) >> 16);
+    return channels < COLOURS ? pixel[0] : pixel_luma(pixel);
 }
 
 static uint8_t clip(int level)
@@ -43,7 +36,7 @@ static uint8_t clip(int level)
 
 static void map_channel(Image *image, int channel, const uint8_t *table)
 {
-    int64_t step = image->channels, size = area_of(image) * step;
+    int64_t step = image->channels, size = image_area(image) * step;
     uint8_t *pixels = image->pixels;
     for (int64_t i = channel; i < size; i += step)
         pixels[i] = table[pixels[i]];
@@ -81,9 +74,9 @@ typedef bool Spread(const Histogram *histogram, uint8_t *table);
 
 static void spread_channels(Image *image, Spread *spread)
 {
-    int64_t step = image->channels, size = area_of(image) * step;
+    int64_t step = image->channels, size = image_area(image) * step;
     for (int channel = 0; channel < colours_of(image); channel++) {
-        Histogram histogram = {.total = area_of(image), .highest = WHITE};
+        Histogram histogram = {.total = image_area(image), .highest = WHITE};
         for (int64_t i = channel; i < size; i += step)
             histogram.counts[image->pixels[i]]++;
         while (!histogram.counts[histogram.lowest])
@@ -159,7 +152,7 @@ static void blend_with_levels(uint8_t *restrict levels, const uint8_t *restrict 
 /* Room for a base to blend with. It begins as a copy, so what is not written will not change. */
 static uint8_t *copy_pixels(Sample *sample)
 {
-    size_t size = (size_t)(area_of(&sample->image) * sample->image.channels);
+    size_t size = (size_t)(image_area(&sample->image) * sample->image.channels);
     uint8_t *copy = arena_buffer(sample->arena, size, sample->error);
     return copy ? memcpy(copy, sample->image.pixels, size) : NULL;
 }
@@ -172,7 +165,7 @@ void adjust_brightness(Sample *sample, double factor)
 void adjust_contrast(Sample *sample, double factor)
 {
     Image *image = &sample->image;
-    int64_t sum = 0, area = area_of(image);
+    int64_t sum = 0, area = image_area(image);
     for (int64_t i = 0; i < area; i++)
         sum += grey_of(image->pixels + i * image->channels, image->channels);
     blend_with_level(image, (int)((sum + area / 2) / area), factor);
@@ -181,12 +174,12 @@ void adjust_contrast(Sample *sample, double factor)
 void adjust_saturation(Sample *sample, double factor)
 {
     Image *image = &sample->image;
-    int64_t step = image->channels, size = area_of(image) * step;
+    int64_t step = image->channels, size = image_area(image) * step;
     uint8_t *greys = step < COLOURS ? NULL : copy_pixels(sample);
     if (!greys)
         return;
     for (uint8_t *pixel = greys; pixel < greys + size; pixel += step)
-        pixel[0] = pixel[1] = pixel[2] = grey_of(pixel, COLOURS);
+        pixel[0] = pixel[1] = pixel[2] = pixel_luma(pixel);
     blend_with_levels(image->pixels, greys, size, factor_of(factor));
 }
 
@@ -255,7 +248,7 @@ void adjust_hue(Sample *sample, double turn)
     float depths[LEVELS][COLOURS];
     for (int hue = 0; hue < LEVELS; hue++)
         find_depths((uint8_t)(hue + (int)(turn * WHITE)), depths[hue]);
-    uint8_t *end = image->pixels + area_of(image) * step;
+    uint8_t *end = image->pixels + image_area(image) * step;
     for (uint8_t *pixel = image->pixels; pixel < end; pixel += step) {
         int value = (int)max_i64(max_i64(pixel[0], pixel[1]), pixel[2]);
         int range = value - (int)min_i64(min_i64(pixel[0], pixel[1]), pixel[2]);
@@ -272,7 +265,7 @@ void adjust_hue(Sample *sample, double turn)
 void adjust_to_grey(Sample *sample, int channels)
 {
     const Image from = sample->image;
-    int64_t area = area_of(&from);
+    int64_t area = image_area(&from);
     uint8_t *pixels = channels <= from.channels
                           ? from.pixels
                           : arena_buffer(sample->arena, (size_t)(area * channels), sample->error);

@@ -40,7 +40,7 @@ static double fill_of(const Fill *fill, int64_t channel)
 static void weigh_by_alpha(const Image *image, bool undo)
 {
     uint8_t *pixel = image->pixels;
-    for (int64_t i = 0; i < (int64_t)image->height * image->width; i++, pixel += RGBA) {
+    for (int64_t i = 0; i < image_area(image); i++, pixel += RGBA) {
         for (int c = 0, alpha = pixel[3]; c < 3; c++) {
             int product = pixel[c] * alpha + 128;
             if (!undo)
@@ -183,38 +183,6 @@ Interpolation arg_interpolation(Arguments *a)
     if (number < 0 || number > INTERPOLATION_HAMMING)
         number = arg_choice(a, "interpolation", interpolations);
     return number < 0 || number == NEAREST_EXACT ? INTERPOLATION_NEAREST : (Interpolation)number;
-}
-
-void arg_finite(Arguments *a, const char *name, int count, double *numbers)
-{
-    Object given = arg(a, name);
-    Sequence items = object_is_sequence(given) ? *given.sequence : (Sequence){&given, 1};
-    if (items.count != count)
-        refuse(a, "%s's %s must be %d numbers, not %s", a->name, name, count,
-               object_describe(a->in, given));
-    for (int i = 0; i < count; i++) {
-        numbers[i] = refused(a) ? 1 : object_as_real(a->in, items.items[i], name);
-        /* So that their sums and products are finite too, as doubles. */
-        if (!isfinite((float)numbers[i]))
-            refuse(a, "%s's %s must be finite in float32", a->name, name);
-    }
-}
-
-void arg_bounds(Arguments *a, const char *name, double least, double bounds[2])
-{
-    arg_finite(a, name, 2, bounds);
-    if (bounds[0] > bounds[1])
-        refuse(a, "%s's %s must have its lower bound first", a->name, name);
-    if (bounds[0] < least)
-        refuse(a, "%s's %s cannot be below %g", a->name, name, least);
-}
-
-double arg_fraction(Arguments *a, const char *name)
-{
-    double fraction = arg_real(a, name);
-    if (!(fraction >= 0 && fraction <= 1))
-        refuse(a, "%s's %s must be from 0 to 1, not %g", a->name, name, fraction);
-    return fraction;
 }
 
 Fill arg_fill(Arguments *a)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/sample.h"
+#include "data/transforms/arguments.h"
 
 enum { LONGEST_SIDE = 1 << 20, MOST_CHANNELS = 4 };
 
@@ -68,9 +69,3 @@ Interpolation arg_interpolation(Arguments *a);
 Fill arg_fill(Arguments *a);
 /* The argument "size": a height and a width, or one int for both. */
 Extent arg_extent(Arguments *a);
-/* Exactly `count` finite numbers. */
-void arg_finite(Arguments *a, const char *name, int count, double *numbers);
-/* Two such numbers in order, neither of them below `least`. */
-void arg_bounds(Arguments *a, const char *name, double least, double bounds[2]);
-/* A number from 0 to 1. */
-double arg_fraction(Arguments *a, const char *name);

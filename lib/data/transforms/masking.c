@@ -52,10 +52,9 @@ static Object masking(Arguments *a)
     Masking *self = transform_new(a, sizeof(Masking), apply_masking);
     self->axis = a->row->tag;
     self->limit = arg_int_within(a, a->names[0], 0, INT32_MAX);
-    self->share = self->axis == TIME_AXIS ? arg_real(a, "p") : 1;
+    self->share = self->axis == TIME_AXIS ? arg_fraction(a, "p") : 1;
     self->differs_by_channel = arg_bool(a, "iid_masks");
-    return self->share >= 0 && self->share <= 1 ? transform_object(self)
-                                                : refuse(a, "p must be from 0 to 1");
+    return transform_object(self);
 }
 
 const Native masking_transforms[] = {

@@ -5,8 +5,6 @@
 #include "data/resampler.h"
 #include "io/sound.h"
 
-#include <inttypes.h>
-
 enum { MOST_ZERO_CROSSINGS = 1024, LARGEST_BETA = 80 };
 
 #define KAISER_BETA 14.769656459379492
@@ -69,31 +67,9 @@ float *sample_renew(Sample *sample, int rank, const int64_t *sizes)
     return NULL;
 }
 
-int arg_int_within(Arguments *a, const char *name, int least, int most)
-{
-    int64_t number = arg_int(a, name);
-    if (number < least || number > most)
-        refuse(a, "%s must be from %d to %d, not %" PRId64, name, least, most, number);
-    return refused(a) ? least : (int)number;
-}
-
 int arg_sample_rate(Arguments *a, const char *name)
 {
     return arg_int_within(a, name, 1, HIGHEST_SAMPLE_RATE);
-}
-
-Object call_with_keywords(Arguments *a, Object callee, int count, const Object *arguments,
-                          const char *name)
-{
-    Object given = arg(a, name);
-    LIST(Keyword) keywords = {0};
-    if (given.kind != OBJECT_DICT && given.kind != OBJECT_NONE)
-        object_refuse(a->in, given, name, "a dict");
-    for (int i = 0; given.kind == OBJECT_DICT && i < given.dict->keys.count; i++)
-        LIST_PUSH(a->arena, &keywords,
-                  (Keyword){object_as_string(a->in, given.dict->keys.items[i], "a keyword"),
-                            given.dict->values.items[i]});
-    return interpreter_call_with(a->in, callee, count, arguments, keywords.count, keywords.items);
 }
 
 typedef struct {

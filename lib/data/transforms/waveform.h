@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/sample.h"
-#include "lang/native.h"
+#include "data/transforms/arguments.h"
 
 /* [channels, frames] */
 Tensor *sample_waveform(Sample *sample, const Transform *wanted_by);
@@ -15,9 +15,4 @@ bool sample_is_unnormalized(Sample *sample, const Transform *wanted_by);
 /* Gives the sample new numbers, all zero, for the caller to fill. NULL on error. */
 float *sample_renew(Sample *sample, int rank, const int64_t *sizes);
 
-/* An int within these bounds; after an error, `least`. */
-int arg_int_within(Arguments *a, const char *name, int least, int most);
 int arg_sample_rate(Arguments *a, const char *name);
-/* Calls `callee` with `count` arguments and the keywords of the dict, or None, called `name`. */
-Object call_with_keywords(Arguments *a, Object callee, int count, const Object *arguments,
-                          const char *name);

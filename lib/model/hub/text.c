@@ -57,12 +57,12 @@ static void tell_of_unread_tokenizer(const HubFolder *folder)
 static const Tokenizer *read_tokenizer(const HubFolder *folder)
 {
     Job *job = folder->job;
+    const char *name = tokenizer_file_in(path_folder(job->arena, folder->config_path));
     File file, settings;
-    if (!hub_folder_read(folder, "tokenizer.json", &file) &&
-        !hub_folder_read(folder, "vocab.txt", &file)) {
+    if (!name)
         tell_of_unread_tokenizer(folder);
+    if (!name || !hub_folder_read(folder, name, &file))
         return NULL;
-    }
     bool has_settings = hub_folder_read(folder, "tokenizer_config.json", &settings);
     return tokenizer_parse(job->arena, &file, has_settings ? &settings : NULL, job->error);
 }

@@ -1,5 +1,5 @@
 /* Gathers the JSON values that label samples, and makes a column of them. */
-#include "data/json_targets.h"
+#include "data/sets/json_targets.h"
 
 #include "io/json_lines.h"
 
@@ -9,8 +9,10 @@
 
 JsonTargets json_targets_new(const Opening *opening, const char *key)
 {
-    return (JsonTargets){opening, key, .names = labels_new(opening),
-                         .numbers = spool_new(opening->arena, "the targets")};
+    JsonTargets targets = {opening, key, .names = labels_new(opening),
+                           .numbers = spool_new(opening->arena, "the targets")};
+    targets.names.are_names = true;
+    return targets;
 }
 
 static bool add_number(JsonTargets *targets, double number)
