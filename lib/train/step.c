@@ -93,45 +93,44 @@ bool run_visit_batches(Training *run, Trainer *trainer, BatchVisitor *visit, voi
     return true;
 }
 
+/* One phase's part of a step. */
 typedef struct {
     Training *run;
     Trainer *trainer;
-    int64_t position, samples;
-} Count;
+    int64_t samples;
+} Turn;
 
 static bool add_batch(void *context, Trainer *trainer, const Tensor *batch)
 {
-    Count *count = context;
-    const Detour *detour = &count->run->detour;
-    count->samples +=
-        batching_length(&count->run->batching, count->run->train->count, count->position++);
+    Turn *turn = context;
+    const Detour *detour = &turn->run->detour;
+    turn->samples += loader_length(trainer->loader);
     if (detour->visit)
         return detour->visit(detour->context, trainer, batch);
     return stepper_add_batch(&trainer->stepper, batch) ||
-           fail_in_step(count->run, count->run->step + 1);
+           fail_in_step(turn->run, turn->run->step + 1);
 }
 
 static bool add_batches(void *context)
 {
-    Count *count = context;
-    Training *run = count->run;
-    count->position = run_first_position(run);
-    count->samples = run->supply ? run->supply->count : 0;
-    return run->supply ? driven_add_batches(run, count->trainer) || fail_in_step(run, run->step + 1)
-                       : run_visit_batches(run, count->trainer, add_batch, count);
+    Turn *turn = context;
+    Training *run = turn->run;
+    turn->samples = run->supply ? run->supply->count : 0;
+    return run->supply ? driven_add_batches(run, turn->trainer) || fail_in_step(run, run->step + 1)
+                       : run_visit_batches(run, turn->trainer, add_batch, turn);
 }
 
 /* The step before is settled only once this one's batches are queued, so a GPU never runs dry. */
 static bool take_phase(Training *run, Trainer *trainer)
 {
     trainer->rate = optimizer_lr(trainer->stepper.optimizer);
-    Count count = {run, trainer};
-    if (!add_batches(&count) || !settle(run, trainer))
+    Turn turn = {run, trainer};
+    if (!add_batches(&turn) || !settle(run, trainer))
         return false;
     trainer->unsettled.step = run->step + 1;
-    trainer->unsettled.samples = count.samples;
+    trainer->unsettled.samples = turn.samples;
     return (stepper_update(&trainer->stepper, run->step + 1) || fail_in_step(run, run->step + 1)) &&
-           stepper_search(&trainer->stepper, add_batches, &count);
+           stepper_search(&trainer->stepper, add_batches, &turn);
 }
 
 bool run_step(Training *run, Progress *progress)

@@ -43,7 +43,7 @@ int64_t batching_count(const Batching *batching, int64_t samples)
                                : ceil_div(samples, batching->batch_size);
 }
 
-int64_t batching_length(const Batching *batching, int64_t samples, int64_t position)
+static int64_t batching_length(const Batching *batching, int64_t samples, int64_t position)
 {
     return min_i64(batching->batch_size, samples - position * batching->batch_size);
 }
@@ -211,6 +211,11 @@ const Tensor *loader_batch(Loader *loader, int64_t epoch, int64_t position)
     loader->latest = ring_take(loader->ring, job);
     const Batch *batch = &loader->slots[loader->latest];
     return batch_report(batch, loader->error) ? batch->tensors : NULL;
+}
+
+int64_t loader_length(const Loader *loader)
+{
+    return loader->slots[loader->latest].whole;
 }
 
 Share loader_share(const Loader *loader)

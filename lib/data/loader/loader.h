@@ -23,9 +23,6 @@ typedef struct Loader Loader;
 /* The batches in one epoch; 0 when `drop_last` drops the only one. */
 int64_t batching_count(const Batching *batching, int64_t samples);
 
-/* The samples of the batch at this position, for all the ranks together. */
-int64_t batching_length(const Batching *batching, int64_t samples, int64_t position);
-
 /* The dataset, the feeds, the pool and the error must outlive the loader, whose threads stop when
  * `arena` is freed. */
 Loader *loader_new(Arena *arena, const Dataset *dataset, int feed_count, const Feed *feeds,
@@ -34,6 +31,8 @@ Loader *loader_new(Arena *arena, const Dataset *dataset, int feed_count, const F
 /* One contiguous tensor for each feed, valid until the next call; or NULL, with the loader's error.
  * Rows that lie ready and in order are not copied. */
 const Tensor *loader_batch(Loader *loader, int64_t epoch, int64_t position);
+/* The samples of the batch that it gave last, for all the ranks together. */
+int64_t loader_length(const Loader *loader);
 /* Which rows of the whole batch it gave last. A rank that has no share is given one row all the
  * same, to stand in, so that it can keep in step with the others. */
 Share loader_share(const Loader *loader);
