@@ -8,16 +8,36 @@
 typedef struct {
     Workload workload;
     Training run;
+    int64_t taken; /* the steps so far */
 } Stepping;
+
+/* Within the config's length this is what tch train would say. Beyond it, the config is not to
+ * blame. */
+static void explain_divergence(Stepping *stepping)
+{
+    Training *run = &stepping->run;
+    if (stepping->taken <= run->recipe.total_steps) {
+        run_diagnose(run);
+        return;
+    }
+    *run->job->error = (Error){0};
+    fail(run->job->error,
+         "step %" PRId64 ": %s is not finite, but the config's own run ends at step %" PRId64
+         "; time fewer steps with --runs, or lower the learning rate",
+         stepping->taken, run->divergence.what, run->recipe.total_steps);
+}
 
 static bool take_step(Workload *workload, int64_t *samples)
 {
-    Training *run = &((Stepping *)workload)->run;
+    Stepping *stepping = (Stepping *)workload;
+    Training *run = &stepping->run;
     Progress progress = {0};
     /* A schedule may have no rate for the steps after the last, so the run goes round again. */
-    run->step %= run->recipe.total_steps;
+    run->step = stepping->taken++ % run->recipe.total_steps;
     bool done = run_step(run, &progress) && run_settle(run) &&
                 context_wait(run->job->context, run->job->error);
+    if (run->divergence.step)
+        explain_divergence(stepping);
     *samples += progress.samples;
     return done;
 }
