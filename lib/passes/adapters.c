@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     Change *changes; /* by a source value's id */
+    AdapterWay way;
     int *starts, visited;
 } Adaptation;
 
@@ -110,7 +111,24 @@ static void add_side_path(Rewrite *rewrite, const Node *node, int position, Chan
     if (change.adapter->use == USE_NONE)
         change.adapter->use = use;
     const Value *result = node->outputs[0];
-    rewrite_replace(rewrite, result, graph_add(g, rewrite_image(rewrite, result), side));
+    if (((Adaptation *)rewrite->state)->way == ADAPT_BESIDE)
+        rewrite_replace(rewrite, result, graph_add(g, rewrite_image(rewrite, result), side));
+}
+
+/* If the value is an adapted weight, has W + scale * B A stand for it. */
+static void form_weight(Rewrite *rewrite, const Value *value)
+{
+    Graph *g = rewrite->target;
+    const Adapter *adapter = value && value->kind == VALUE_SLOT
+                                 ? ((Adaptation *)rewrite->state)->changes[value->id].adapter
+                                 : NULL;
+    if (!adapter)
+        return;
+    Value *left = graph_mul(g, graph_slot(g, adapter->b), graph_slot(g, adapter->scale));
+    Value *change = graph_matmul(g, left, graph_flatten(g, graph_slot(g, adapter->a), 1, -1));
+    Value *sum = graph_add(g, graph_cast(g, graph_slot(g, adapter->weight), change->type.dtype),
+                           graph_reshape(g, change, value->type.shape));
+    rewrite_replace(rewrite, value, graph_cast(g, sum, value->type.dtype));
 }
 
 static void adapt_node(Rewrite *rewrite, const Node *node)
@@ -118,6 +136,8 @@ static void adapt_node(Rewrite *rewrite, const Node *node)
     Adaptation *adaptation = rewrite->state;
     while (adaptation->visited <= node->id)
         adaptation->starts[adaptation->visited++] = rewrite->target->nodes.count;
+    for (int i = 0; adaptation->way == ADAPT_WHOLE && i < node->input_count; i++)
+        form_weight(rewrite, node->inputs[i]);
     rewrite_keep(rewrite, node);
     for (int i = 0; i < node->input_count; i++) {
         Change change = change_of(rewrite, node->inputs[i]);
@@ -128,10 +148,10 @@ static void adapt_node(Rewrite *rewrite, const Node *node)
     }
 }
 
-Graph *pass_adapters(Arena *arena, const Graph *source, const Adapters *adapters, int *starts,
-                     Error *error)
+Graph *pass_adapters(Arena *arena, const Graph *source, const Adapters *adapters, AdapterWay way,
+                     int *starts, Error *error)
 {
-    Adaptation adaptation = {NEW_ARRAY(arena, Change, source->values.count), starts};
+    Adaptation adaptation = {NEW_ARRAY(arena, Change, source->values.count), way, starts};
     LIST_EACH (value, &source->values)
         for (int i = 0; (*value)->kind == VALUE_SLOT && i < adapters->count; i++)
             if ((*value)->slot == adapters->items[i].weight)

@@ -1,4 +1,4 @@
-/* Low-rank adapters (LoRA): a weight W stands for W + scale * B A, which is never formed. */
+/* Low-rank adapters (LoRA): a weight W stands for W + scale * B A. */
 #pragma once
 
 #include "graph/graph.h"
@@ -21,7 +21,12 @@ typedef struct {
 
 typedef LIST(Adapter) Adapters;
 
-/* Adds a narrow side path to each product, convolution and lookup of an adapted weight, and notes
- * its `use`. Any other reading of one is an error. `starts` is as pass_autocast has it. */
-Graph *pass_adapters(Arena *arena, const Graph *source, const Adapters *adapters, int *starts,
-                     Error *error);
+typedef enum {
+    ADAPT_BESIDE, /* by a narrow side path, so that nothing as large as W is made */
+    ADAPT_WHOLE,  /* by forming the sum, for a pass that rounds whole weights */
+} AdapterWay;
+
+/* Adapts each product, convolution and lookup of an adapted weight, and notes its `use`. Any other
+ * reading of one is an error. `starts` is as pass_autocast has it. */
+Graph *pass_adapters(Arena *arena, const Graph *source, const Adapters *adapters, AdapterWay way,
+                     int *starts, Error *error);

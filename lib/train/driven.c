@@ -232,7 +232,7 @@ static bool quantize_copy(const Training *run, Arena *arena, Bundle *bundle)
     Job job = *run->job;
     job.arena = arena;
     File file = {"the model"};
-    return bytecode_encode(arena, &run->bundle, &file, job.error) &&
+    return bytecode_encode(arena, bundle, &file, job.error) &&
            bytecode_read(arena, &file, store_new(arena), VERIFY_TABLES, NULL, bundle, job.error) &&
            run_quantize(run, &job, bundle);
 }

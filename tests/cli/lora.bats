@@ -129,7 +129,6 @@ part_of() {
     refused 2 "a call such as LoRA(" train lora.ini 'train.lora=["body.conv"]'
     refused 2 rank train lora.ini 'train.lora=LoRA("*", rank=0)'
     refused 2 "alpha must be" train lora.ini 'train.lora=LoRA("*", alpha=0)'
-    refused 2 "run tch quantize on the result" train lora.ini train.quantize=int8
     refused 2 "lora cannot adapt body.wide.weight" train lora.ini \
         'model.forward(x)=head(body(x)) * body.wide.weight.sum()'
 }

@@ -221,7 +221,8 @@ typedef Graph *Recasting(const Model *model, const Aim *aim, const Graph *source
 
 static Graph *adapt_weights(const Model *model, const Aim *aim, const Graph *source, int *starts)
 {
-    return pass_adapters(source->arena, source, &model->adapters, starts, source->error);
+    AdapterWay way = aim->arithmetic.scheme.bits ? ADAPT_WHOLE : ADAPT_BESIDE;
+    return pass_adapters(source->arena, source, &model->adapters, way, starts, source->error);
 }
 
 /* A teacher's layers are not the model's. */

@@ -117,8 +117,5 @@ bool lora_attach(Model *model, Recipe *recipe)
         return !failed(model->job->error);
     if (value.kind != OBJECT_MODULE || value.module != lora->token)
         object_refuse(in, value, "lora", "a call such as LoRA([\"*.q_proj\"], rank=8)");
-    else if (recipe->arithmetic.scheme.bits)
-        interpreter_fail(in, "lora cannot be trained with quantize, which rounds whole weights; "
-                             "remove quantize, and run tch quantize on the result");
     return !failed(model->job->error) && sort_parameters(model, recipe, lora);
 }
