@@ -1,12 +1,12 @@
 /* The training loop: steps, with the validations, lines and checkpoints that fall between them. */
-#include "train/run.h"
+#include "train/clerk.h"
 
 #include "base/clock.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { SECONDS_BETWEEN_CHECKPOINTS = 600, LARGE_STATE_BYTES = 16 << 20 };
+enum { LARGE_STATE_BYTES = 16 << 20 };
 
 static bool is_last_step(const Training *run)
 {
@@ -43,34 +43,29 @@ static bool is_new_best(const Training *run)
     return run->monitor.best_step == run->step && run->saved_best != run->step;
 }
 
-static bool save(Training *run, bool as_last, Haste haste)
+/* The loss shows a bad update only at the next step, which would be too late. */
+static bool fetch_sound_state(Training *run)
 {
-    Error *error = run->job->error;
-    Monitor *monitor = &run->monitor;
-    if (as_last && !run->evaluator)
-        monitor->best_step = run->step;
-    bool as_best = is_new_best(run);
-    if (!as_last && !as_best)
-        return !run->saver || saver_check(run->saver, error);
-
-    run->saved_best = as_best ? run->step : run->saved_best;
-    run->saved_at = as_last ? clock_seconds() : run->saved_at;
-    if (!run_settle(run) || (!run->saver && !run_is_sharded(run)))
-        return !failed(error);
-    if (!store_fetch(run->model->store, error))
+    if (!store_fetch(run->model->store, run->job->error))
         return false;
-    /* The loss shows a bad update only at the next step, which would be too late. */
     LIST_EACH (trainer, &run->trainers) {
         const char *spoilt = stepper_find_nonfinite(&trainer->stepper);
         if (spoilt)
             return run_diverged(run, (Divergence){DIVERGED_WEIGHT, run->step, spoilt});
     }
-    if (!run->saver)
-        return saver_help(run->job->team, run_describe(run), error);
-    unsigned roles = (as_last ? ROLE_LAST : 0) | (as_best ? ROLE_BEST : 0);
-    return folder_take_over(&run->folder, error) &&
-           saver_save(run->saver, run_describe(run), roles, run_is_sharded(run) ? SAVE_NOW : haste,
-                      error);
+    return true;
+}
+
+static bool save(Training *run, bool as_last, Haste haste)
+{
+    if (as_last && !run->evaluator)
+        run->monitor.best_step = run->step;
+    unsigned roles = (as_last ? ROLE_LAST : 0) | (is_new_best(run) ? ROLE_BEST : 0);
+    if (roles & ROLE_BEST)
+        run->saved_best = run->step;
+    if (roles && (!run_settle(run) || (clerk_needs_state(run) && !fetch_sound_state(run))))
+        return false;
+    return clerk_save(run, roles, haste);
 }
 
 bool run_save(Training *run, Haste haste)
@@ -89,33 +84,14 @@ static bool shuns_copies(const Training *run)
            (bytes >= LARGE_STATE_BYTES && !context_device(run->job->context)->queue);
 }
 
-/* What the ranks would judge differently: a signal to any, and rank 0's clock and disk. */
-typedef enum {
-    NEWS_INTERRUPTED,
-    NEWS_OUT_OF_TIME,
-    NEWS_UNSAVED_LONG,
-    NEWS_RESTED,
-    NEWS_COUNT
-} News;
-
-static bool hear_news(Training *run, double deadline, int64_t news[NEWS_COUNT])
-{
-    double now = clock_seconds();
-    news[NEWS_INTERRUPTED] = job_is_interrupted(run->job);
-    news[NEWS_OUT_OF_TIME] = run->saver && now >= deadline;
-    news[NEWS_UNSAVED_LONG] = run->saver && now > run->saved_at + SECONDS_BETWEEN_CHECKPOINTS;
-    news[NEWS_RESTED] = run->saver && saver_is_rested(run->saver);
-    return team_sum(run->job->team, news, NEWS_COUNT, run->job->error);
-}
-
-static bool save_if_due(Training *run, const int64_t *news)
+static bool save_if_due(Training *run, const News *news)
 {
     int64_t every = run->recipe.checkpoint_every;
-    bool is_asked = every ? run->step % every == 0 : news[NEWS_UNSAVED_LONG] != 0;
+    bool is_asked = every ? run->step % every == 0 : news->is_unsaved_long;
     bool ends_epoch = !every && run->step % run->recipe.steps_per_epoch == 0;
     bool is_due = (is_asked || ends_epoch) && run->step > run->first_step;
     if ((is_due || is_new_best(run)) && shuns_copies(run)) {
-        if (news[NEWS_RESTED])
+        if (news->is_rested)
             return save(run, is_due, SAVE_NOW);
         is_due &= is_asked || is_new_best(run);
     }
@@ -157,8 +133,7 @@ static bool validate(Training *run)
     if (!isfinite(metrics_find(&run->line, "valid_loss")->value))
         return run_diverged(run, (Divergence){DIVERGED_VALIDATION, run->step, VALIDATION_LOSS});
     double score = monitor_observe(&run->monitor, run->step, &run->line);
-    if (run->page && !page_has_confusion(run->page, run->monitor.best_step))
-        page_set_confusion(run->page, run->step, evaluator_confusion(run->evaluator));
+    clerk_show_confusion(run, run->step);
     LIST_EACH (trainer, &run->trainers)
         if (trainer->stepper.phase->scheduler)
             scheduler_observe(trainer->stepper.phase->scheduler, trainer->stepper.optimizer, score);
@@ -214,12 +189,12 @@ bool run_repeat_step(Training *run)
     return (run->step == 0 || complete_line(run)) && advance(run, &(Progress){0});
 }
 
-bool run_loop(Training *run, void (*watch)(const Progress *), double deadline)
+bool run_loop(Training *run, void (*watch)(const Progress *))
 {
     const Recipe *recipe = &run->recipe;
     Progress progress = {.total_steps = recipe->total_steps,
                          .epochs = ceil_div(recipe->total_steps, recipe->steps_per_epoch)};
-    run->began_at = run->saved_at = clock_seconds();
+    run->began_at = clock_seconds();
     if (run->step == 0 && !advance(run, &progress))
         return false;
     while (complete_line(run)) {
@@ -227,15 +202,13 @@ bool run_loop(Training *run, void (*watch)(const Progress *), double deadline)
         if (run_is_over(run) || lacks_validation(run))
             return true;
         Standing standing = run_standing(run, STATE_RUNNING, NULL);
-        int64_t news[NEWS_COUNT];
-        if ((run->journal && !journal_note(run->journal, &run->line, &standing)) ||
-            !hear_news(run, deadline, news))
+        News news;
+        if (!clerk_note(run, &standing) || !clerk_tell_news(run, &news))
             return false;
-        run->is_interrupted = news[NEWS_INTERRUPTED];
         /* However short the time, a run gains a step by it. */
-        if (run->step > run->first_step && (run->is_interrupted || news[NEWS_OUT_OF_TIME]))
+        if (run->step > run->first_step && (run->is_interrupted || news.is_out_of_time))
             return true;
-        if (!save_if_due(run, news) || !advance(run, &progress))
+        if (!save_if_due(run, &news) || !advance(run, &progress))
             return false;
     }
     return false;

@@ -11,6 +11,8 @@
 #include "train/stepper/stepper.h"
 #include "train/train.h"
 
+typedef struct Clerk Clerk;
+
 /* A phase at work. */
 typedef struct {
     const Objective *objective;
@@ -64,16 +66,13 @@ typedef struct {
     Evaluator *evaluator; /* NULL without a validation set */
 
     RunFolder folder;
-    Journal *journal; /* these three are rank 0's alone */
-    Page *page;
-    Saver *saver;
+    Clerk *clerk;         /* NULL but on rank 0 of a run in a folder */
     int64_t first_step;   /* the step that this process went on from */
     double began_at;      /* when it did */
     bool has_new_rule;    /* it went on with another optimizer, schedule or clipping */
     bool is_last_damaged; /* the last.pt that it found */
     bool has_skipped;     /* it has told of a step with no target that counts */
     int64_t saved_best;   /* the step that best.pt has, or will have once it is written */
-    double saved_at;      /* when last.pt was last asked for */
     Arena *scratch;       /* cleared at each step that uses it */
 
     /* With the weights and the trainers, these are the whole state: the data's order, the schedule
@@ -130,9 +129,9 @@ bool run_rewind(Training *run);
 /* Takes the next step as the loop does, after any validation, but logs and saves nothing. */
 bool run_repeat_step(Training *run);
 
-/* Trains until the run is over, the job is interrupted or the clock passes `deadline`. The latest
+/* Trains until the run is over, the job is interrupted or the clerk's time is up. The latest
  * step is then unsaved, and its line is unlogged if the run is over. */
-bool run_loop(Training *run, void (*watch)(const Progress *), double deadline);
+bool run_loop(Training *run, void (*watch)(const Progress *));
 /* Whether it has had all its steps or all its patience, and its last validation. */
 bool run_is_over(const Training *run);
 /* `reason` may be NULL. */

@@ -1,5 +1,5 @@
 /* Sees a run through: it finishes, stops with a checkpoint saved, or fails. */
-#include "train/run.h"
+#include "train/clerk.h"
 
 #include "base/clock.h"
 #include "base/path.h"
@@ -19,11 +19,10 @@
 static bool show_best(Training *run)
 {
     int64_t best = run->monitor.best_step;
-    const Confusion *confusion = run->evaluator ? evaluator_confusion(run->evaluator) : NULL;
-    bool is_wanted = confusion && run->page && !page_has_confusion(run->page, best);
+    bool is_wanted = clerk_lacks_confusion(run);
     if (team_broadcast(run->job->team, &is_wanted, sizeof is_wanted, run->job->error) &&
-        is_wanted && evaluator_run(run->evaluator, best) && run->page)
-        page_set_confusion(run->page, best, confusion);
+        is_wanted && evaluator_run(run->evaluator, best))
+        clerk_show_confusion(run, best);
     return !failed(run->job->error);
 }
 
@@ -68,58 +67,21 @@ static bool finish(Training *run, Trained *trained)
         return false;
     LIST_PUSH(run->scratch, &run->line, (Metric){"best_step", (double)monitor->best_step, true});
     trained->last_line = metrics_json(arena, &run->line);
-    if (team_is_led(run->job->team))
+    if (!run->clerk)
         return true;
     const char *reason = NULL;
     if (run->step < run->recipe.total_steps)
         reason = text_format(arena, "%s has had no gain since step %" PRId64, monitor->name,
                              monitor->best_step);
     Standing standing = run_standing(run, STATE_FINISHED, reason);
-    if (!write_model(run) || !journal_note(run->journal, &run->line, &standing))
+    if (!write_model(run) || !clerk_note(run, &standing))
         return false;
     if (reason)
         job_tell(run->job, MESSAGE_NOTICE, "ending at step %" PRId64 ": %s", run->step, reason);
     return true;
 }
 
-/* The checkpoints that were waiting are good ones, whatever went wrong after them. */
-static void salvage(Training *run)
-{
-    Job *job = run->job;
-    Error fault = {0};
-    if (!saver_flush(run->saver, &fault) && !text_equal(fault.message, job->error->message))
-        job_tell(job, MESSAGE_PROBLEM, "%s", fault.message);
-    const RunFolder *folder = &run->folder;
-    if (folder->earlier)
-        job_tell(job, MESSAGE_NOTICE, "the earlier run is kept in %s", folder->earlier);
-    if (!folder->is_pending && folder_has(folder, RUN_LAST))
-        job_tell(job, MESSAGE_NOTICE, "the last good checkpoint is %s",
-                 folder_file(folder, job->arena, RUN_LAST));
-}
-
 /* ---- The whole ---- */
-
-static bool open_journal(Training *run)
-{
-    Summary summary = {"model"};
-    if (!summarize_model(run->model, &summary))
-        return false;
-    Standing standing = run_standing(run, STATE_RUNNING, NULL);
-    run->page = page_new(run->job->arena, run->folder.path, &summary, run->config);
-    run->journal = journal_open(run->job, &run->folder, run->page, &standing);
-    return run->journal;
-}
-
-static void close_journal(Training *run, bool done)
-{
-    const char *pause = run->is_interrupted
-                            ? "A signal stopped it with nothing lost; go on with --resume."
-                            : "It reached its time_limit with nothing lost; go on with --resume.";
-    Standing standing = !done ? run_standing(run, STATE_FAILED, run->job->error->message)
-                        : run_is_over(run) ? run_standing(run, STATE_FINISHED, NULL)
-                                           : run_standing(run, STATE_STOPPED, pause);
-    journal_close(run->journal, &standing);
-}
 
 static bool carry_on(Training *run, const TrainOptions *options, double start, Trained *trained)
 {
@@ -130,23 +92,17 @@ static bool carry_on(Training *run, const TrainOptions *options, double start, T
     if (job->team)
         job_tell(job, MESSAGE_NOTICE, "training on %d ranks", job->team->size);
     options->on_start();
-    run->folder.config = run->config;
-    bool leads = !team_is_led(job->team);
-    if (leads && !open_journal(run))
-        return false;
-    if (leads)
-        run->saver = saver_new(job->arena, &run->folder, !run->is_last_damaged,
-                               run_is_sharded(run) ? job->team : NULL);
     double limit = run->recipe.time_limit;
-    bool done = run_loop(run, options->watch, limit > 0 ? start + limit : INFINITY) &&
+    if (!team_is_led(job->team))
+        run->clerk = clerk_new(run, limit > 0 ? start + limit : INFINITY);
+    bool done = !failed(job->error) && run_loop(run, options->watch) &&
                 damage_tell_of_others(job, run->train, run->valid) &&
                 (run_is_over(run) ? finish(run, trained) : run_save(run, SAVE_NOW));
-    if (!done && leads)
-        salvage(run);
-    if (!done)
+    if (!done) {
+        clerk_salvage(run);
         run_diagnose(run);
-    if (leads)
-        close_journal(run, done);
+    }
+    clerk_close(run);
     trained->was_interrupted = run->is_interrupted;
     trained->step = run->step;
     trained->total_steps = run->recipe.total_steps;

@@ -187,14 +187,14 @@ void run_diagnose(Training *run)
     *error = (Error){0};
     /* The page tells of the run as it failed, and of no replay. */
     const Training stopped = *run;
-    run->page = NULL;
+    run->clerk = NULL;
     /* A bad update shows in the next step's loss, as a rule. */
     Inquiry q = {run, run->job->arena, run->divergence, run_list_trained(run),
                  .searched_from = run->divergence.step - 1};
     search_in_place(&q);
     follow_leads(&q);
     run->detour = stopped.detour;
-    run->page = stopped.page;
+    run->clerk = stopped.clerk;
     run->step = stopped.step;
     run->monitor = stopped.monitor;
     *error = q.verdict ? (Error){0} : plain;

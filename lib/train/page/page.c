@@ -74,8 +74,7 @@ void page_add_line(Page *page, int64_t step, const Metrics *line, bool is_best)
 
 void page_set_confusion(Page *page, int64_t step, const Confusion *confusion)
 {
-    if (confusion)
-        verdict_take(&page->verdict, confusion, step);
+    verdict_take(&page->verdict, confusion, step);
 }
 
 bool page_has_confusion(const Page *page, int64_t step)

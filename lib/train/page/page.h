@@ -24,7 +24,7 @@ Page *page_new(Arena *arena, const char *folder, const Summary *summary, const c
 
 /* The lines must come in the order of their steps. */
 void page_add_line(Page *page, int64_t step, const Metrics *line, bool is_best);
-/* It shows one validation's, and copies what it needs. NULL is passed over. */
+/* It shows one validation's, and copies what it needs. */
 void page_set_confusion(Page *page, int64_t step, const Confusion *confusion);
 bool page_has_confusion(const Page *page, int64_t step);
 
