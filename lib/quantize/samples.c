@@ -7,6 +7,8 @@
 #include "io/format.h"
 #include "model/predict.h"
 
+enum { LONGEST_WINDOW = 512 /* tokens */ };
+
 /* `row` is -1 for the whole of each. */
 static const Tensor *copy_inputs(Arena *arena, const Model *model, const Tensor *inputs,
                                  int64_t row)
@@ -132,16 +134,32 @@ static bool is_corpus(Model *model, const Given *given)
            format != FORMAT_NPZ;
 }
 
+/* A hub model's context may be a hundred thousand tokens, whose scores no machine could hold. */
+static const Dataset *open_corpus(Model *model, const Given *given)
+{
+    Schema *schema = &model->data.schema;
+    const Shape *shape = &model->inputs.items[0].type.shape;
+    if (schema->state && shape->rank == 2 && !dim_is_known(shape->dims[1])) {
+        TextState *state = arena_copy(model->job->arena, schema->state, sizeof *state);
+        state->context = min_i64(state->context, LONGEST_WINDOW);
+        schema->state = state;
+    }
+    return given_open(given, model);
+}
+
 bool samples_draw(Model *model, const Graph *graph, const Given *given, int64_t limit, Draws *draws)
 {
     *draws = (Draws){0};
+    if (model->inputs.count == 0)
+        return fail_usage(model->job->error, "%s takes no input; leave out --calibrate",
+                          model->name);
     data_schema(&model->data);
     model->data.wants_no_target = true;
-    bool is_read =
-        given->config
-            ? draw_from_dataset(model, open_training_set(model, given->config), limit, draws)
-        : is_corpus(model, given) ? draw_from_dataset(model, given_open(given, model), limit, draws)
-                                  : draw_from_path(model, graph, given->path, limit, draws);
+    bool is_read = given->config ? draw_from_dataset(model, open_training_set(model, given->config),
+                                                     limit, draws)
+                   : is_corpus(model, given)
+                       ? draw_from_dataset(model, open_corpus(model, given), limit, draws)
+                       : draw_from_path(model, graph, given->path, limit, draws);
     return is_read && (draws->count ||
                        fail(model->job->error, "%s has no sample to calibrate on", given->path));
 }

@@ -129,6 +129,15 @@ static void choose_rows(const Opening *opening, int64_t kept, int64_t tail_row, 
     dataset->held_out = held_out;
 }
 
+/* A model that is only being run can take a text that is shorter than its context, as one window.
+ */
+static bool takes_short_text(const Opening *opening)
+{
+    const Shape *shape = &opening->inputs->items[0].type.shape;
+    return !opening->learns && opening->valid_fraction == 0 && shape->rank == 2 &&
+           !dim_is_known(shape->dims[1]);
+}
+
 static Dataset *cut_into_windows(const TextSpec *spec, const Opening *opening, const File *text)
 {
     Arena *arena = opening->arena;
@@ -146,6 +155,9 @@ static Dataset *cut_into_windows(const TextSpec *spec, const Opening *opening, c
     stream.dtype = tokenizer_dtype(stream.state.tokenizer);
 
     int64_t tokens = append_part(&stream, &head, error), tail_row = stream.rows, held = 0;
+    if (tokens > 1 && tokens <= stream.state.context && takes_short_text(opening))
+        return cut_into_windows(&(TextSpec){spec->base, tokens - 1, spec->tokenizer}, opening,
+                                text);
     const char *title =
         text_format(arena, "%s%s", splits ? "the training part of " : "", head.name);
     int64_t kept = count_windows(&stream, tokens, title, "lower context, or add text", error);
