@@ -247,6 +247,9 @@ static bool start_following(Training *run, Job *job, const Config *config, Arena
 bool run_start(Training *run, Job *job, Config *config, const TrainOptions *options,
                const char **last_line)
 {
+    if (options->folder && text_equal(options->folder, "-"))
+        return fail_usage(job->error,
+                          "a run is a folder, and cannot go to standard output; give -o DIR");
     Arena *saved = arena_adopt(job->arena, arena_new());
     bool done =
         run_compare_configs(job, config, options) &&

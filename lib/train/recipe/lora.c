@@ -74,6 +74,16 @@ static bool matches(Arena *arena, const Patterns *patterns, const Words *names, 
     return found;
 }
 
+static bool has_integer_weights(const Model *model)
+{
+    LIST_EACH (entry, &model->state) {
+        const Tensor *tensor = &entry->slot->tensor;
+        if (tensor->rank >= 2 && (tensor->dtype == DTYPE_INT8 || tensor->dtype == DTYPE_UINT8))
+            return true;
+    }
+    return false;
+}
+
 static bool sort_parameters(Model *model, Recipe *recipe, const Lora *lora)
 {
     Arena *arena = model->job->arena;
@@ -96,6 +106,11 @@ static bool sort_parameters(Model *model, Recipe *recipe, const Lora *lora)
         if (is_adapted)
             adapters_add(model, slot, lora->rank, lora->alpha / (double)lora->rank);
     }
+    if (matrices.count == 0 && has_integer_weights(model))
+        return fail_at(
+            error, lora->adapted.place,
+            "lora adapts floats, and these weights are quantised; load the original, and "
+            "add quantize = int8 or int4 to [train]");
     if (!has_pretrained)
         return fail_at(
             error, lora->adapted.place,

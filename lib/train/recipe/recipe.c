@@ -73,17 +73,30 @@ static void mention_idle_teacher(const Model *model)
              model->inputs.items[0].name, model->inputs.items[0].name);
 }
 
+/* A shell takes the quotes out of an override, and leaves what is no expression. */
+static Patterns read_patterns(const Model *model, const Section *section, const char *key)
+{
+    Job *job = model->job;
+    bool was_sound = !failed(job->error);
+    Patterns patterns = patterns_read(model->in, job->arena, section, key);
+    if (was_sound && failed(job->error) &&
+        !strpbrk(entry_text(job->arena, section_entry(section, key)), "\"'"))
+        error_append(job->error,
+                     "; put each pattern in quotes, which a shell must be made to keep");
+    return patterns;
+}
+
 bool recipe_start(Model *model, Recipe *recipe)
 {
     Interpreter *in = model->in;
     Arena *arena = model->job->arena;
     const Section *section = config_section(model->config, "train");
     *recipe = (Recipe){setting_path(in, section, "weights")};
-    recipe->reinit = patterns_read(in, arena, section, "reinit");
+    recipe->reinit = read_patterns(model, section, "reinit");
     if (recipe->reinit.globs.count && !recipe->weights)
         interpreter_fail(in, "reinit names the weights to leave out of a file; add weights = FILE");
-    recipe->freeze = patterns_read(in, arena, section, "freeze");
-    recipe->recompute = patterns_read(in, arena, section, "recompute");
+    recipe->freeze = read_patterns(model, section, "freeze");
+    recipe->recompute = read_patterns(model, section, "recompute");
     static const char *const precisions[] = {"float32", "tf32", "bfloat16", "float16", NULL};
     static const char *const scheme_names[] = {"none", "int8", "int4", NULL};
     static const Scheme schemes[] = {{0}, {8}, {4, USUAL_GROUP}};
@@ -104,7 +117,7 @@ bool recipe_start(Model *model, Recipe *recipe)
     for (int i = 0; i < phases.count; i++)
         LIST_PUSH(arena, &recipe->phases,
                   (Phase){phases.items[i], &criteria->losses.items[i],
-                          patterns_read(in, arena, phases.items[i], "freeze")});
+                          read_patterns(model, phases.items[i], "freeze")});
     return !failed(model->job->error);
 }
 

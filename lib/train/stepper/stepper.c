@@ -71,7 +71,7 @@ static bool fill_bucket(Stepper *stepper, Store *store, Graph *g, Value *const *
     if (bucket.count == 0)
         return fail_at(g->error, stepper->phase->loss->place,
                        "the loss depends on no parameter of the model, or only on frozen ones, so "
-                       "there is nothing to train");
+                       "there is nothing to train; freeze less, or have the loss use the output");
     return !failed(g->error) && store_allocate(store, bucket.items, bucket.count, g->error);
 }
 
