@@ -97,6 +97,13 @@ part() {
     refused 2 "did you mean 'width'?" bench stripes.ini args.widht=2
 }
 
+@test "a config that diverges is told of as in training, unless its own run would have ended" {
+    local wild=(stripes.ini 'model.relu=Identity()' 'train.optimizer=SGD(lr=1e5)')
+    refused 1 "step 5: Linear at net.ini:11:11, in head, gave infinity" bench "${wild[@]}" --runs 9 -q
+    refused 1 "step 5: the loss is not finite, but the config's own run ends at step 2" \
+        bench "${wild[@]}" --runs 9 train.steps=2
+}
+
 @test "a profile gives each op's source, shapes and rates, and the totals" {
     expect 0 bench net.ini --runs 2 --batch-size 5 --profile
     equal "$(xargs <<<"${lines[0]}")" "ms share calls GFLOP/s ceiling GB/s op source what"

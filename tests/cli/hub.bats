@@ -2,19 +2,10 @@
 # Folders of the Hugging Face hub, as models and as weights. tests/parity/hub.py checks the numbers.
 
 source "$BATS_TEST_DIRNAME/common.bash"
+load hub
 
 SIZES='"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2'
 TEXT="$SIZES"', "vocab_size": 8, "max_position_embeddings": 16'
-
-# folder NAME TYPE MEMBERS: a config.json, and the first weights of the model that it describes.
-folder() {
-    mkdir -p "$1"
-    echo "{\"model_type\": \"$2\", $3}" >"$1/config.json"
-    local overrides
-    mapfile -t overrides < <(grep -oP '"\w+": (\[[^]]*]|{[^}]*}|[^,]+)' <<<"$3" |
-        sed -E 's/^"(\w+)": /args.\1=/; s/=true/=True/')
-    tch export --safetensors "$ROOT/models/hub/$2.ini" "${overrides[@]}" -q -o "$1/model.safetensors"
-}
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return

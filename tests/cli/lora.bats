@@ -129,6 +129,8 @@ part_of() {
     refused 2 "a call such as LoRA(" train lora.ini 'train.lora=["body.conv"]'
     refused 2 rank train lora.ini 'train.lora=LoRA("*", rank=0)'
     refused 2 "alpha must be" train lora.ini 'train.lora=LoRA("*", alpha=0)'
+    tch quantize body.ini -q --int8 -o body.bin
+    refused 2 "load the original, and add quantize" train lora.ini 'model.body=load("body.bin")'
     refused 2 "lora cannot adapt body.wide.weight" train lora.ini \
         'model.forward(x)=head(body(x)) * body.wide.weight.sum()'
 }

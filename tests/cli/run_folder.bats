@@ -56,6 +56,7 @@ overshoot() {
 }
 
 @test "a folder that cannot be written is reported before the first step" {
+    refused 2 "cannot go to standard output" train line.ini -o -
     touch file
     refused 1 "cannot create the folder file" train line.ini -o file/run train.steps=1000000000
     refused 1 "cannot write in the folder /proc" train line.ini -o /proc train.steps=1000000000

@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # tch serve: its routes, its batches, its limits and its signals.
-# shellcheck disable=SC2154 # bats sets stderr
+# shellcheck disable=SC2154 # bats sets stderr, and server.bash the server
 
 load common
+load server
 
-unset TCH_SERVE_TOKEN
 # A batch then runs only when it is full, or when the server stops.
 PATIENT=(--batch-wait 600)
 
@@ -22,43 +22,6 @@ setup_file() {
     model next.ini 'int64[batch, time]' '20 * F.one_hot(x + 1, data.vocab).float()'
     printf '%s\n' '[data]' 'train = Text("letters.txt", context=4)' >>next.ini
     model sound.ini 'float32[batch, 1, frames]' 'x.mean(-1)'
-}
-
-teardown() {
-    [[ -z ${server:-} ]] || { kill -KILL "$server" && wait "$server"; } 2>/dev/null || true
-}
-
-eventually() {
-    local try
-    for ((try = 0; try < 3000; try++)); do
-        "$@" && return
-        sleep 0.02
-    done
-    complain "never true: $*; the server said: $(<log)"
-}
-
-# start MODEL ARGUMENT...: serves it as m, and leaves $server and $url.
-start() {
-    rm -f url
-    # shellcheck disable=SC2086 # it may be no word at all
-    "${PROGRAM[@]:-$TCH}" serve "$@" ${NAMING---name=m} --port 0 --threads 2 >url 2>log 3>&- &
-    server=$!
-    eventually test -s url
-    url=$(<url)
-}
-
-ended() {
-    wait "$server" || complain "the server exited $?: $(<log)"
-    server=
-}
-
-stop() {
-    kill -TERM "$server"
-    ended
-}
-
-fetch() {
-    curl --silent --show-error --noproxy '*' --max-time 100 "$url$1" "${@:2}"
 }
 
 # ask CODE PATH ARGUMENT...: leaves the answer in $output, and its headers in a file.

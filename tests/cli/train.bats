@@ -192,6 +192,15 @@ END
     equal "$(wc -w <<<"$output")" 21
 }
 
+@test "patterns that have lost their quotes get their cure" {
+    refused 2 "put each pattern in quotes" train stripes.ini 'train.freeze=[head.*]'
+}
+
+@test "CyclicLR moves each step, even in a run given in epochs" {
+    tch train -q stripes.ini -o run train.{epochs,log_every}"=1" 'train.scheduler=CyclicLR(0.25, 0.75, 2)'
+    equal "$(field lr run/metrics.jsonl)" "0.25 0.5 0.75 0.5 0.25 0.5"
+}
+
 @test "habits from PyTorch get their cure" {
     refused 2 "first argument itself" train line.ini 'train.optimizer=Adam(model.parameters(), lr=1)'
     refused 2 "first argument itself" train line.ini 'train.scheduler=StepLR(optimizer, 1)'
