@@ -16,8 +16,11 @@ bool dataset_add(Arena *arena, Dataset *dataset, Column column, Error *error)
     if (dataset->count && count != dataset->count) {
         const Column *first =
             dataset->columns.count ? dataset->columns.items : &(Column){NULL, dataset->name};
-        return fail(error, "%s: %s has %" PRId64 " samples but %s has %" PRId64, column.file, title,
-                    count, first->name ? text_format(arena, "'%s'", first->name) : first->file,
+        return fail(error,
+                    "%s: %s has %" PRId64 " samples but %s has %" PRId64
+                    "; give both a row for each sample",
+                    column.file, title, count,
+                    first->name ? text_format(arena, "'%s'", first->name) : first->file,
                     dataset->count);
     }
     dataset->count = count;

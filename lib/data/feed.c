@@ -174,8 +174,11 @@ static bool check_range(const Column *column, const Input *input, Error *error)
     for (int64_t i = 0, count = tensor_count(&column->samples); i < count; i++) {
         int64_t value = column_integer(column, i);
         if (!dtype_holds_integer(dtype, value))
-            return fail(error, "%s: the value %" PRId64 " does not fit the input '%s', which is %s",
-                        column->file, value, input->name, dtype_names[dtype]);
+            return fail(
+                error,
+                "%s: the value %" PRId64
+                " does not fit the input '%s', which is %s; give that a wider dtype in [inputs]",
+                column->file, value, input->name, dtype_names[dtype]);
     }
     return true;
 }
@@ -262,7 +265,8 @@ bool feed_fit(Arena *arena, const Column *column, const Input *input, int first,
     bool lacks_rows = got.rank + 1 == shape->rank;
     return fail(error, "%s: the input '%s' has the shape %s but gets %s%s", column->file,
                 input->name, shape_text(arena, &expected), shape_text(arena, &got),
-                lacks_rows ? "; add the missing dimension to the array" : "");
+                lacks_rows ? "; add the missing dimension to the array"
+                           : "; reshape the data, or change the input");
 }
 
 static const Column *find_column(Arena *arena, const Dataset *dataset, const Inputs *inputs,

@@ -89,8 +89,9 @@ bool elements_read(Arena *arena, const Elements *elements, ArrayAlignment alignm
     int rank = (int)elements->rank;
     *tensor = tensor_wrap(encoding.dtype, rank, elements->sizes, (void *)elements->data);
     if (tensor_bytes(tensor) > elements->available)
-        return fail(error, "the data is cut short: it has %zu of %zu bytes", elements->available,
-                    tensor_bytes(tensor));
+        return fail(error,
+                    "the data is cut short: it has %zu of %zu bytes; copy or save the file again",
+                    elements->available, tensor_bytes(tensor));
 
     size_t size = (size_t)dtype_size(dtype_real(encoding.dtype));
     bool usable = alignment == ARRAY_ANY_ADDRESS || (uintptr_t)elements->data % size == 0;

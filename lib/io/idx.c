@@ -37,15 +37,17 @@ static bool read_plain(Arena *arena, const File *file, Tensor *tensor, Error *er
         return fail(error, "this is not an IDX file, such as train-images-idx3-ubyte.gz");
     size_t start = SIZES_AT + SIZE_FIELD * (size_t)file->data[RANK_AT];
     if (start > file->size)
-        return fail(error, "the IDX header is cut short");
+        return fail(error, "the IDX header is cut short; fetch the file again");
     Elements elements = {*encoding, .data = file->data + start, .available = file->size - start};
     for (size_t at = SIZES_AT; at < start; at += SIZE_FIELD)
         elements_add_size(&elements, (int64_t)load_big(file->data + at, SIZE_FIELD));
     if (!elements_read(arena, &elements, ARRAY_ALIGNED, tensor, error))
         return false;
     if (tensor_bytes(tensor) != elements.available)
-        return fail(error, "the IDX header describes %zu bytes of data, but %zu follow",
-                    tensor_bytes(tensor), elements.available);
+        return fail(
+            error,
+            "the IDX header describes %zu bytes of data, but %zu follow; fetch the file again",
+            tensor_bytes(tensor), elements.available);
     return true;
 }
 

@@ -138,12 +138,12 @@ static bool parse_header(const File *file, Header *header, Error *error)
     if (start <= file->size)
         end += load_little(file->data + LENGTH_AT, length_size);
     if (end > file->size)
-        return fail(error, "the array's header is cut short");
+        return fail(error, "the array's header is cut short; copy or save the file again");
 
     header->next = text_slice(header->arena, (const char *)file->data + start, end - start);
     header->elements = (Elements){.data = file->data + end, .available = file->size - end};
     if (!parse_dict(header, error))
-        return fail(error, "the array's header is damaged");
+        return fail(error, "the array's header is damaged; copy or save the file again");
     return parse_descr(header->descr, &header->elements.encoding, error);
 }
 

@@ -107,7 +107,7 @@ static bool parse_header(Arena *arena, const File *file, Entries *entries, Error
     json_error_t cause;
     json_t *header = parse_json(arena, &text, &cause), *value;
     if (!header)
-        return fail(error, "the header is damaged: %s", cause.text);
+        return fail(error, "the header is damaged: %s; copy or fetch the file again", cause.text);
 
     const char *name;
     json_object_foreach(header, name, value)

@@ -16,7 +16,8 @@ static bool check_class_count(const Model *model, int64_t outputs)
     const Entry *entry =
         model->config ? section_entry(config_section(model->config, "data"), "classes") : NULL;
     return fail_at(model->job->error, entry ? entry->place : (Place){model->name},
-                   "there are %d class names but the model has %" PRId64 " outputs",
+                   "there are %d class names but the model has %" PRId64
+                   " outputs; give it len(data.classes) of them, or name a class for each",
                    model->data.schema.classes.count, outputs);
 }
 

@@ -160,7 +160,7 @@ const char *pull(Job *job, const PullRequest *request)
         p.client = client_new(job, &p.hub);
         commit = p.client ? update(&p, commit) : NULL;
     } else if (!commit) {
-        fail(job->error, "%s lacks those files of %s at %s; unset HF_HUB_OFFLINE to fetch them",
+        fail(job->error, "%s lacks the files of %s at %s; unset HF_HUB_OFFLINE to fetch them",
              p.hub.cache, request->name, request->revision);
     }
     return commit ? cache_snapshot(&p.cache, commit) : NULL;

@@ -34,6 +34,14 @@ setup_file() {
     done
 }
 
+@test "a class of a table is named by its commonest spelling, and not its first" {
+    printf '%s\n' a,b 1,HOUSE 2,flat 3,house 4,flat 5,house >t.csv
+    tch init t.csv >t.ini
+    expect 0 check t.ini --json
+    holds "$output" '"classes": ["flat", "house"]'
+    holds "$stderr" "spellings such as 'house' and 'HOUSE' are taken for one word"
+}
+
 @test "arrays, tables and lines of JSON may come through a pipe" {
     printf '%s\n' a,b 1,2 2,4 3,5 4,9 >t.csv
     printf '{"text": "%s", "label": "%s"}\n' a x b y >t.jsonl

@@ -191,8 +191,9 @@ bool decode_prepare(Arena *arena, Dataset *dataset, const Inputs *inputs, Error 
     if (failed(error) || (!dataset->decoder && !first_applied(&dataset->transforms)))
         return !failed(error);
     if (dataset->decoder && inputs->count != 1)
-        return fail_usage(error, "%s has samples for one input, but the model has %d",
-                          dataset->name, inputs->count);
+        return fail_usage(
+            error, "%s has samples for one input, but the model has %d; leave one in [inputs]",
+            dataset->name, inputs->count);
     own_columns(arena, dataset);
     dataset->input = inputs->items;
     dataset->decoded = dataset->columns.items;

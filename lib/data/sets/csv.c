@@ -21,7 +21,7 @@ static Dataset *open_csv(const DatasetSpec *spec, const Opening *opening)
     File file;
     if (!file_read(opening->arena, spec->path, &file, opening->error))
         return NULL;
-    source.file = file;
+    source.file = file; /* inflated once, for all the passes */
     if (is_gzip(&file) && !gzip_read(opening->arena, &file, &source.file, opening->error))
         return NULL;
     return !opening->learns || table_learn(&source) ? table_dataset(&source) : NULL;

@@ -90,7 +90,10 @@ static void bind_input(Encoder *encoder, const Input *input, Error *error)
         values += coding_width(coding);
     }
     if (encoder->bindings.count == before)
-        fail_usage(error, "no column of the table feeds the model's input '%s'", input->name);
+        fail_usage(error,
+                   "no column of the table feeds the model's input '%s'; keep the names that "
+                   "[inputs] had in training",
+                   input->name);
 }
 
 Encoder *encoder_new(Arena *arena, const Schema *schema, const Inputs *inputs, Csv *csv,

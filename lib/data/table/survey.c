@@ -11,29 +11,42 @@
 
 enum { MAX_NUMBERS = 64, MAX_VALUES = 1 << 15, FEW = 20, LONGEST_CODE = 2 };
 
-static Tally *add_spelling(Tallies *tallies, const char *word)
+typedef struct {
+    const char *text;
+    int64_t count;
+    Tally *tally;
+} Spelling;
+
+static Spelling *add_spelling(Tallies *tallies, const char *word)
 {
-    Arena *arena = tallies->folded.arena = tallies->places.arena;
-    char *key = text_copy(arena, word);
+    Arena *arena = tallies->folded.arena = tallies->spellings.arena;
+    char *text = text_copy(arena, word), *key = text_copy(arena, word);
     if (strlen(word) > LONGEST_CODE || word_truth(word) >= 0)
         fold_text(word, key);
     Tally *tally = map_get(&tallies->folded, key);
     if (!tally) {
-        tally = arena_copy(arena, &(Tally){text_copy(arena, word)}, sizeof *tally);
+        tally = arena_copy(arena, &(Tally){text}, sizeof *tally);
         map_put(&tallies->folded, key, tally);
         LIST_PUSH(arena, &tallies->list, tally);
     } else if (!tally->variant) {
-        tally->variant = text_copy(arena, word);
+        tally->variant = text;
     }
-    map_put(&tallies->places, word, tally);
-    return tally;
+    Spelling *spelling = arena_copy(arena, &(Spelling){text, 0, tally}, sizeof *spelling);
+    map_put(&tallies->spellings, word, spelling);
+    return spelling;
 }
 
 Tally *tallies_count(Tallies *tallies, const char *word)
 {
-    Tally *tally = map_get(&tallies->places, word);
-    tally = tally ? tally : add_spelling(tallies, word);
+    Spelling *spelling = map_get(&tallies->spellings, word);
+    spelling = spelling ? spelling : add_spelling(tallies, word);
+    Tally *tally = spelling->tally;
     tally->count++;
+    if (++spelling->count > tally->as_word) {
+        tally->variant = tally->word == spelling->text ? tally->variant : tally->word;
+        tally->word = spelling->text;
+        tally->as_word = spelling->count;
+    }
     return tally;
 }
 
@@ -42,7 +55,7 @@ void tallies_report(const Tallies *tallies, const char *file, const char *column
 {
     LIST_EACH (tally, &tallies->list)
         if (listener && (*tally)->variant) {
-            listener(text_format(tallies->places.arena,
+            listener(text_format(tallies->spellings.arena,
                                  "%s: in the column '%s', spellings such as '%s' and '%s' are "
                                  "taken for one word",
                                  file, column, (*tally)->word, (*tally)->variant));
@@ -86,7 +99,7 @@ bool survey_table(Arena *arena, Csv *csv, int target, Survey *survey, Error *err
     int count = csv_header(csv)->count;
     *survey = (Survey){csv, 0, NEW_ARRAY(arena, ColumnProfile, count)};
     for (int i = 0; i < count; i++)
-        survey->profiles[i].values.places.arena = arena;
+        survey->profiles[i].values.spellings.arena = arena;
     Error first = {0};
     for (CsvRow row; csv_next(csv, &row, error);) {
         if (row.fault)

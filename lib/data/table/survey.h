@@ -6,20 +6,20 @@
 #include "tensor/device.h"
 
 typedef struct {
-    const char *word;
-    int64_t count;
+    const char *word;       /* in its commonest spelling */
+    int64_t count, as_word; /* in any spelling, and in that one */
     bool is_number;
-    const char *variant; /* the first other spelling that was counted as this word, or NULL */
+    const char *variant; /* another spelling that was counted as this word, or NULL */
 } Tally;
 
-/* Different words, in the order of their coming. Start it as {.places.arena = arena}. */
+/* Different words, in the order of their coming. Start it as {.spellings.arena = arena}. */
 typedef struct {
-    Map places, folded;
+    Map spellings, folded;
     LIST(Tally *) list;
 } Tallies;
 
-/* Words that are the same once folded are one, in its first spelling; but not codes of one or two
- * bytes, such as "a" and "A". */
+/* Words that are the same once folded are one; but not codes of one or two bytes, such as "a" and
+ * "A". */
 Tally *tallies_count(Tallies *tallies, const char *word);
 /* Tells of the first word of that column that had several spellings. `listener` may be NULL. */
 void tallies_report(const Tallies *tallies, const char *file, const char *column,

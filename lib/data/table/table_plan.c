@@ -271,8 +271,9 @@ static void plan_input(Planner *planner, const Input *input)
             add_feature(planner, column, input, false);
     Codings *features = &planner->table->features;
     if (features->count == before)
-        fail(planner->error, "%s has no column left to feed the input '%s'", planner->header->file,
-             input->name);
+        fail(planner->error,
+             "%s has no column left to feed the input '%s'; add one, or name one with inputs=",
+             planner->header->file, input->name);
     else if (!supply)
         qsort(features->items + before, (size_t)(features->count - before), sizeof(Coding),
               by_name);

@@ -217,7 +217,7 @@ static void fit_table(Pass *pass, Table *table)
         if (coding->input || coding->kind == CODING_NUMBER)
             LIST_PUSH(pass->arena, &fits,
                       (Fit){coding, csv_require(pass->csv, coding->name, error),
-                            .tallies.places.arena = pass->arena});
+                            .tallies.spellings.arena = pass->arena});
     }
     CsvRow row;
     for (int64_t i = 0; i < source->count && pass_next(pass, &row); i++)
