@@ -161,6 +161,26 @@ static void what_is_saved_has_the_average(void **state)
     assert_refused(TCH_FAILED, "absent/model.bin");
 }
 
+/* One weight is its row's largest, so rounding leaves it as it is. */
+static void what_is_saved_has_the_adapters_even_when_rounded(void **state)
+{
+    static const char layer[] = "[inputs]\nx = float32[batch, 1]\n"
+                                "[model]\nfc = Linear(1, 1, bias=False)\n"
+                                "[train]\nloss = MSELoss()\noptimizer = SGD(lr=0.01)\nsteps = 3\n";
+    const char *base = scratch_path("base.pt");
+    TchTrainer *first = trainer_of(layer, POINTS, 2, NULL);
+    step(first, POINTS);
+    assert_int_equal(tch_trainer_save_checkpoint(first, base, &report), TCH_OK);
+    const char *weights = text_format(arena, "train.weights=%s", base);
+    const char *lora = "train.lora=LoRA('fc', rank=1, alpha=1)";
+    TchTrainer *floats = trainer_of(layer, POINTS, 2, WITH(weights, lora));
+    TchTrainer *bytes = trainer_of(layer, POINTS, 2, WITH(weights, lora, "train.quantize=int8"));
+    step(floats, POINTS);
+    step(bytes, POINTS);
+    assert_true(weight_of(floats) > weight_of(first) + 0.01);
+    assert_float_equal(weight_of(bytes), weight_of(floats), 1e-5);
+}
+
 static void a_bad_batch_leaves_no_trace(void **state)
 {
     TchTrainer *spared = trainer_of(words, WORDS(tokens, labels), 2, NULL);
@@ -223,6 +243,7 @@ int main(void)
         UNIT_TEST(epochs_have_the_length_that_is_given),
         UNIT_TEST(a_checkpoint_goes_on_bit_for_bit),
         UNIT_TEST(what_is_saved_has_the_average),
+        UNIT_TEST(what_is_saved_has_the_adapters_even_when_rounded),
         UNIT_TEST(a_bad_batch_leaves_no_trace),
         UNIT_TEST(a_loss_that_is_not_finite_moves_nothing),
         UNIT_TEST(what_cannot_be_trained_says_why),
