@@ -110,8 +110,8 @@ $(BUILD)/generated/data_list.h: $(sort $(wildcard lib/data/*/*.c))
 	   echo '#define DATASET_TABLES(X)' $(call listed,Native,datasets); \
 	   echo '#define TRANSFORM_TABLES(X)' $(call listed,Native,transforms); } >$@
 
-$(BUILD)/objects/lib/model/starter.o: $(BUILD)/generated/starter_list.h
-$(BUILD)/generated/starter_list.h: lib/model/starter.h $(sort $(wildcard lib/model/starters/*.c))
+$(BUILD)/objects/lib/model/starters/starter.o: $(BUILD)/generated/starter_list.h
+$(BUILD)/generated/starter_list.h: $(sort $(wildcard lib/model/starters/*.c))
 	@mkdir -p $(@D)
 	@echo '#define STARTERS(X)' $(call listed,Starter,starter) >$@
 

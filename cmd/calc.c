@@ -1,7 +1,7 @@
 /* tch calc */
 #include "command.h"
 
-#include "model/calc.h"
+#include "model/calc/calc.h"
 
 #include <stdlib.h>
 

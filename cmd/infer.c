@@ -3,9 +3,9 @@
 
 #include "base/path.h"
 #include "data/table/encoder.h"
-#include "model/masks.h"
-#include "model/predict.h"
+#include "model/predict/predict.h"
 #include "model/runs.h"
+#include "model/sinks/masks.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 /* tch init */
 #include "command.h"
 
-#include "model/starter.h"
+#include "model/starters/starter.h"
 
 static TableHints hints;
 

@@ -3,7 +3,7 @@
 #include "table.h"
 
 #include "io/numeral.h"
-#include "model/diagram.h"
+#include "model/summary/diagram.h"
 
 #include <inttypes.h>
 

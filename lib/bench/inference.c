@@ -4,7 +4,7 @@
 #include "base/splitmix.h"
 #include "data/feed.h"
 #include "model/imported.h"
-#include "model/predict.h"
+#include "model/predict/predict.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

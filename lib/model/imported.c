@@ -2,8 +2,8 @@
 #include "model/imported.h"
 
 #include "graph/ops.h"
+#include "model/load/splice.h"
 #include "model/properties.h"
-#include "model/splice.h"
 
 static const Entry *data_entry(const Model *model, const char *key)
 {

@@ -6,7 +6,7 @@
 #include "model/checkpoint.h"
 #include "model/hub/hub.h"
 #include "model/imported.h"
-#include "model/load.h"
+#include "model/load/load.h"
 #include "model/properties.h"
 #include "model/runs.h"
 #include "model/state.h"

@@ -5,7 +5,7 @@
 #include "data/media/text.h"
 #include "graph/rows.h"
 #include "io/format.h"
-#include "model/predict.h"
+#include "model/predict/predict.h"
 
 enum { LONGEST_WINDOW = 512 /* tokens */ };
 

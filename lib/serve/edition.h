@@ -1,7 +1,7 @@
 /* Editions: the served model as one reading of its files found it. */
 #pragma once
 
-#include "model/predict.h"
+#include "model/predict/predict.h"
 
 typedef struct {
     const char *name; /* that clients know it by */

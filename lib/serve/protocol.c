@@ -3,7 +3,7 @@
 #include "serve/routes.h"
 
 #include "io/bytes.h"
-#include "model/record.h"
+#include "model/sinks/record.h"
 #include "serve/json_data.h"
 
 #include <inttypes.h>

@@ -7,7 +7,7 @@
 #include "io/format.h"
 #include "io/json_lines.h"
 #include "model/imported.h"
-#include "model/load.h"
+#include "model/load/load.h"
 
 enum { LARGEST_UNMARKED_CONFIG = 1 << 20 };
 

@@ -11,8 +11,8 @@ $(INJECTOR): $(BUILD)/objects/tests/faults/inject.o
 # The plain library gives the rest, in which the sanitizer sees only calls such as memcpy and free.
 THREADED := $(wildcard lib/base/*.c lib/tensor/*.c lib/io/document.c lib/io/sound.c lib/data/*.c \
                 $(foreach part,loader media transforms,lib/data/$(part)/*.c) \
-                lib/api/*.c lib/runtime/*.c lib/graph/rewrite.c lib/model/predict*.c lib/serve/*.c \
-                lib/train/*.c lib/train/*/*.c)
+                lib/api/*.c lib/runtime/*.c lib/graph/rewrite.c lib/model/predict/*.c \
+                lib/serve/*.c lib/train/*.c lib/train/*/*.c)
 RACES    := -O0 -g -fsanitize=thread
 $(BUILD)/objects/%.races.o: %.c $(BUILD)/objects/%.o
 	$(filter-out -MMD -MP,$(COMPILE)) $(RACES) -c -o $@ $<

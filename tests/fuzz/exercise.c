@@ -1,9 +1,9 @@
 /* Uses what a reader gave, as the commands would. */
 #include "fuzz/fuzz.h"
 
-#include "model/diagram.h"
 #include "model/imported.h"
-#include "model/predict.h"
+#include "model/predict/predict.h"
+#include "model/summary/diagram.h"
 #include "onnx/export.h"
 #include "passes/patterns.h"
 #include "tensor/quantized.h"

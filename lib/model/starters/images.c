@@ -1,6 +1,6 @@
 /* The first config for a folder of images: a small residual network, sized to what is there. */
 #include "data/folder/folder.h"
-#include "model/starter_parts.h"
+#include "model/starters/parts.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "data/folder/folder.h"
 #include "data/media/audio.h"
 #include "model/language.h"
-#include "model/starter_parts.h"
+#include "model/starters/parts.h"
 
 #include <inttypes.h>
 #include <math.h>

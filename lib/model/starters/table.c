@@ -4,7 +4,7 @@
 #include "io/format.h"
 #include "io/json_lines.h"
 #include "model/language.h"
-#include "model/starter.h"
+#include "model/starters/starter.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "train/run.h"
 
 #include "model/checkpoint.h"
-#include "model/load.h"
+#include "model/load/load.h"
 #include "model/state.h"
 
 /* One entry for a trainer; NULL when it has none. */

@@ -2,7 +2,7 @@
  * What it holds does not grow with the run. */
 #pragma once
 
-#include "model/summary.h"
+#include "model/summary/summary.h"
 #include "train/evaluator/confusion.h"
 #include "train/metrics.h"
 

@@ -3,7 +3,7 @@
 
 #include "lang/setting.h"
 #include "model/adapters.h"
-#include "model/load.h"
+#include "model/load/load.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "train/recipe/parameters.h"
 
 #include "lang/setting.h"
-#include "model/load.h"
+#include "model/load/load.h"
 
 static bool check_patterns(const Model *model, const Patterns *patterns)
 {

@@ -2,7 +2,7 @@
 #include "fuzz/fuzz.h"
 
 #include "io/csv.h"
-#include "model/starter.h"
+#include "model/starters/starter.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Lines of JSON: judged by `tch init`, tokenised, and padded into batches. */
 #include "fuzz/fuzz.h"
 
-#include "model/starter.h"
+#include "model/starters/starter.h"
 
 static void sow(Job *job, Seeds *seeds)
 {

@@ -7,7 +7,7 @@
 #include "io/weights.h"
 #include "io/zip.h"
 #include "model/checkpoint.h"
-#include "model/load.h"
+#include "model/load/load.h"
 
 enum { STORAGES = 24, STORAGE_SIZE = 256 };
 
