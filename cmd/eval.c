@@ -114,7 +114,7 @@ const Command command_eval = {
     .operands = "MODEL [DATA]",
     .summary = "Measure a model's loss and metrics, class by class",
     .details = "DATA is a config, whose validation set is used; an .npz file; or a folder,\n"
-               "table or text like the one that the model was trained on.\n"
+               "table, text or lines of JSON like those that the model was trained on.\n"
                "By default it is the model's own validation set.\n\n"
                "  tch eval runs/fashion\n"
                "  tch eval runs/pets/model.bin photos/test\n",

@@ -25,8 +25,8 @@ const Command command_init = {
     .name = "init",
     .operands = "DATA",
     .summary = "Print a config that trains on some data",
-    .details = "DATA is a folder with one folder of images or sounds for each class, a table, or a "
-               "text.\n\n"
+    .details = "DATA is a folder with one folder of images or sounds for each class, a table,\n"
+               "a text, or lines of JSON.\n\n"
                "  tch init photos/ > photos.ini && tch train photos.ini\n",
     .options = options,
     .least_operands = 1,

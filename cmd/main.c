@@ -27,8 +27,8 @@ static void print_commands(FILE *stream)
           stream);
     for (int i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nSee tch COMMAND --help, and the manual: tch(1), tch.ini(5), tch-data(5), "
-          "tch-train(5).\n",
+    fputs("\nSee tch COMMAND --help, tch --version, and the manual: tch(1), tch-COMMAND(1),\n"
+          "tch.ini(5), tch-data(5) and tch-train(5).\n",
           stream);
 }
 
@@ -94,7 +94,7 @@ static bool run_command(Job *job, const Command *command, int count, char **argu
         !options_parse(job, command, count, arguments, &invocation))
         return false;
     if (common.help) {
-        options_print_help(command);
+        options_print_help(job->arena, command);
         return true;
     }
     if (common.threads > MAX_THREADS)
@@ -131,7 +131,7 @@ static void run(Job *job, int count, char **arguments)
     } else {
         const Command *command = find_command(arguments[asks_help], job->error);
         if (command && asks_help)
-            options_print_help(command);
+            options_print_help(job->arena, command);
         else if (command)
             run_command(job, command, count, arguments);
     }

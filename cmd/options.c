@@ -151,6 +151,12 @@ static bool check_not_assignment(Job *job, const char *word)
                       section ? section : "args", word);
 }
 
+static const char *usage(Arena *arena, const Command *command)
+{
+    return text_format(arena, "tch %s%s%s", command->name, *command->operands ? " " : "",
+                       command->operands);
+}
+
 static bool check_operands(Job *job, const Command *command, const Invocation *invocation)
 {
     LIST_EACH (word, &invocation->operands)
@@ -158,11 +164,11 @@ static bool check_operands(Job *job, const Command *command, const Invocation *i
             return false;
     const char *extra = operand(invocation, command->most_operands);
     if (extra)
-        return fail_usage(job->error, "'%s' is one operand too many; usage: tch %s %s", extra,
-                          command->name, command->operands);
+        return fail_usage(job->error, "'%s' is one operand too many; usage: %s", extra,
+                          usage(job->arena, command));
     if (invocation->operands.count < command->least_operands)
-        return fail_usage(job->error, "an operand is missing; usage: tch %s %s", command->name,
-                          command->operands);
+        return fail_usage(job->error, "an operand is missing; usage: %s",
+                          usage(job->arena, command));
     return true;
 }
 
@@ -205,11 +211,11 @@ static void print_options(const Option *table)
     }
 }
 
-void options_print_help(const Command *command)
+void options_print_help(Arena *arena, const Command *command)
 {
-    printf("usage: tch %s %s [OPTION]...%s\n\n%s.\n\n", command->name, command->operands,
+    printf("usage: %s [OPTION]...%s\n\n%s.\n\n", usage(arena, command),
            command->has_no_config ? "" : " [section.key=value]...", command->summary);
     print_options(command->options);
     print_options(common_options);
-    printf("\n%s", command->details);
+    printf("\n%s\nSee tch-%s(1).\n", command->details, command->name);
 }

@@ -16,4 +16,4 @@ extern CommonOptions common;
 /* `arguments[0]` is the command's name. With --help the operands are not counted. */
 bool options_parse(Job *job, const Command *command, int count, char **arguments,
                    Invocation *invocation);
-void options_print_help(const Command *command);
+void options_print_help(Arena *arena, const Command *command);

@@ -110,7 +110,7 @@ const Command command_serve = {
     .summary = "Answer requests over HTTP",
     .details = "It prints its URL once it is ready. POST /infer takes what tch infer takes, and\n"
                "gives its records; /v2 is the Open Inference (KServe) protocol; /metrics is for\n"
-               "Prometheus. SIGHUP reloads the model, and SIGTERM drains. See tch-serve(7).\n\n"
+               "Prometheus. SIGHUP reloads the model, and SIGTERM drains.\n\n"
                "  tch serve runs/fashion &\n"
                "  curl --data-binary @shoe.png 'localhost:8000/infer?top=3'\n",
     .options = options,

@@ -55,8 +55,10 @@ const Command command_train = {
     .operands = "CONFIG",
     .summary = "Train a model, and fill a run folder",
     .details = "It prints the final metrics as JSON. tch-train(5) lists a config's keys.\n"
-               "On SIGTERM, SIGUSR1, SIGUSR2 or its time_limit it saves, and exits with 75.\n\n"
-               "  tch train configs/fashion.ini train.epochs=5 --resume\n",
+               "On SIGTERM, SIGUSR1, SIGUSR2 or its time_limit it saves, and exits with 75.\n"
+               "Under mpirun or srun the processes train one model; see tch-mpi(7).\n\n"
+               "  tch train configs/fashion.ini train.epochs=5 --resume\n"
+               "  mpirun -n 4 --bind-to none tch train configs/fashion.ini\n",
     .options = options,
     .least_operands = 1,
     .most_operands = 1,

@@ -1,4 +1,4 @@
-/* Serves one model over HTTP. tch-serve(7) says what clients see.
+/* Serves one model over HTTP. tch-serve(1) says what clients see.
  *
  * Each connection has a thread, which reads its requests, prepares their samples and spells the
  * answers. The model itself is loaded and run only by the thread that calls server_run. */

@@ -16,18 +16,44 @@ setup_file() {
     holds "$stderr" "usage: tch COMMAND"
 }
 
-@test "every listed command has help with an example, and its options are in the manual" {
-    local command option
-    expect 0 --help
-    mapfile -t commands < <(sed -n 's/^  \([a-z]*\) .*/\1/p' <<<"$output")
-    equal "${commands[*]}" "init check train infer eval export quantize generate inspect calc bench serve pull devices"
-    for command in "${commands[@]}"; do
+commands() {
+    tch --help | sed -n 's/^  \([a-z]*\) .*/\1/p'
+}
+
+# options_of COMMAND: the options that its help lists, one a line.
+options_of() {
+    tch "$1" --help | sed -n 's/^  \(-.*\)/\1/p' | sed 's/  .*//' | grep -oE -- '(^| )--?[a-z0-9-]+' |
+        tr -d ' '
+}
+
+@test "every listed command has help with an example, which names its page" {
+    local command
+    equal "$(commands | paste -sd ' ')" \
+        "init check train infer eval export quantize generate inspect calc bench serve pull devices"
+    for command in $(commands); do
         expect 0 "$command" --help
         holds "$output" "  tch $command "
+        holds "$output" "See tch-$command(1)."
         equal "$stderr" ""
-        while read -r option; do
-            grep -q -- " -$option\b" "$ROOT/man/tch.1" || complain "tch.1 lacks --$option"
-        done < <(grep -v curl <<<"$output" | grep -o -- '--[a-z0-9-]*' | cut -c3-)
+    done
+}
+
+@test "every command has a page, with each of its own options in the synopsis and described below" {
+    local command option page shared
+    shared=$(options_of devices | grep -vx -- --json)
+    for option in $shared; do
+        grep -qE -- "^\.It Fl( . ,)? ${option#-}( |$)" "$ROOT/man/tch.1" || complain "tch.1 lacks $option"
+    done
+    for command in $(commands); do
+        page=$ROOT/man/tch-$command.1
+        grep -qx ".It Xr tch-$command 1" "$ROOT/man/tch.1"
+        grep -qx ".Sh EXAMPLES" "$page"
+        for option in $(options_of "$command" | grep -vxF -- "$shared"); do
+            sed '/^\.Sh DESCRIPTION/q' "$page" | grep -qE -- "(Fl|\|) ${option#-}( |$)" ||
+                complain "the synopsis of $page lacks $option"
+            sed '1,/^\.Sh DESCRIPTION/d' "$page" | grep -qE -- "(Fl|\|) ${option#-}( |$)" ||
+                complain "$page does not describe $option"
+        done
     done
 }
 

@@ -38,7 +38,7 @@ bool summarize_model(Model *model, Summary *summary);
 /* "with batch = 1, time = 8": the sizes at which FLOPs were counted; or "". */
 const char *summary_sizes(Arena *arena, const Summary *summary);
 
-/* One JSON object, with no newline; tch(1) lists its keys. */
+/* One JSON object, with no newline; tch-inspect(1) lists its keys. */
 const char *summary_json(Arena *arena, const Summary *summary);
 
 /* For a summary that has a graph: a whole page, or a part of one that html_begin has opened. */
