@@ -30,7 +30,7 @@ static const Option options[] = {
 static bool write_now(const char *text, size_t size, Error *error)
 {
     return (fwrite(text, 1, size, stdout) == size && fflush(stdout) == 0) ||
-           fail_errno(error, "cannot write to standard output");
+           fail_errno(error, "cannot write standard output");
 }
 
 static bool read_prompt(Job *job, const char *given, File *prompt)

@@ -7,6 +7,7 @@
 #include "serve/serve.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,6 +89,16 @@ static void ask(bool stops)
         (stops ? server_ask_stop : server_ask_reload)(server);
 }
 
+/* A server can do its work with no standard output. */
+static void announce(Job *job, const char *url)
+{
+    if (puts(url) == EOF || fflush(stdout) != 0)
+        job_tell(job, MESSAGE_WARNING,
+                 "cannot write standard output: %s; serving at %s all the same", strerror(errno),
+                 url);
+    clearerr(stdout);
+}
+
 static bool run(Job *job, Invocation *invocation)
 {
     settings.source.path = operand(invocation, 0);
@@ -97,8 +108,7 @@ static bool run(Job *job, Invocation *invocation)
     if (!running)
         return false;
     signals_serve(ask);
-    puts(server_url(running));
-    fflush(stdout);
+    announce(job, server_url(running));
     server_run(running);
     running = NULL;
     return true;

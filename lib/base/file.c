@@ -259,9 +259,10 @@ static Output *name_temporary(Arena *arena, Output *output)
 
 Output *output_open(Arena *arena, const char *path, Error *error)
 {
-    Output *output = output_new(arena, path);
+    bool is_standard = text_equal(path, "-");
+    Output *output = output_new(arena, is_standard ? "standard output" : path);
     struct stat status;
-    if (text_equal(path, "-"))
+    if (is_standard)
         output->stream = stdout;
     else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         output->stream = fopen(path, "we");

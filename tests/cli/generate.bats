@@ -36,6 +36,14 @@ END
     holds "$output" '"text": "bc", "prompt_tokens": [120, 61, 97], "tokens": [98, 99], "ended_by": "length"'
 }
 
+@test "a full standard output ends it at the first token" {
+    local form
+    for form in "--max-tokens 2000000000" "--max-tokens 2 --json"; do
+        run timeout 60 bash -c "'$TCH' generate next.ini abc $form >/dev/full"
+        equal "$status|$output" "1|tch: cannot write standard output: No space left on device"
+    done
+}
+
 @test "a trained model recites, past its context, in any form" {
     local recital=' is open. 
 the café is open. 

@@ -438,3 +438,13 @@ crowds() {
     PROGRAM=("${TCH%/*}/sanitized/tch")
     crowds
 }
+
+@test "with a full standard output it says where it serves, and goes on" {
+    "$TCH" serve double.ini --port 0 --threads 1 --quiet >/dev/full 2>log 3>&- &
+    server=$!
+    eventually grep -q "No space left on device; serving at http://127.0.0.1:" log
+    kill -TERM "$server"
+    wait "$server"
+    server=
+    equal "$(wc -l <log)" 1
+}

@@ -116,9 +116,16 @@ options_of() {
 
 @test "a full standard output is an error" {
     local command
-    for command in "infer double.ini x.npy" "inspect net.ini" --help; do
+    printf '%s\n' a,b 1,x 2,y 3,x 4,y >table.csv
+    for command in "init table.csv" "check stripes.ini" "train -q stripes.ini -o run" "eval run" \
+        "infer double.ini x.npy" "inspect net.ini" "inspect net.ini --html" "export --onnx run" \
+        "export --onnx run -o -" "export --bytecode run -o -" "export --torch run -o -" \
+        "export --safetensors run -o -" "quantize run --int8 -o small.bin" "quantize run --int8 -o -" \
+        "calc 1" "calc 'torch.ones(9999)' -o -" "bench run --runs 1" "bench run --runs 1 --trace -" \
+        devices --help --version; do
         run bash -c "'$TCH' $command >/dev/full"
-        equal "$status|$output" "1|tch: cannot write standard output: No space left on device"
+        equal "$command|$status|$output" \
+            "$command|1|tch: cannot write standard output: No space left on device"
     done
 }
 

@@ -90,10 +90,8 @@ static bool take(Sink *sink, const Predictions *predictions)
         record_write(&records->writer, &record);
     }
     arena_clear(records->writer.scratch);
-    if (fflush(stream) == 0 && !ferror(stream))
-        return true;
-    return fail_errno(records->job->error, "cannot write %s",
-                      stream == stdout ? "standard output" : records->output->path);
+    return (fflush(stream) == 0 && !ferror(stream)) ||
+           fail_errno(records->job->error, "cannot write %s", records->output->path);
 }
 
 static bool finish(Sink *sink)
