@@ -3,23 +3,21 @@
 
 #include "model/calc/calc.h"
 
-#include <stdlib.h>
+#include <limits.h>
 
-static const char *output, *seed = "0";
+static const char *output;
+static Calculation calculation;
 
 static const Option options[] = {
     {NULL, 'o', OPTION_TEXT, &output, "FILE", "write an .npy or .npz file; - is standard output"},
-    {"seed", 0, OPTION_TEXT, &seed, "N", "seed the random numbers"},
+    {"seed", 0, OPTION_SEED, &calculation.seed, "N", "of any random numbers; 0 by default"},
     {0},
 };
 
 static bool run(Job *job, Invocation *invocation)
 {
-    char *end;
     const Words *operands = &invocation->operands;
-    Calculation calculation = {operand(invocation, 0), .seed = strtoll(seed, &end, 10)};
-    if (*end || end == seed)
-        return fail_usage(job->error, "--seed needs a whole number, not '%s'", seed);
+    calculation.expression = operand(invocation, 0);
     for (int i = 1; i < operands->count; i++)
         if (!calc_add_file(job, &calculation, operands->items[i]))
             return false;
@@ -41,7 +39,7 @@ const Command command_calc = {
         "  tch calc 'x.softmax(-1).topk(3)' x=logits.npy\n",
     .options = options,
     .least_operands = 1,
-    .most_operands = INT16_MAX,
+    .most_operands = INT_MAX,
     .names_inputs = true,
     .has_no_config = true,
     .is_light = true,

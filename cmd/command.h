@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "model/shorthand.h"
+#include "shorthand.h"
 
 typedef enum {
     OPTION_FLAG,     /* bool */
@@ -10,6 +10,7 @@ typedef enum {
     OPTION_TEXTS,    /* Words; the option may be repeated */
     OPTION_NUMBER,   /* int64_t, at least 1 */
     OPTION_COUNT,    /* int64_t, at least 0 */
+    OPTION_SEED,     /* int64_t, of any size or sign */
     OPTION_REAL,     /* double, above 0 */
     OPTION_AMOUNT,   /* double, at least 0 */
     OPTION_OVERRIDE, /* no value: it stands for the override that `spell` gives */

@@ -20,7 +20,7 @@ static const Option options[] = {
     {"top-k", 0, OPTION_COUNT, &prompting.sampling.top_k, "K", "draw from the K likeliest tokens"},
     {"top-p", 0, OPTION_REAL, &prompting.sampling.top_p, "P",
      "draw from the fewest whose probabilities reach P"},
-    {"seed", 0, OPTION_COUNT, &prompting.sampling.seed, "N", "of the draws; 0 by default"},
+    {"seed", 0, OPTION_SEED, &prompting.sampling.seed, "N", "of the draws; 0 by default"},
     {"stop", 0, OPTION_TEXTS, &prompting.stops, "TEXT", "end before this text; repeatable"},
     WEIGHTS_OPTION(&weights),
     JSON_OPTION(&json),

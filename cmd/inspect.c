@@ -134,7 +134,7 @@ static bool run(Job *job, Invocation *invocation)
 const Command command_inspect = {
     .name = "inspect",
     .operands = "FILE",
-    .summary = "Describe a model, weights, arrays or an image",
+    .summary = "Describe a model, weights, arrays, an image or a sound",
     .details = "For a model it lists each layer's output shape, parameters and FLOPs.\n\n"
                "  tch inspect models/resnet18.ini args.size=128\n"
                "  tch inspect models/unet.ini --html >unet.html\n",

@@ -3,7 +3,9 @@
 
 #include "base/path.h"
 #include "data/keys.h"
+#include "lang/config_edit.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
@@ -72,6 +74,38 @@ static const char *spell(Arena *arena, const Option *option)
                         : text_format(arena, "-%c", option->letter);
 }
 
+static bool store_real(Job *job, const Option *option, const char *argument)
+{
+    char *end;
+    double number = strtod(argument, &end);
+    bool takes_zero = option->kind == OPTION_AMOUNT;
+    if (*end || !isfinite(number) || number < 0 || (number == 0 && !takes_zero))
+        return fail_usage(job->error, "%s takes a number %s 0, not '%s'", spell(job->arena, option),
+                          takes_zero ? "from" : "above", argument);
+    *(double *)option->value = number;
+    return true;
+}
+
+static bool store_integer(Job *job, const Option *option, const char *argument)
+{
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(argument, &end, 10);
+    bool is_seed = option->kind == OPTION_SEED, overflows = errno;
+    int least = option->kind == OPTION_NUMBER;
+    const char *name = spell(job->arena, option);
+    if (is_seed && (*end || overflows))
+        return fail_usage(job->error, "%s takes a whole number that fits int64, not '%s'", name,
+                          argument);
+    if (!is_seed && (*end || number < least))
+        return fail_usage(job->error, "%s takes a whole number from %d, not '%s'", name, least,
+                          argument);
+    if (!is_seed && number > INT32_MAX)
+        return fail_usage(job->error, "%s can be at most %d", name, INT32_MAX);
+    *(int64_t *)option->value = number;
+    return true;
+}
+
 static bool store(const Parser *parser, const Option *option, const char *argument)
 {
     Job *job = parser->job;
@@ -80,30 +114,16 @@ static bool store(const Parser *parser, const Option *option, const char *argume
     if (!argument || !argument[0])
         return fail_usage(job->error, "%s needs its %s", spell(job->arena, option),
                           option->argument);
-    if (option->kind == OPTION_TEXT) {
+    if (option->kind == OPTION_TEXT)
         *(const char **)option->value = argument;
-    } else if (option->kind == OPTION_TEXTS) {
+    else if (option->kind == OPTION_TEXTS)
         LIST_PUSH(job->arena, (Words *)option->value, argument);
-    } else if (option->kind == OPTION_OVERRIDE) {
+    else if (option->kind == OPTION_OVERRIDE)
         LIST_PUSH(job->arena, parser->overrides, (Override){option->spell(job, argument)});
-    } else if (option->kind == OPTION_REAL || option->kind == OPTION_AMOUNT) {
-        char *end;
-        double number = strtod(argument, &end);
-        bool takes_zero = option->kind == OPTION_AMOUNT;
-        if (*end || !isfinite(number) || number < 0 || (number == 0 && !takes_zero))
-            return fail_usage(job->error, "%s takes a number %s 0, not '%s'",
-                              spell(job->arena, option), takes_zero ? "from" : "above", argument);
-        *(double *)option->value = number;
-    } else {
-        char *end;
-        errno = 0;
-        int64_t number = strtoll(argument, &end, 10);
-        int least = option->kind == OPTION_NUMBER;
-        if (*end || errno || number < least || number > INT32_MAX)
-            return fail_usage(job->error, "%s takes a whole number from %d, not '%s'",
-                              spell(job->arena, option), least, argument);
-        *(int64_t *)option->value = number;
-    }
+    else if (option->kind == OPTION_REAL || option->kind == OPTION_AMOUNT)
+        store_real(job, option, argument);
+    else
+        store_integer(job, option, argument);
     return !failed(job->error);
 }
 
@@ -128,9 +148,20 @@ static bool refuse_option(const Parser *parser, const char *word)
                                       : text_format(job->arena, "; see tch %s --help", command));
 }
 
+/* ONNX has inputs with names such as input.1, so input.1=x.npy is no override. Only the keys of the
+ * language's own sections take a bare path. */
+static bool names_array(Arena *arena, const char *word)
+{
+    size_t dot = strcspn(word, ".");
+    bool may_take_path = section_name_is_reserved(text_slice(arena, word, dot)) &&
+                         !isdigit((unsigned char)word[dot + 1]);
+    return !may_take_path && (path_has_extension(word, "npy") || text_ends_with(word, "=-"));
+}
+
 static void add_word(const Command *command, Arena *arena, Invocation *invocation, const char *word)
 {
-    if (!command->has_no_config && config_is_override(word) && !path_exists(word))
+    if (!command->has_no_config && config_is_override(word) && !path_exists(word) &&
+        !(command->names_inputs && names_array(arena, word)))
         LIST_PUSH(arena, &invocation->overrides, (Override){word});
     else
         LIST_PUSH(arena, &invocation->operands, word);

@@ -61,7 +61,7 @@ the'
 @test "a seed repeats its text on any number of threads, and another does not" {
     tch generate poet the --temperature 3 --seed 1 --threads 1 >one
     tch generate poet the --temperature 3 --seed 1 --threads 3 | cmp - one
-    tch generate poet the --temperature 3 --seed 2 >other
+    tch generate poet the --temperature 3 --seed 4294967297 >other
     differ one other
     iconv -f UTF-8 -t UTF-8 one >/dev/null
     tch generate poet the --temperature 3 --top-k 1 | cmp - <(tch generate poet the --temperature 0)

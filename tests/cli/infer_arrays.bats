@@ -82,6 +82,7 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
     refused 2 "the model has no input 'z'" infer pair.ini z=x.npy
     refused 2 "'x' is given twice" infer pair.ini x=x.npy x=x.npy
     refused 2 "y.npy has no name" infer pair.ini x=x.npy y.npy
+    refused 2 "the model has no input 'epochs'" infer pair.ini x.npy epochs=3
     npy short.npy '2, 1' 1 2
     refused 1 "'y' has 2 rows but 'x' has 3" infer pair.ini x=x.npy y=short.npy
     npz half.npz 'x = float32[batch, 2]'

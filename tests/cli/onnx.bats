@@ -187,3 +187,31 @@ prints_same() {
     tch export --onnx two.ini -o one.onnx
     refused 2 "export it with a free batch" infer any.ini image.npy
 }
+
+@test "NAME=FILE takes the names that exporters give, though they look like overrides or paths" {
+    printf '%s\n' '[inputs]' 'input_1 = float32[batch, 2]' 'data_1 = float32[batch, 2]' \
+        'net_x_0 = float32[batch, 2]' '[model]' 'forward(input_1, data_1, net_x_0) = input_1 - 2 * data_1 + net_x_0' >three.ini
+    tch export --onnx three.ini -o - |
+        LC_ALL=C sed 's/input_1/input.1/g; s/data_1/data.1/g; s|net_x_0|net/x:0|g' >three.onnx
+    npy a.npy '1, 2' 10 20
+    npy b.npy '1, 2' 1 2
+    expect 0 infer three.onnx input.1=a.npy data.1=b.npy net/x:0=- <b.npy
+    equal "$output" "1${TAB}9${TAB}18"
+    expect 0 bench three.onnx input.1=a.npy data.1=b.npy net/x:0=b.npy --runs 1
+    refused 2 "did you mean 'input.1'?" infer three.onnx input.2=a.npy
+}
+
+@test "the file of --classes may be in UTF-16, but not binary" {
+    printf '\377\376a\0\r\0\n\0b\0\r\0\n\0c\0' >classes.txt
+    prints_same "theirs.onnx image.npy --classes a,b,c" theirs.onnx image.npy --classes classes.txt
+    refused 1 "image.npy is no list of classes" infer theirs.onnx image.npy --classes image.npy
+}
+
+@test "a model with no inputs runs once, and refuses an input" {
+    # IR 8; a graph of the node y = Constant(value_int=7), and the output y; opset 17.
+    printf '\x08\x08\x3a\x26\x0a\x1f\x12\x01y\x22\x08Constant\x2a\x10\x0a\x09value_int\x18\x07\xa0\x01\x02' >seven.onnx
+    printf '\x62\x03\x0a\x01y\x42\x02\x10\x11' >>seven.onnx
+    expect 0 infer seven.onnx
+    equal "$output" "1${TAB}7"
+    refused 1 "image.npy is an array, but the model takes no input; leave it out" infer seven.onnx image.npy
+}

@@ -74,6 +74,8 @@ options_of() {
     refused 2 "--force takes no value" train stripes.ini --force=yes
     refused 2 "--threads takes a whole number from 1, not '0'" train stripes.ini --threads 0
     refused 2 "--threads can be at most" train stripes.ini --threads 100000
+    refused 2 "--top can be at most 2147483647" infer double.ini x.npy --top 2147483648
+    refused 2 "--seed takes a whole number that fits int64" calc 1 --seed 9223372036854775808
     refused 2 "not '3x'" infer double.ini x.npy --top 3x
     refused 2 "tpu" infer double.ini x.npy --device tpu
     refused 2 "an operand is missing; usage: tch train CONFIG" train

@@ -135,22 +135,24 @@ static bool read_npz(Reader *reader, Arena *arena, const File *file)
     return run_columns(reader, arena, columns);
 }
 
-/* The length of NAME in NAME=FILE; 0 for any other operand. */
-static size_t name_length(const char *operand)
+/* The length of NAME in NAME=FILE; 0 for any other operand. NAME is an input's, which in ONNX may
+ * be any text, or else a word that may be a slip for one. */
+static size_t name_length(const Reader *reader, const char *operand)
 {
     size_t length = 0;
-    while (isalnum((unsigned char)operand[length]) || operand[length] == '_')
+    while (isalnum((unsigned char)operand[length]) ||
+           (operand[length] && strchr("_.:", operand[length])))
         length++;
+    LIST_EACH (input, reader->inputs)
+        if (text_starts_with(operand, input->name) && operand[strlen(input->name)] == '=')
+            length = strlen(input->name);
     return operand[length] == '=' && !path_exists(operand) ? length : 0;
 }
 
 static bool read_named(Reader *reader, const char *operand, Column *columns)
 {
     Job *job = reader->job;
-    size_t length = name_length(operand);
-    if (length == 0)
-        return fail_usage(job->error, "%s has no name, as the other inputs do; write NAME=%s",
-                          operand, operand);
+    size_t length = name_length(reader, operand);
     Suggestion suggestion = {.word = text_slice(job->arena, operand, length)};
     for (int i = 0; i < reader->inputs->count; i++) {
         const char *name = reader->inputs->items[i].name;
@@ -174,8 +176,12 @@ static bool read_all_named(Reader *reader, const Words *operands)
     Job *job = reader->job;
     Column *columns = NEW_ARRAY(job->arena, Column, reader->inputs->count);
     LIST_EACH (operand, operands)
-        if (!read_named(reader, *operand, columns))
+        if (name_length(reader, *operand) && !read_named(reader, *operand, columns))
             return false;
+    LIST_EACH (operand, operands)
+        if (!name_length(reader, *operand))
+            return fail_usage(job->error, "%s has no name, as the other inputs do; write NAME=%s",
+                              *operand, *operand);
     for (int i = 0; i < reader->inputs->count; i++) {
         const char *name = reader->inputs->items[i].name;
         if (!columns[i].name)
@@ -289,17 +295,15 @@ static bool read_operands(Reader *reader, const Words *operands)
 {
     const Column *arrays = reader->request->arrays;
     reader->predictor.one_input = operands->count <= 1 || arrays;
-    if (reader->inputs->count == 0) /* an ONNX model need not have any */
+    if (reader->inputs->count == 0 && operands->count == 0) /* an ONNX model need not have any */
         arrays = NEW(reader->job->arena, Column);
     if (arrays)
         return run_columns(reader, reader->job->arena, arrays);
     if (reader->request->contents)
         return read_given_contents(reader, reader->request->contents);
     LIST_EACH (operand, operands)
-        if (name_length(*operand))
+        if (name_length(reader, *operand))
             return read_all_named(reader, operands);
-    if (operands->count == 0 && reader->inputs->count == 0)
-        return predict_arrays(&reader->predictor, reader->job->arena, NULL);
     if (operands->count == 0)
         return read_standard_input(reader);
     LIST_EACH (operand, operands) {

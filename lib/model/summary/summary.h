@@ -14,7 +14,7 @@ typedef struct {
 } LayerSummary;
 
 typedef struct {
-    const char *kind; /* "model", "checkpoint", "bytecode", "weights", "arrays", "image", "sound" */
+    const char *kind;     /* such as "checkpoint" or "image"; tch-inspect(1) lists them */
     NamedTensors tensors; /* a model's state_dict; only their types may be used */
 
     /* The rest is for a model. */

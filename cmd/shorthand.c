@@ -1,5 +1,5 @@
 /* Spells plain options as overrides of [data]. */
-#include "model/shorthand.h"
+#include "shorthand.h"
 
 #include "base/path.h"
 #include "data/media/text.h"
