@@ -15,5 +15,5 @@ Properties properties_of_model(Model *model);
 
 /* Gives the model its schema. `file` is for messages. */
 bool properties_read_schema(Model *model, const Properties *properties, const char *file);
-/* For bytecode, which has no config to take them from. */
+/* For bytecode and ONNX, which have no config to take them from. */
 bool properties_read_transforms(Model *model, const Bundle *bundle);

@@ -8,7 +8,7 @@
 #include "io/elements.h"
 #include "lang/interpreter.h"
 
-enum { OLDEST_OPSET = 6, NEWEST_OPSET = 26 };
+enum { ONNX_OLDEST_READ_OPSET = 6, ONNX_NEWEST_READ_OPSET = 26 };
 
 /* All their definitions, as [args]. */
 Config *onnx_operators(Arena *arena, Error *error);

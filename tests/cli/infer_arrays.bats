@@ -215,3 +215,10 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
         '"a.weight", "dtype": "float32"'
     refused 2 "only a floating-point or complex dtype" inspect wide.ini 'model.a=Linear(2, 2).to(torch.int64)'
 }
+
+@test "a bad row of a complex output is NaN too" {
+    model complex.ini 'int64[batch]' 'torch.polar(torch.ones(2), torch.zeros(2)).index_select(0, x)'
+    npy rows.npy 2 1 5
+    expect 1 infer complex.ini rows.npy -o out.npy
+    equal "$(tch calc 'y.real.isnan()' y=out.npy)" "tensor([False,  True])"
+}

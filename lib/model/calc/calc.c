@@ -1,6 +1,7 @@
 /* Traces an expression into a graph, runs it once, and puts the tensors back into its result. */
 #include "model/calc/calc.h"
 
+#include "base/path.h"
 #include "io/format.h"
 #include "io/npz.h"
 #include "lang/complex.h"
@@ -10,8 +11,6 @@
 #include "nn/sparse/sparse.h"
 
 #include <ctype.h>
-#include <string.h>
-#include <strings.h>
 
 static size_t name_length(const char *text)
 {
@@ -179,9 +178,8 @@ const char *calc_text(Job *job, const Calculation *calculation)
 
 bool calc_write(Job *job, const Calculation *calculation, const char *path)
 {
-    const char *extension = strrchr(path, '.');
-    bool is_archive = extension && strcasecmp(extension, ".npz") == 0;
-    if (!is_archive && !text_equal(path, "-") && !(extension && strcasecmp(extension, ".npy") == 0))
+    bool is_archive = path_has_extension(path, "npz");
+    if (!is_archive && !text_equal(path, "-") && !path_has_extension(path, "npy"))
         return fail_usage(job->error, "-o %s: the name must end in .npy or .npz", path);
     Outcome outcome;
     if (!calculate(job, calculation, &outcome))

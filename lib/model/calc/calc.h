@@ -16,7 +16,7 @@ typedef struct {
     LIST(NamedMatrix) matrices;
 } Calculation;
 
-/* `operand` is NAME=FILE for an .npy file, or the path of an .npz file. */
+/* `operand` is NAME=FILE for an .npy file or a sparse matrix, or the path of an .npz file. */
 bool calc_add_file(Job *job, Calculation *calculation, const char *operand);
 
 /* The result as Python would show it; or NULL. */

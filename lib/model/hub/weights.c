@@ -3,8 +3,8 @@
 
 #include "base/path.h"
 #include "io/weights.h"
+#include "model/patterns.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static const char *const weight_files[] = {"model.safetensors", "model.safetensors.index.json",
@@ -42,26 +42,6 @@ static const char *name_in_model(const Model *model, const Map *wanted, const ch
     return NULL;
 }
 
-static Words spare_patterns(const Model *model)
-{
-    Words patterns = {0};
-    const Entry *entry = section_entry(config_section(model->config, "args"), "spare_weights");
-    if (!entry)
-        return patterns;
-    Sequence items = object_as_items(model->in, interpreter_evaluate(model->in, entry), entry->key);
-    LIST_EACH (item, &items)
-        LIST_PUSH(model->job->arena, &patterns, object_as_string(model->in, *item, "a pattern"));
-    return failed(model->job->error) ? (Words){0} : patterns;
-}
-
-static bool is_spare(const Words *patterns, const char *name)
-{
-    LIST_EACH (pattern, patterns)
-        if (fnmatch(*pattern, name, 0) == 0)
-            return true;
-    return false;
-}
-
 /* A stray that cannot be spared keeps its name, for the caller to complain of. */
 static NamedTensors rename_all(const Model *model, const NamedTensors *found)
 {
@@ -71,14 +51,15 @@ static NamedTensors rename_all(const Model *model, const NamedTensors *found)
         map_put(&wanted, entry->name, entry);
     LIST_EACH (weight, found)
         map_put(&given, weight->name, weight);
-    Words patterns = spare_patterns(model);
+    Patterns spare =
+        patterns_read(model->in, arena, config_section(model->config, "args"), "spare_weights");
     NamedTensors weights = {0};
     LIST_EACH (weight, found) {
         const char *name = name_in_model(model, &wanted, weight->name);
         if (name && !map_get(&given, name))
             map_put(&given, name, weight);
         bool is_its_own = name && map_get(&given, name) == weight;
-        if (is_its_own || !is_spare(&patterns, weight->name))
+        if (is_its_own || !patterns_match(&spare, weight->name))
             LIST_PUSH(arena, &weights,
                       (NamedTensor){is_its_own ? name : weight->name, weight->tensor});
     }

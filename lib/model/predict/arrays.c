@@ -1,5 +1,5 @@
 /* Runs a model on arrays: whole, or some rows at a time. */
-#include "model/predict/predict.h"
+#include "model/predict/predictor.h"
 
 #include <inttypes.h>
 

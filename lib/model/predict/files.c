@@ -1,6 +1,6 @@
 /* Runs a model on samples that are files, such as images and sounds, which all the workers decode.
  */
-#include "model/predict/predict.h"
+#include "model/predict/predictor.h"
 
 #include "base/path.h"
 #include "base/splitmix.h"

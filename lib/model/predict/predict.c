@@ -7,6 +7,7 @@
 #include "io/format.h"
 #include "io/npz.h"
 #include "model/imported.h"
+#include "model/predict/predictor.h"
 
 #include <ctype.h>
 #include <string.h>

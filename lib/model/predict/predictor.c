@@ -1,5 +1,5 @@
 /* Runs batches of samples of any kind, and deals with those that fail. */
-#include "model/predict/predict.h"
+#include "model/predict/predictor.h"
 
 #include <inttypes.h>
 

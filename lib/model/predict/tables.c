@@ -1,5 +1,5 @@
 /* Runs a model on the rows of tables. */
-#include "model/predict/predict.h"
+#include "model/predict/predictor.h"
 
 #include "data/feed.h"
 #include "data/table/encoder.h"

@@ -1,5 +1,5 @@
 /* Cuts texts into lines, and tokenises those for a model. */
-#include "model/predict/predict.h"
+#include "model/predict/predictor.h"
 
 #include "base/encoding.h"
 #include "data/media/text.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/tokenizer.h"
-#include "model/predict/predict.h"
+#include "model/predict/predictor.h"
 
 typedef struct {
     const Framed *items; /* none is empty, or longer than the model takes */

@@ -40,7 +40,7 @@ static bool add_missing(Arrays *arrays)
     Job *job = arrays->job;
     for (int i = 0; arrays->missing && i < arrays->count; i++) {
         Pile *pile = &arrays->piles[i];
-        double value = dtype_is_float(pile->form.dtype) ? NAN : 0;
+        double value = dtype_is_inexact(pile->form.dtype) ? NAN : 0;
         Tensor row = {DTYPE_FLOAT64, pile->form.rank, {1}, .data = &value};
         for (int axis = 1; axis < row.rank; axis++)
             row.sizes[axis] = pile->form.sizes[axis];

@@ -32,7 +32,7 @@ typedef struct {
     double valid_fraction;
 } Design;
 
-static double rate(const Start *start)
+static double likeness(const Start *start)
 {
     return start->file ? 0 : folder_share(start->path, medium_named("image"));
 }
@@ -280,4 +280,4 @@ static bool write_config(const Start *start, Text *config)
     return true;
 }
 
-const Starter images_starter = {rate, write_config};
+const Starter images_starter = {likeness, write_config};

@@ -2,9 +2,7 @@
  * lines have no target. */
 #include "model/starters/text.h"
 
-#include "data/spec.h"
 #include "io/json_lines.h"
-#include "model/language.h"
 
 #include <inttypes.h>
 
@@ -36,7 +34,7 @@ static const char model[] =
     "    x = embed(input_ids).transpose(1, 2) * mask\n"
     "    head(torch.cat([(F.relu(conv(x)) * mask).amax(2) for conv in filters], 1))\n";
 
-static double rate(const Start *start)
+static double likeness(const Start *start)
 {
     return start->file && is_json_lines(start->file);
 }
@@ -100,14 +98,13 @@ static const Key *choose_text(const Start *start, const Census *census, const Ke
 }
 
 /* Opens it as training will, so that a bad line shows now. */
-static Dataset *try_dataset(Job *job, Interpreter *in, const char *call, Schema *schema)
+static const Dataset *try_dataset(const Start *start, const char *call, Schema *schema)
 {
-    const DatasetSpec *spec =
-        object_as_dataset(in, interpreter_evaluate_text(in, "DATA", call), "DATA");
+    Job *job = start->job;
     Inputs inputs = {&(Input){"input_ids", {DTYPE_INT64}}, 1};
     *schema = (Schema){.task = TASK_UNKNOWN};
     Opening opening = {job->arena, job->error, .inputs = &inputs, schema, .learns = true};
-    return spec ? spec->open(spec, &opening) : NULL;
+    return starter_open(start, call, opening);
 }
 
 static void write_training(const char *call, const char *loss, int64_t lines, Text *config)
@@ -174,13 +171,12 @@ static bool write_config(const Start *start, Text *config)
     const Key *text = choose_text(start, &census, target);
     if (failed(job->error))
         return false;
-    Interpreter *in = language_new(job, NULL, store_new(job->arena));
     const char *call = text_format(job->arena, "JSONL(%s, text=%s", start->quoted,
-                                   object_repr(in, object_string(text->name)));
+                                   starter_quote(start, text->name));
     call = text_format(job->arena, "%s%s%s", call, target ? ", target=" : "",
-                       target ? object_repr(in, object_string(target->name)) : "");
+                       target ? starter_quote(start, target->name) : "");
     Schema schema;
-    const Dataset *dataset = try_dataset(job, in, text_format(job->arena, "%s)", call), &schema);
+    const Dataset *dataset = try_dataset(start, text_format(job->arena, "%s)", call), &schema);
     if (!dataset)
         return false;
     if (dataset->count < 2)
@@ -194,4 +190,4 @@ static bool write_config(const Start *start, Text *config)
     return true;
 }
 
-const Starter json_lines_starter = {rate, write_config, .takes_hints = true};
+const Starter json_lines_starter = {likeness, write_config, .takes_hints = true};

@@ -2,7 +2,6 @@
 #include "model/starters/parts.h"
 
 #include "data/folder/folder.h"
-#include "model/language.h"
 
 /* The expression for a subfolder of `root`, or for the folder itself if `part` is NULL. */
 static const char *part_text(Arena *arena, const char *root, const char *part)
@@ -13,13 +12,9 @@ static const char *part_text(Arena *arena, const char *root, const char *part)
 static const Dataset *open_part(const Start *start, const char *class_name, const char *part,
                                 Opening opening)
 {
-    Job *job = start->job;
-    Interpreter *in = language_new(job, NULL, store_new(job->arena));
-    const char *call =
-        text_format(job->arena, "%s(%s)", class_name, part_text(job->arena, start->quoted, part));
-    const DatasetSpec *spec =
-        object_as_dataset(in, interpreter_evaluate_text(in, "init", call), "train");
-    return spec ? spec->open(spec, &opening) : NULL;
+    Arena *arena = start->job->arena;
+    const char *folder = part_text(arena, start->quoted, part);
+    return starter_open(start, text_format(arena, "%s(%s)", class_name, folder), opening);
 }
 
 bool parts_open(const Start *start, const char *class_name, const Medium *medium, Parts *parts)

@@ -2,7 +2,6 @@
  */
 #include "data/folder/folder.h"
 #include "data/media/audio.h"
-#include "model/language.h"
 #include "model/starters/parts.h"
 
 #include <inttypes.h>
@@ -33,7 +32,7 @@ typedef struct {
     int batch_size, epochs;
 } Plan;
 
-static double rate(const Start *start)
+static double likeness(const Start *start)
 {
     return start->file ? 0 : folder_share(start->path, &audio_medium);
 }
@@ -86,8 +85,9 @@ static void measure(const Dataset *dataset, const Transforms *features, Plan *pl
     plan->deviation = sqrt(fmax(squares / fmax(total, 1) - plan->mean * plan->mean, 1));
 }
 
-static bool study(Job *job, Plan *plan)
+static bool study(const Start *start, Plan *plan)
 {
+    Job *job = start->job;
     Arena *arena = job->arena;
     const Dataset *dataset = plan->parts.dataset;
     Schema *schema = &plan->parts.schema;
@@ -103,7 +103,7 @@ static bool study(Job *job, Plan *plan)
     const char *call =
         features_text(arena, plan, text_format(arena, "%d", plan->rate),
                       text_format(arena, "%d", plan->hop), text_format(arena, "%d", MELS));
-    Interpreter *in = language_new(job, NULL, store_new(arena));
+    Interpreter *in = start->in;
     Transforms features =
         object_as_transforms(in, arena, interpreter_evaluate_text(in, "init", call), "transform");
     if (!failed(job->error))
@@ -185,7 +185,7 @@ static void write_model(const Plan *plan, Text *config)
 static bool write_config(const Start *start, Text *config)
 {
     Plan plan = {0};
-    if (!parts_open(start, "AudioFolder", &audio_medium, &plan.parts) || !study(start->job, &plan))
+    if (!parts_open(start, "AudioFolder", &audio_medium, &plan.parts) || !study(start, &plan))
         return false;
     write_args(start, &plan, config);
     write_data(&plan, config);
@@ -193,4 +193,4 @@ static bool write_config(const Start *start, Text *config)
     return true;
 }
 
-const Starter sound_starter = {rate, write_config};
+const Starter sound_starter = {likeness, write_config};

@@ -3,7 +3,6 @@
 
 #include "base/path.h"
 #include "io/format.h"
-#include "model/language.h"
 #include "starter_list.h"
 
 #define X(name) extern const Starter name##_starter;
@@ -11,6 +10,18 @@ STARTERS(X)
 #undef X
 
 enum { UNBALANCED = 4 };
+
+const char *starter_quote(const Start *start, const char *text)
+{
+    return object_repr(start->in, object_string(text));
+}
+
+const Dataset *starter_open(const Start *start, const char *call, Opening opening)
+{
+    const DatasetSpec *spec =
+        object_as_dataset(start->in, interpreter_evaluate_text(start->in, "DATA", call), "DATA");
+    return spec ? spec->open(spec, &opening) : NULL;
+}
 
 ClassSizes starter_class_sizes(Arena *arena, const Dataset *dataset, int classes)
 {
@@ -39,9 +50,10 @@ static const Starter *choose(const Start *start)
     const Starter *best = NULL;
     double highest = 0;
     for (const Starter *const *starter = starters; *starter; starter++) {
-        double rating = start->hints && !(*starter)->takes_hints ? 0 : (*starter)->rate(start);
-        if (rating > highest) {
-            highest = rating;
+        double likeness =
+            start->hints && !(*starter)->takes_hints ? 0 : (*starter)->likeness(start);
+        if (likeness > highest) {
+            highest = likeness;
             best = *starter;
         }
     }
@@ -59,10 +71,10 @@ const char *starter_config(Job *job, const char *path, const TableHints *hints)
                    file.name);
         return NULL;
     }
+    Start start = {job, language_new(job, NULL, store_new(job->arena)), path,
+                   .file = is_folder ? NULL : &file, hints};
     /* Absolute, since nothing says where the config will be saved. */
-    Interpreter *in = language_new(job, NULL, store_new(job->arena));
-    const char *quoted = object_repr(in, object_string(path_absolute(job->arena, path)));
-    Start start = {job, path, quoted, is_folder ? NULL : &file, hints};
+    start.quoted = starter_quote(&start, path_absolute(job->arena, path));
     const Starter *starter = choose(&start);
     Text config = {.arena = job->arena};
     if (starter)

@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "data/dataset.h"
-#include "model/job.h"
+#include "data/spec.h"
+#include "model/language.h"
 
 /* What the command line says of a table. */
 typedef struct {
@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     Job *job;
+    Interpreter *in;         /* to try out and to spell what the config will say */
     const char *path;        /* of the data */
     const char *quoted;      /* the same, as a string for the config */
     const File *file;        /* its contents; NULL for a folder */
@@ -24,11 +25,16 @@ typedef struct {
 typedef struct {
     /* How much of the data looks like its kind, from 0 to 1. The highest wins. It reports nothing.
      */
-    double (*rate)(const Start *start);
+    double (*likeness)(const Start *start);
     /* A commented config that trains well as it stands. */
     bool (*write)(const Start *start, Text *config);
     bool takes_hints;
 } Starter;
+
+/* A string, as the config will have it. */
+const char *starter_quote(const Start *start, const char *text);
+/* Opens the dataset that the expression `call` gives, as training will. NULL on error. */
+const Dataset *starter_open(const Start *start, const char *call, Opening opening);
 
 /* The samples in the smallest and the largest class of a dataset that has one label each. */
 typedef struct {

@@ -3,7 +3,6 @@
 #include "data/table/table_set.h"
 #include "io/format.h"
 #include "io/json_lines.h"
-#include "model/language.h"
 #include "model/starters/starter.h"
 
 #include <inttypes.h>
@@ -34,7 +33,6 @@ static const Scale scales[] = {
 };
 
 typedef struct {
-    Interpreter *in;
     Schema schema;
     const Table *table;
     int64_t rows;
@@ -45,7 +43,7 @@ typedef struct {
 
 /* Prose has commas too, but not the same number in every line. A table that lacks only its header
  * is claimed too, so that it gets the right message. */
-static double rate(const Start *start)
+static double likeness(const Start *start)
 {
     if (!start->file || is_json_lines(start->file))
         return 0;
@@ -114,23 +112,20 @@ static bool study(const Start *start, Plan *plan)
     return true;
 }
 
-static const char *quote(const Plan *plan, const char *name)
+static const char *quote_targets(const Start *start, const Plan *plan)
 {
-    return object_repr(plan->in, object_string(name));
-}
-
-static const char *quote_targets(const Plan *plan, Arena *arena)
-{
+    Arena *arena = start->job->arena;
     const Codings *targets = &plan->table->targets;
     Text list = {.arena = arena};
     LIST_EACH (target, targets)
-        text_append(&list, "%s%s", target == targets->items ? "" : ", ", quote(plan, target->name));
+        text_append(&list, "%s%s", target == targets->items ? "" : ", ",
+                    starter_quote(start, target->name));
     return text_format(arena, targets->count > 1 ? "[%s]" : "%s", text_string(&list));
 }
 
 static void write_data(Text *config, const Start *start, const Plan *plan)
 {
-    const char *target = quote_targets(plan, start->job->arena);
+    const char *target = quote_targets(start, plan);
     bool classifies = plan->schema.task == TASK_CLASSIFY;
     int columns = plan->table->features.count;
     text_append(config, "# Predicts %s, ", target);
@@ -150,7 +145,7 @@ static void write_data(Text *config, const Start *start, const Plan *plan)
         text_append(config, ", decimal='%c'", plan->table->decimal);
     for (int i = 0; i < plan->embedded.count; i++)
         text_append(config, "%s%s%s", i ? ", " : ", inputs={'words': [",
-                    quote(plan, plan->embedded.items[i]),
+                    starter_quote(start, plan->embedded.items[i]),
                     i == plan->embedded.count - 1 ? "]}" : "");
     text_append(config,
                 ")\nvalid      = %.2g # of the rows, kept from training to judge it by\n"
@@ -225,10 +220,9 @@ static void write_training(Text *config, const Plan *plan)
         ceil_div(epochs * steps, VALIDATIONS));
 }
 
-static bool write(const Start *start, Text *config)
+static bool write_config(const Start *start, Text *config)
 {
-    Job *job = start->job;
-    Plan plan = {language_new(job, NULL, store_new(job->arena)), {.task = TASK_UNKNOWN}};
+    Plan plan = {{.task = TASK_UNKNOWN}};
     if (!study(start, &plan))
         return false;
     write_data(config, start, &plan);
@@ -237,4 +231,4 @@ static bool write(const Start *start, Text *config)
     return true;
 }
 
-const Starter table_starter = {rate, write, .takes_hints = true};
+const Starter table_starter = {likeness, write_config, .takes_hints = true};

@@ -55,7 +55,7 @@ static const char model[] =
     "forward(tokens) = head(norm(blocks(embed(tokens) + position[:tokens.shape[1]])))\n";
 
 /* Low, since a table is a text too. */
-static double rate(const Start *start)
+static double likeness(const Start *start)
 {
     return start->file && start->file->size && format_of(start->file) == FORMAT_TEXT ? 0.01 : 0;
 }
@@ -128,4 +128,4 @@ static bool write_config(const Start *start, Text *config)
     return starter_write_gpt(start, dataset, characters, config);
 }
 
-const Starter text_starter = {rate, write_config};
+const Starter text_starter = {likeness, write_config};

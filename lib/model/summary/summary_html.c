@@ -11,14 +11,12 @@ enum { MOST_CLASSES_NAMED = 6, LONGEST_CELL = 80 };
 static void show_totals(Text *page, const Summary *summary)
 {
     Arena *arena = page->arena;
-    double bytes = 0;
+    size_t bytes = 0;
     LIST_EACH (named, &summary->tensors)
-        bytes += (double)tensor_bytes(&named->tensor);
-    bool is_small = bytes < 1e6;
+        bytes += tensor_bytes(&named->tensor);
     text_append(page, "<dl class=\"facts\">\n");
     html_fact(page, "parameters", numeral_grouped(arena, (double)summary->parameters),
-              text_format(arena, "%.1f %s in the state_dict", bytes / (is_small ? 1e3 : 1e6),
-                          is_small ? "kB" : "MB"));
+              text_format(arena, "%s in the state_dict", numeral_bytes(arena, bytes)));
     html_fact(page, "FLOPs", numeral_grouped(arena, summary->flops), summary_sizes(arena, summary));
     int classes = summary->model->data.schema.classes.count;
     if (classes) {

@@ -170,11 +170,11 @@ bool operators_check(const OnnxReader *reader, const Onnx__GraphProto *graph, Er
     const Onnx__ModelProto *model = reader->message;
     Opsets opsets = {model->n_opset_import, model->opset_import};
     int64_t opset = opsets_version(opsets, "");
-    if (opset && (opset < OLDEST_OPSET || opset > NEWEST_OPSET))
+    if (opset && (opset < ONNX_OLDEST_READ_OPSET || opset > ONNX_NEWEST_READ_OPSET))
         return fail(error,
                     "it is of opset %" PRId64 ", and tch reads %d to %d; export it with one of "
                     "those, or use onnx.version_converter",
-                    opset, OLDEST_OPSET, NEWEST_OPSET);
+                    opset, ONNX_OLDEST_READ_OPSET, ONNX_NEWEST_READ_OPSET);
     Census census = {reader, {.arena = reader->arena}, {.arena = reader->arena}};
     survey(&census, graph->n_node, graph->node, opsets);
     for (int i = 0; i < census.called.count; i++) {
