@@ -66,6 +66,30 @@ int64_t column_integer(const Column *column, int64_t index)
     return value;
 }
 
+/* Where the samples are files, only their decoder knows which one a row is. */
+static const char *place_of_label(Arena *arena, const Dataset *dataset, const Column *labels,
+                                  int64_t row)
+{
+    Sample sample = {arena, &(Error){0}, .input = dataset->input};
+    if (dataset->input && text_equal(labels->file, dataset->name))
+        dataset->decoder->read(dataset->decoder, row, &sample);
+    return sample.name ? sample.name
+                       : text_format(arena, "%s: row %" PRId64, labels->file, row + 1);
+}
+
+static bool fail_label(const Dataset *dataset, int64_t row, int64_t label, int64_t classes,
+                       Error *error)
+{
+    Arena *arena = arena_new();
+    fail(error,
+         "%s has the label %" PRId64 ", but the model has %" PRId64 " outputs, so labels must run "
+         "from 0 to %" PRId64,
+         place_of_label(arena, dataset, dataset_column(dataset, TARGET), row), label, classes,
+         classes - 1);
+    arena_free(arena);
+    return false;
+}
+
 bool dataset_check_labels(const Dataset *dataset, int64_t classes, int64_t ignored, Error *error)
 {
     const Column *labels = dataset_column(dataset, TARGET);
@@ -75,10 +99,7 @@ bool dataset_check_labels(const Dataset *dataset, int64_t classes, int64_t ignor
         for (int64_t i = 0; i < width; i++) {
             int64_t label = column_integer(labels, row * width + i);
             if (label != ignored && (label < 0 || label >= classes))
-                return fail(error,
-                            "%s: row %" PRId64 " has the label %" PRId64 ", but the model has "
-                            "%" PRId64 " outputs, so labels must run from 0 to %" PRId64,
-                            labels->file, row + 1, label, classes, classes - 1);
+                return fail_label(dataset, row, label, classes, error);
         }
     }
     return true;

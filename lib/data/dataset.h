@@ -85,5 +85,5 @@ int64_t column_start(const Column *column, int64_t row);
 int64_t column_integer(const Column *column, int64_t index);
 
 /* Looks for a label that is neither one of `classes` classes nor `ignored`. The message names its
- * row, its value and the valid range. Masks are checked only as they are decoded. */
+ * row or file, its value and the valid range. Masks are checked only as they are decoded. */
 bool dataset_check_labels(const Dataset *dataset, int64_t classes, int64_t ignored, Error *error);

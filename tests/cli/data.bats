@@ -42,6 +42,19 @@ setup_file() {
     holds "$stderr" "spellings such as 'house' and 'HOUSE' are taken for one word"
 }
 
+@test "a class that looks like a slip of typing gets a notice" {
+    { echo a,b && seq -f %g,house 10 && printf '%s\n' 11,house. 12,villa; } >t.csv
+    tch init t.csv >t.ini
+    expect 0 check t.ini
+    holds "$stderr" "the column 'b' has 'house.' in one row, as a class of its own; did you mean 'house'?"
+    lacks "$stderr" villa
+}
+
+@test "a label that the model has no output for is named by its file" {
+    refused 1 "photos/upper/1.png has the label 2, but the model has 2 outputs" check stripes.ini \
+        'data.train=ImageFolder("photos")' data.valid=None data.classes=None 'model.head=Linear(8, 2)'
+}
+
 @test "arrays, tables and lines of JSON may come through a pipe" {
     printf '%s\n' a,b 1,2 2,4 3,5 4,9 >t.csv
     printf '{"text": "%s", "label": "%s"}\n' a x b y >t.jsonl

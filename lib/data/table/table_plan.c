@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { FEW_CLASSES = 20 };
+enum { FEW_CLASSES = 20, COMMON_ROWS = 10, SHORTEST_SLIP = 4 };
 
 typedef struct {
     const TableRequest *request;
@@ -106,6 +106,26 @@ static TaskKind infer_task(const Planner *planner, const int *columns, int count
     return TASK_MULTILABEL;
 }
 
+/* A slip of typing would otherwise become a class unnoticed. */
+static void tell_of_slips(const Planner *planner, int column)
+{
+    const Tallies *values = &planner->survey->profiles[column].values;
+    for (int i = 0; values->list.count <= FEW_CLASSES && i < values->list.count; i++) {
+        const Tally *rare = values->list.items[i];
+        Suggestion nearest = {.word = rare->word};
+        if (rare->count > 1 || strlen(rare->word) < SHORTEST_SLIP)
+            continue;
+        LIST_EACH (other, &values->list)
+            if ((*other)->count >= COMMON_ROWS)
+                suggestion_offer(&nearest, (*other)->word);
+        if (nearest.best)
+            tell(planner, column,
+                 text_format(planner->opening->arena,
+                             "has '%s' in one row, as a class of its own%s", rare->word,
+                             suggestion_hint(&nearest)));
+    }
+}
+
 static void find_classes(const Planner *planner, int column, Words *classes)
 {
     Arena *arena = planner->opening->arena;
@@ -117,6 +137,8 @@ static void find_classes(const Planner *planner, int column, Words *classes)
             LIST_PUSH(arena, classes, text_copy(arena, (*tally)->word));
     table_sort_words(classes);
     tallies_report(&profile->values, file, name, planner->opening->listener);
+    if (is_words)
+        tell_of_slips(planner, column);
     if (profile->overflowed || (is_words && column_identifies(profile, name)))
         fail(planner->error,
              "%s: the values of '%s' seldom repeat, so they are no classes to predict; name "
