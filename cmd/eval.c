@@ -2,7 +2,7 @@
 #include "command.h"
 
 #include "table.h"
-#include "train/evaluate.h"
+#include "train/evaluator/evaluation.h"
 
 #include <inttypes.h>
 #include <string.h>

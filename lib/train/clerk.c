@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "model/runs.h"
+#include "train/journal/journal.h"
 
 enum { SECONDS_BETWEEN_CHECKPOINTS = 600 };
 

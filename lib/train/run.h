@@ -1,12 +1,12 @@
 /* A run: all that prepare.c puts together, start.c sets in its folder, step.c and loop.c move on,
- * and train.c sees through. */
+ * clerk.c records and train.c sees through. */
 #pragma once
 
 #include "train/checkpoint/resume.h"
 #include "train/checkpoint/saver.h"
 #include "train/evaluator/evaluator.h"
-#include "train/journal/journal.h"
 #include "train/monitor.h"
+#include "train/page/page.h"
 #include "train/stepper/average.h"
 #include "train/stepper/stepper.h"
 #include "train/train.h"

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "model/runs.h"
 #include "train/checkpoint/changes.h"
+#include "train/journal/journal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Finds the data and the loss that a model is to be measured with. */
-#include "train/evaluate.h"
+#include "train/evaluator/evaluation.h"
 
 #include "data/table/encoder.h"
 #include "model/imported.h"

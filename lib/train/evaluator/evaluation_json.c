@@ -1,5 +1,5 @@
 /* Spells an evaluation in JSON. */
-#include "train/evaluate.h"
+#include "train/evaluator/evaluation.h"
 
 #include "model/report.h"
 
