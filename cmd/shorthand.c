@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "data/media/text.h"
 #include "io/format.h"
-#include "lang/config_edit.h"
+#include "lang/config/edit.h"
 
 #include <string.h>
 

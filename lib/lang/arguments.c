@@ -155,6 +155,13 @@ Value **arg_tensors(Arguments *a, const char *name, int *count)
     return values;
 }
 
+Arguments call_copy(const Arguments *a)
+{
+    Arguments copy = *a;
+    copy.values = arena_copy(a->arena, a->values, sizeof(Object) * (size_t)a->count);
+    return copy;
+}
+
 Object give(Arguments *a, Value *value)
 {
     return object_tensor(a->in, value);

@@ -1,5 +1,5 @@
 /* Reads objects as C values, and refuses those of the wrong kind. */
-#include "lang/box.h"
+#include "lang/tensors/box.h"
 
 #include "base/path.h"
 #include "graph/complex.h"

@@ -1,6 +1,6 @@
 /* Shows objects as text. */
-#include "lang/box.h"
 #include "lang/complex.h"
+#include "lang/tensors/box.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -102,6 +102,9 @@ typedef enum { MODE_EVALUATION, MODE_TRAINING } Mode;
 void interpreter_begin_trace(Interpreter *in, Graph *g, Mode mode);
 /* Whether the trace went without error. */
 bool interpreter_end_trace(Interpreter *in);
+/* Sets again the tensors that the last trace left in new attributes, such as a forward's `self.kl`.
+ * The current trace must continue that one's graph. */
+void interpreter_restore_remains(Interpreter *in);
 
 typedef LIST(NamedValue) NamedValues;
 

@@ -1,4 +1,4 @@
-/* The inside of the interpreter, shared by the files of this folder alone. */
+/* The inside of the interpreter, shared by the files under this folder alone. */
 #pragma once
 
 #include "lang/interpreter.h"
@@ -172,7 +172,7 @@ bool is_class(Object object);
 /* Python's str. */
 Object string_of(Interpreter *in, Object object);
 
-/* ---- scope.c ---- */
+/* ---- evaluation/scope.c ---- */
 
 void globals_declare(Interpreter *in);
 void globals_evaluate(Interpreter *in);
@@ -212,7 +212,7 @@ bool instance_is_a(Interpreter *in, Object object, const Function *class);
 /* A field, a property's value or a method; or for `_name`, the name of the class. */
 bool instance_find(Interpreter *in, Object object, const char *name, Object *found);
 
-/* ---- expression.c, statement.c ---- */
+/* ---- evaluation/expression.c, statement.c ---- */
 
 /* NULL, which is what a failed parse gives, evaluates to None. */
 Object evaluate_syntax(Interpreter *in, Scope *scope, const Syntax *syntax);
@@ -220,7 +220,7 @@ void assign(Interpreter *in, Scope *scope, const Syntax *target, Object value);
 /* Gives what the statement returns. */
 Object run_body(Interpreter *in, Scope *scope, const Syntax *body);
 
-/* ---- signature.c, call.c ---- */
+/* ---- evaluation/signature.c, call.c ---- */
 
 /* Evaluates the defaults. NULL stands for no parameters. */
 Signature *signature_new(Interpreter *in, Scope *scope, const Syntax *parameters);
@@ -240,7 +240,7 @@ Object call_again(Interpreter *in, Arguments *a);
 Object call_row(Interpreter *in, const char *space, const char *name, int count,
                 const Object *arguments);
 
-/* ---- operator.c, compare.c ---- */
+/* ---- evaluation/operator.c, compare.c ---- */
 
 /* These two refuse what is too large. */
 Object checked_int(Interpreter *in, Dim dim);
@@ -259,7 +259,7 @@ bool objects_equal(Interpreter *in, Object a, Object b);
 /* Python's truth, as a condition needs it. */
 bool is_true(Interpreter *in, Object object);
 
-/* ---- attribute.c, item.c ---- */
+/* ---- evaluation/attribute.c, item.c ---- */
 
 /* Gives false, and no error, when there is no such attribute. */
 bool attribute_find(Interpreter *in, Object owner, const char *name, Object *found);
@@ -276,7 +276,7 @@ void item_update_masked(Interpreter *in, Object tensor, Object index, Operator o
 const Sequence *items_of(Interpreter *in, Object iterable);
 Object length_of(Interpreter *in, Object object);
 
-/* ---- module.c, module_tree.c, module_class.c, module_lazy.c ---- */
+/* ---- modules/ ---- */
 
 Module *module_blank(Interpreter *in, const char *class_name);
 /* An attribute or a native constructor's argument; NULL when there is none. */

@@ -104,6 +104,9 @@ Value *arg_operand(Arguments *a, const char *name);
 /* A sequence of at least one tensor. */
 Value **arg_tensors(Arguments *a, const char *name, int *count);
 
+/* The same call with a copy of its arguments, which may be replaced. */
+Arguments call_copy(const Arguments *a);
+
 /* ---- Results ---- */
 
 /* object_tensor, for short. */

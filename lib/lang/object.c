@@ -99,6 +99,14 @@ Object object_list(Interpreter *in, int count, const Object *items)
     return object_sequence(in, OBJECT_LIST, count, items);
 }
 
+Object object_named_tuple(Interpreter *in, const char *const *fields, int count,
+                          const Object *items)
+{
+    Object tuple = object_tuple(in, count, items);
+    tuple.sequence->fields = fields;
+    return tuple;
+}
+
 Object object_shape(Interpreter *in, const Shape *shape)
 {
     Object tuple = object_tuple(in, shape->rank, NULL);

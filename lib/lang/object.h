@@ -93,6 +93,9 @@ Object object_opaque(const OpaqueClass *opaque_class, void *opaque);
 /* These copy the items; NULL stands for that many Nones, to be filled in. */
 Object object_tuple(Interpreter *in, int count, const Object *items);
 Object object_list(Interpreter *in, int count, const Object *items);
+/* It has an item for each of the fields, which are ended by NULL and must outlive it. */
+Object object_named_tuple(Interpreter *in, const char *const *fields, int count,
+                          const Object *items);
 /* A tuple of its dimensions. */
 Object object_shape(Interpreter *in, const Shape *shape);
 Object object_dict(Interpreter *in);

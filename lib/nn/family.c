@@ -77,6 +77,14 @@ double arg_real_in(Arguments *a, const char *name, double least, double most)
     return least;
 }
 
+double arg_positive(Arguments *a, const char *name)
+{
+    double number = arg_real(a, name);
+    if (!(number > 0))
+        refuse(a, "%s of %s must be greater than 0, not %g", name, a->name, number);
+    return number;
+}
+
 int arg_axis(Arguments *a, const char *name, const Value *x)
 {
     return graph_axis(a->g, arg_int(a, name), value_rank(x));
@@ -92,6 +100,12 @@ Value *arg_floats(Arguments *a, const char *name)
     return x;
 }
 
+Value *arg_inexact(Arguments *a, const char *name)
+{
+    Value *x = arg_tensor(a, name);
+    return value_is_complex(x) ? x : arg_floats(a, name);
+}
+
 Value *arg_indices(Arguments *a, const char *name)
 {
     Value *x = arg_tensor(a, name);
@@ -99,6 +113,23 @@ Value *arg_indices(Arguments *a, const char *name)
         refuse(a, "%s expects integers for its %s but gets %s; convert it with .long()", a->name,
                name, type_text(a->arena, &x->type));
     return graph_cast(a->g, x, DTYPE_INT64);
+}
+
+Value *arg_mask(Arguments *a, const char *name)
+{
+    Value *mask = arg_tensor(a, name);
+    if (mask->type.dtype != DTYPE_BOOL)
+        refuse(a, "%s expects bools for its %s but gets %s; compare it with 0", a->name, name,
+               type_text(a->arena, &mask->type));
+    return mask;
+}
+
+Value *arg_one_number(Arguments *a, const char *name)
+{
+    Value *number = arg_operand(a, name);
+    if (value_rank(number))
+        object_refuse(a->in, arg(a, name), name, "a number");
+    return number;
 }
 
 Value *arg_input_as_dtype(Arguments *a)

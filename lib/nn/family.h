@@ -57,11 +57,18 @@ Dim arg_size(Arguments *a, const char *name);
 Ints arg_extents(Arguments *a, const char *name, int rank, int64_t least);
 /* A finite number in the closed range. */
 double arg_real_in(Arguments *a, const char *name, double least, double most);
+double arg_positive(Arguments *a, const char *name);
 /* An axis of `x`, counted from 0. */
 int arg_axis(Arguments *a, const char *name, const Value *x);
 /* A tensor that must hold floats, or integers. */
 Value *arg_floats(Arguments *a, const char *name);
 Value *arg_indices(Arguments *a, const char *name);
+/* A tensor of floats or of complex numbers. */
+Value *arg_inexact(Arguments *a, const char *name);
+/* A tensor that must hold bools. */
+Value *arg_mask(Arguments *a, const char *name);
+/* A number, or a tensor of no dimensions. */
+Value *arg_one_number(Arguments *a, const char *name);
 /* The "input", converted if the call has a "dtype". */
 Value *arg_input_as_dtype(Arguments *a);
 /* The "input" of a layer over `spatial_rank` dimensions, with a batch axis added if it has none.

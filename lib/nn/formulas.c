@@ -197,3 +197,13 @@ Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times)
 {
     return repeat_along(g, x, axis, axis + 1, times);
 }
+
+/* ---- Scans ---- */
+
+Values value_list(Graph *g, int count, Value *const *items)
+{
+    Values list = {0};
+    for (int i = 0; i < count; i++)
+        LIST_PUSH(g->arena, &list, items[i]);
+    return list;
+}

@@ -50,3 +50,6 @@ Value *tally(Graph *g, Value *indices, Value *weights, Dim bins);
 Value *repeat_axis(Graph *g, Value *x, int axis, Dim times);
 /* Each position along the axis, `times` times in a row. */
 Value *repeat_interleave(Graph *g, Value *x, int axis, Dim times);
+
+/* A list for graph_scan: value_list(g, VALUES(a, b)) */
+Values value_list(Graph *g, int count, Value *const *items);

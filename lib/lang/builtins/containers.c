@@ -1,5 +1,5 @@
 /* Sequential and the lists and dicts of modules or parameters, whose attributes are their items. */
-#include "lang/box.h"
+#include "lang/tensors/box.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The methods that every module has. */
-#include "lang/box.h"
+#include "lang/tensors/box.h"
 
 /* Reached as nn.Module.parameters, a method has no module. */
 static bool has_self(Arguments *a)

@@ -1,6 +1,6 @@
 /* Python's built-in functions. Those that give iterators there give lists here. */
-#include "lang/box.h"
 #include "lang/complex.h"
+#include "lang/tensors/box.h"
 
 #include <math.h>
 #include <stdlib.h>

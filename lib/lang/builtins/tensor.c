@@ -1,5 +1,5 @@
 /* The part of torch that is about boxes rather than arithmetic: dtypes, Parameter and Buffer. */
-#include "lang/box.h"
+#include "lang/tensors/box.h"
 
 #include "graph/ops.h"
 #include "lang/complex.h"

@@ -2,7 +2,7 @@
 #include "model/hub/folder.h"
 
 #include "base/path.h"
-#include "lang/config_edit.h"
+#include "lang/config/edit.h"
 #include "model/digits.h"
 
 #include <string.h>

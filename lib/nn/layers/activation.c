@@ -1,7 +1,7 @@
 /* Activations, and softmax. At a kink each takes the gradient that PyTorch takes. */
+#include "graph/complex.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
-#include "nn/tensor/complex.h"
 
 #include <float.h>
 #include <math.h>

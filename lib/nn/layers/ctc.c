@@ -60,9 +60,7 @@ static Values advance(Graph *g, Value *const *arguments, void *context)
     Value *skipped = fill_unless(g, earlier(g, alpha, 2, impossible), context, impossible);
     Value *ways = graph_stack(g, 0, VALUES(alpha, earlier(g, alpha, 1, impossible), skipped));
     Value *next = graph_add(g, graph_log_sum_exp(g, ways, INTS(0), DROP_DIMS), arguments[1]);
-    Values results = {0};
-    LIST_PUSH(g->arena, &results, graph_where(g, arguments[2], next, alpha));
-    return results;
+    return value_list(g, VALUES(graph_where(g, arguments[2], next, alpha)));
 }
 
 /* Each sample's log likelihood, [batch, 1]. */

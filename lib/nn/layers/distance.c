@@ -53,9 +53,7 @@ static Values distances_from_row(Graph *g, Value *const *row, void *context)
     Value *difference = graph_sub(g, points->rows, row[0]);
     /* This keeps out the infinite gradient that a power below 1 has at 0. */
     difference = fill_where(g, difference, compare(g, difference, SCALAR_EQUAL, 0), 0);
-    Values results = {0};
-    LIST_PUSH(g->arena, &results, vector_norm(g, difference, points->p, INTS(1), DROP_DIMS));
-    return results;
+    return value_list(g, VALUES(vector_norm(g, difference, points->p, INTS(1), DROP_DIMS)));
 }
 
 /* A row at a time, so that the differences of all pairs are never held at once. */

@@ -1,6 +1,6 @@
 /* Losses between values, between distributions, and over classes. */
 #include "nn/layers/loss.h"
-#include "nn/tensor/complex.h"
+#include "graph/complex.h"
 
 #include <math.h>
 

@@ -148,9 +148,7 @@ static Values add_label(Graph *g, Value *const *arguments, void *context)
 {
     Value *excess = graph_shift(g, graph_sub(g, context, graph_unsqueeze(g, arguments[1], 1)), 1);
     Value *losses = graph_mean(g, graph_unary(g, SCALAR_RELU, excess), INTS(1), DROP_DIMS);
-    Values results = {0};
-    LIST_PUSH(g->arena, &results, graph_add(g, arguments[0], losses));
-    return results;
+    return value_list(g, VALUES(graph_add(g, arguments[0], losses)));
 }
 
 /* A sample's labels end at its first -1. They are taken one at a time, to keep memory linear; and

@@ -1,8 +1,8 @@
 /* Normalisation. */
 #include "graph/collectives.h"
+#include "graph/complex.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
-#include "nn/tensor/complex.h"
 
 #include <float.h>
 

@@ -77,10 +77,15 @@ static Object give_padded(Arguments *a, Sequence amounts, PadMode mode)
     return give(a, x);
 }
 
-static Object pad(Arguments *a)
+PadMode arg_pad_mode(Arguments *a, const char *name)
 {
     static const char *const modes[] = {"constant", "reflect", "replicate", "circular", NULL};
-    return give_padded(a, arg_items(a, "pad"), (PadMode)arg_choice(a, "mode", modes));
+    return (PadMode)arg_choice(a, name, modes);
+}
+
+static Object pad(Arguments *a)
+{
+    return give_padded(a, arg_items(a, "pad"), arg_pad_mode(a, "mode"));
 }
 
 static Object constant_pad_nd(Arguments *a)

@@ -185,8 +185,7 @@ static Values projected_step(Graph *g, Value *const *arguments, void *context)
     const Pass *pass = context;
     CellState next = take_step(g, pass, arguments[2], arguments);
     Value *hidden = graph_linear(g, next.hidden, pass->parameters[WEIGHT_HR], NULL);
-    Value *results[] = {hidden, next.cell, hidden};
-    return (Values){arena_copy(g->arena, results, sizeof results), COUNT_OF(results)};
+    return value_list(g, VALUES(hidden, next.cell, hidden));
 }
 
 /* Gives every step's output, and replaces the first states by the last. */

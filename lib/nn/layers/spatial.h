@@ -57,6 +57,8 @@ Shape with_sizes(const Value *x, int count, Shape sizes);
 /* ---- pad.c ---- */
 
 typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PadMode;
+/* By the names that F.pad has for them. */
+PadMode arg_pad_mode(Arguments *a, const char *name);
 
 /* Pads an axis from its own contents, so the mode is not PAD_CONSTANT. No amount is negative. */
 Value *pad_from_edges(Graph *g, Value *x, int axis, Dim before, Dim after, PadMode mode);

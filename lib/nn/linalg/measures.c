@@ -1,6 +1,6 @@
 /* Norms of vectors and matrices, and condition numbers. */
 #include "nn/linalg/linalg.h"
-#include "nn/tensor/along.h"
+#include "nn/reductions/along.h"
 
 #include <math.h>
 

@@ -83,14 +83,11 @@ Value *no_result(Graph *g, DType dtype)
 
 Object give_named(Arguments *a, const char *const *names, int count, Value *const *values)
 {
-    Object tuple = object_tuple(a->in, count, NULL);
-    if (tuple.kind != OBJECT_TUPLE)
-        return tuple;
     const char **fields = NEW_ARRAY(a->arena, const char *, count + 1);
-    for (int i = 0; i < count && i < tuple.sequence->count; i++) {
+    Object tuple = object_named_tuple(a->in, fields, count, NULL);
+    for (int i = 0; i < count; i++) {
         fields[i] = names[i];
         tuple.sequence->items[i] = give(a, values[i]);
     }
-    tuple.sequence->fields = fields;
     return tuple;
 }

@@ -180,8 +180,7 @@ const OptimizerSpec *optimizer_spec_with(Interpreter *in, const OptimizerSpec *s
         object_refuse(in, changes, what, "a dict of options, such as {\"lr\": 1e-3}");
         return NULL;
     }
-    Arguments a = spec->made_with;
-    a.values = arena_copy(a.arena, a.values, sizeof(Object) * (size_t)a.count);
+    Arguments a = call_copy(&spec->made_with);
     for (int i = 0; i < changes.dict->keys.count; i++)
         replace_argument(&a, object_as_string(in, changes.dict->keys.items[i], "an option's name"),
                          changes.dict->values.items[i]);

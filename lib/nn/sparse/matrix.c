@@ -114,7 +114,7 @@ static Object load_npz(Arguments *a)
     if (fence_check(fence ? *fence : NULL, path, error) &&
         file_read(a->arena, path, &file, error) && scipy_read(a->arena, &file, &stored, error))
         return from_file(a->in, a->arena, a->g, &stored);
-    error_prefix(error, "%s:%d", a->g->place.file, a->g->place.line);
+    error_place(error, a->g->place);
     return NONE;
 }
 

@@ -11,13 +11,6 @@ Object stand_in_by(Arguments *a, const StandIn *table)
     return (table->names ? table->run : a->row->run)(a);
 }
 
-Arguments call_copy(const Arguments *a)
-{
-    Arguments copy = *a;
-    copy.values = arena_copy(a->arena, a->values, sizeof(Object) * (size_t)a->count);
-    return copy;
-}
-
 Object describe_as(Arguments *a, Shape shape, DType dtype)
 {
     Arguments call = call_copy(a);

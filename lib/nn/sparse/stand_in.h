@@ -13,7 +13,5 @@ typedef struct {
 
 /* Runs the first that names the call, or else the call's own row. The table is ended by {0}. */
 Object stand_in_by(Arguments *a, const StandIn *table);
-/* The same call with a copy of its arguments, which may be replaced. */
-Arguments call_copy(const Arguments *a);
 /* Runs the row on a tensor of this shape and dtype, in place of its first argument. */
 Object describe_as(Arguments *a, Shape shape, DType dtype);

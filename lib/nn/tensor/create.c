@@ -58,14 +58,6 @@ static Object constant(Arguments *a)
     return give(a, graph_full(a->g, type.shape, type.dtype, a->row->tag));
 }
 
-static Value *arg_one_number(Arguments *a, const char *name)
-{
-    Value *number = arg_operand(a, name);
-    if (value_rank(number))
-        object_refuse(a->in, arg(a, name), name, "a number");
-    return number;
-}
-
 static Object full(Arguments *a)
 {
     Graph *g = a->g;

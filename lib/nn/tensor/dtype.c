@@ -1,5 +1,5 @@
 /* Questions about dtypes, and the constants of the torch namespace. */
-#include "nn/tensor/operands.h"
+#include "nn/elementwise/operands.h"
 
 #include <math.h>
 
@@ -43,13 +43,11 @@ static Object float_limits(Arguments *a)
         return refuse(a, "finfo describes floats, not %s; use torch.iinfo", dtype_names[dtype]);
     const FloatFormat *format = &float_formats[dtype];
     Object tiny = object_float(ldexp(1, format->least_exponent));
-    Object limits = object_tuple(
-        a->in,
+    return object_named_tuple(
+        a->in, fields,
         OBJECTS(object_int(8 * dtype_size(dtype)), object_float(-format->largest),
                 object_float(format->largest), object_float(ldexp(1, -format->fraction_bits)), tiny,
                 tiny, object_float(format->resolution), object_string(dtype_names[dtype])));
-    limits.sequence->fields = fields;
-    return limits;
 }
 
 static Object integer_limits(Arguments *a)
@@ -60,11 +58,9 @@ static Object integer_limits(Arguments *a)
         return refuse(a, "iinfo describes integers, not %s; torch.finfo is for floats",
                       dtype_names[dtype]);
     int64_t most = largest_integer(dtype), least = dtype == DTYPE_UINT8 ? 0 : -most - 1;
-    Object limits =
-        object_tuple(a->in, OBJECTS(object_int(8 * dtype_size(dtype)), object_int(least),
-                                    object_int(most), object_string(dtype_names[dtype])));
-    limits.sequence->fields = fields;
-    return limits;
+    return object_named_tuple(a->in, fields,
+                              OBJECTS(object_int(8 * dtype_size(dtype)), object_int(least),
+                                      object_int(most), object_string(dtype_names[dtype])));
 }
 
 static Object size_tuple(Arguments *a)

@@ -1,8 +1,8 @@
 /* Overwriting a tensor: torch.nn.init, and the methods that fill. */
+#include "graph/complex.h"
 #include "graph/control.h"
 #include "nn/family.h"
 #include "nn/formulas.h"
-#include "nn/tensor/complex.h"
 
 #include <math.h>
 
@@ -175,9 +175,7 @@ static Values extend_basis(Graph *g, Value *const *arguments, void *context)
     Value *basis = arguments[0], *vector = arguments[1];
     Value *rest = graph_sub(g, vector, graph_matmul(g, graph_matmul(g, basis, vector), basis));
     Value *unit = graph_div(g, rest, vector_norm(g, rest, 2, INTS(0), KEEP_DIMS));
-    Values results = {0};
-    LIST_PUSH(g->arena, &results, graph_index_put(g, basis, 0, arguments[2], unit));
-    return results;
+    return value_list(g, VALUES(graph_index_put(g, basis, 0, arguments[2], unit)));
 }
 
 /* Gram and Schmidt's method, in doubles, gives the factor Q that PyTorch takes. */

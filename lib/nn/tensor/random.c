@@ -1,7 +1,7 @@
 /* Random tensors. While modules are built they take from PyTorch's generator what PyTorch takes. */
+#include "nn/elementwise/operands.h"
 #include "nn/formulas.h"
 #include "nn/tensor/factory.h"
-#include "nn/tensor/operands.h"
 
 #include <math.h>
 
@@ -49,14 +49,6 @@ static Value *draw_exponential(Arguments *a, const Value *like)
     Value *u = draw_unit(a, like->type.shape, like->type.dtype);
     u = fill_where(g, u, compare(g, u, SCALAR_EQUAL, 0), 0x1p-24);
     return negated(g, graph_unary(g, SCALAR_LOG1P, negated(g, u)));
-}
-
-static double arg_positive(Arguments *a, const char *name)
-{
-    double number = arg_real(a, name);
-    if (!(number > 0))
-        refuse(a, "%s of %s must be greater than 0, not %g", name, a->name, number);
-    return number;
 }
 
 static Object overwrite(Arguments *a, Value *numbers)

@@ -2,7 +2,6 @@
 #include "train/objective/objective.h"
 
 #include "graph/ops.h"
-#include "lang/remains.h"
 #include "model/units.h"
 #include "passes/autocast.h"
 #include "passes/quantize.h"
@@ -49,7 +48,7 @@ static NamedValues trace_terms(const Model *model, const Loss *loss, Graph *g, c
     g->place = loss->place;
     interpreter_begin_trace(loss->in, g, aim->mode);
     if (loss->in == model->in && model->root && loss_takes(aim->loss, "output"))
-        remains_restore(loss->in);
+        interpreter_restore_remains(loss->in);
     interpreter_watch(loss->in, model->hook, model->hook_context);
     Object given = loss->is_body
                        ? call_body(model, loss, g, result, wanted)
