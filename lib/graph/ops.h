@@ -149,6 +149,9 @@ Value *graph_rms_norm(Graph *g, Value *x, int axes, Value *weight, double eps);
  */
 Value *graph_attention_scores(Graph *g, Value *q, Value *k, Value *mask,
                               AttentionAttributes attention);
+/* The softmax of those, but zeros for a query whose keys are all masked. */
+Value *graph_attention_weights(Graph *g, Value *q, Value *k, Value *mask,
+                               AttentionAttributes attention);
 /* softmax(q k^T * scale + mask) v, spelt out, with `dropout` (optional) multiplying the weights.
  * The other arguments are op_attention's, of any rank. */
 Value *graph_attention_spelt_out(Graph *g, Value *const qkv[3], Value *mask, Value *dropout,

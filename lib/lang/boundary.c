@@ -20,8 +20,8 @@ static Dim input_dimension(Interpreter *in, const Syntax *syntax)
     set_place(in, syntax->place);
     int64_t number = object_as_int(in, size, "a dimension");
     if (number < 1)
-        interpreter_fail(
-            in, "a dimension must be at least 1; give it a name, such as batch, to leave it free");
+        interpreter_fail(in, "a dimension must be at least 1");
+    offer_cure(in, "; give it a name alone, such as batch, to leave it free");
     return dim_of(number);
 }
 

@@ -3,6 +3,8 @@
 
 #include "graph/ops.h"
 
+#include <string.h>
+
 Interpreter *interpreter_new(Arena *arena, const Config *config, Store *store, Error *error)
 {
     Interpreter *in = NEW(arena, Interpreter);
@@ -36,6 +38,12 @@ Object interpreter_fail(Interpreter *in, const char *format, ...)
     fail_with(in->error, ERROR_USAGE, in->stage.g->place, format, arguments);
     va_end(arguments);
     return NONE;
+}
+
+void offer_cure(Interpreter *in, const char *cure)
+{
+    if (in->error->kind == ERROR_USAGE && !strstr(in->error->message, "; "))
+        error_append(in->error, cure);
 }
 
 /* ---- Bounds ---- */

@@ -144,6 +144,8 @@ static inline void set_place(Interpreter *in, Place place)
         in->stage.g->place = place;
 }
 
+/* Adds a cure to the error, unless it has one. */
+void offer_cure(Interpreter *in, const char *cure);
 /* These two are false once there has been an error. After a true `descend`, call `ascend`. */
 bool spend(Interpreter *in, int64_t steps);
 bool descend(Interpreter *in);

@@ -68,3 +68,44 @@ result() {
     expect 0 train "${settings[@]}" -o right train.scheduler_interval=step
     lacks "$stderr" "moves once an epoch"
 }
+
+@test "a stray comma, a plain list or a misspelt tie does not drop a line unseen" {
+    pasted 'a = Linear(2, 2),' 'b = ReLU()'
+    refused 2 "pasted.ini:4:1: 'a' is the tuple (Linear,)" infer pasted.ini pair.npy
+    holds "$stderr" "remove the comma"
+    pasted 'a = [Linear(2, 2), ReLU()]'
+    refused 2 "use Sequential(...)" infer pasted.ini pair.npy
+    pasted 'a = Linear(2, 2)' 'b = Linear(2, 2)' 'b.wieght = a.weight'
+    refused 2 "pasted.ini:6:3: the module Linear has no 'wieght'; did you mean 'weight'?" \
+        infer pasted.ini pair.npy
+    pasted 'parts = [Flatten(), ReLU()]' 'a = Sequential(*parts)' 'a.label = "new"'
+    equal "$(result)" 1
+}
+
+@test "a layer is inserted before the others" {
+    pasted 'a = Sequential(Threshold(9, 5), ReLU())' 'init() = a.insert(0, Threshold(9, 20))'
+    equal "$(result)" 20
+    pasted 'a = ModuleList([ReLU(), Tanh()])' 'init() = a.insert(1, Threshold(9, 3))' \
+        'forward(x) = a[1](x) * len(a) + a[2](x * 0)'
+    equal "$(result)" 9
+}
+
+@test "what Python or another INI file would take is refused with its cure" {
+    pasted 'forward(x) =' ' """Two' ' lines."""' ' x'
+    refused 2 "start each line of a docstring with #" infer pasted.ini pair.npy
+    pasted 'a = ReLU()' 'init() = a.__class__'
+    refused 2 "isinstance" infer pasted.ini pair.npy
+    pasted '[args]' 'root = /data/photos'
+    refused 2 "put it in quotes" infer pasted.ini pair.npy
+    pasted '[args]' 'weights = None'
+    refused 2 "put it in quotes" infer pasted.ini pair.npy args.weights=best.pt
+    refused 2 "give it a name alone" infer pasted.ini pair.npy 'inputs.x=float32[None, 2]'
+}
+
+@test "a wholly masked query has weights of zero, and no NaN in its result or gradient" {
+    pasted 'm = MultiheadAttention(2, 1)' 'forward(x) =' ' q = x.repeat(2, 1)[:2] * 1' \
+        ' y, w = m(q, q, q, attn_mask=torch.tensor([[True, True], [False, True]]))' \
+        ' slope = torch.autograd.grad(y.sum() + w.square().sum(), q)[0]' \
+        ' torch.cat([w.flatten(), y[0], slope.isnan().sum()[None]])[None]'
+    equal "$(tch infer pasted.ini pair.npy -q | cut -f2- | tr '\t' ' ')" "0 0 1 0 0 0 0"
+}

@@ -99,6 +99,10 @@ static void bad_lines_are_refused_with_their_place(void **state)
         {"[args] a = 1", "a.ini:1:1: a section starts with"},
         {"[model(n)]", "a.ini:1:8: [model] takes no parameters"},
         {"[model]\ndef forward(x):", "without def"},
+        {"import torch", "a.ini:1:1: torch, nn, F and math are always there"},
+        {"[model]\nforward(x,\n  y) = x", "a.ini:2:1: this '(' is not closed on its line"},
+        {"[Block(a,\n  b)]", "a.ini:1:1: this '(' is not closed on its line"},
+        {"[args]\nlearning-rate = 1", "a.ini:2:1: no expression could use an arg called"},
         {"[trian]\nepochs = 1", "a.ini:1:1: unknown section [trian]; did you mean 'train'?"},
         {"[Train]\nepochs = 1", "did you mean 'train'?"},
         {"[optimizer]\nlr = 1", "unknown section [optimizer]"},
@@ -181,6 +185,27 @@ static void overrides_replace_and_add_lines(void **state)
     assert_string_equal(value_of(config, "train.critic", "loss"), "[8, 9]");
     assert_string_equal(value_of(config, "data", "batch_size"), "4");
     assert_string_equal(value_of(config, "model", "fc2"), "5");
+}
+
+static void a_computed_string_is_overridden_without_quotes(void **state)
+{
+    static const char *const cases[][2] = {
+        {"/data/v", "'/data/v'"}, {"root/v", "'root/v'"},   {"7", "'7'"},
+        {"root", "'a'"},          {"root + '/w'", "'a/w'"}, {"None", "None"},
+    };
+    static const char *const olds[] = {"root + '/v'", "f'{root}/v'", "root"};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        for (int j = 0; j < COUNT_OF(olds); j++) {
+            Config *config = parse(text_format(arena, "[args]\nroot = 'a'\nv = %s", olds[j]));
+            config_override(config, text_format(arena, "args.v=%s", cases[i][0]), error);
+            assert_string_equal(value_of(config, "args", "v"), cases[i][1]);
+        }
+    }
+    Config *config = parse("[args]\nn = 1\nm = n + 1\nring = ring");
+    config_override(config, "args.m=7", error);
+    config_override(config, "args.ring=8", error);
+    assert_string_equal(value_of(config, "args", "m"), "7");
+    assert_string_equal(value_of(config, "args", "ring"), "8");
 }
 
 static void bad_overrides_are_refused(void **state)
@@ -268,6 +293,7 @@ int main(void)
         UNIT_TEST(bad_includes_are_refused),
         UNIT_TEST(overrides_are_told_from_other_operands),
         UNIT_TEST(overrides_replace_and_add_lines),
+        UNIT_TEST(a_computed_string_is_overridden_without_quotes),
         UNIT_TEST(bad_overrides_are_refused),
         UNIT_TEST(paths_are_relative_to_where_they_were_typed),
         UNIT_TEST(settings_are_typed_and_checked),

@@ -37,7 +37,7 @@ static void the_state_dict_has_pytorchs_names_and_order(void **state)
                     "heads = ModuleDict({'b': Sequential(ReLU(), Block(1))})\n"
                     "gains = ParameterList([torch.ones(1)])\n"
                     "init() =\n self.register_buffer('late', mask)\n self.seen = torch.ones(1)\n"
-                    " blocks.append(Block(1))"),
+                    " blocks.append(Block(1))\nforward(x) = x"),
         "scale seen late first.fc.weight first.fc.bias blocks.0.fc.weight blocks.1.fc.weight "
         "blocks.2.fc.weight heads.b.1.fc.weight gains.0");
 }

@@ -164,19 +164,22 @@ Value *graph_attention_scores(Graph *g, Value *q, Value *k, Value *mask,
     return graph_where(g, ahead, graph_scalar(g, -INFINITY), scores);
 }
 
+Value *graph_attention_weights(Graph *g, Value *q, Value *k, Value *mask,
+                               AttentionAttributes attention)
+{
+    Value *scores = graph_attention_scores(g, q, k, mask, attention);
+    if (!mask)
+        return graph_softmax(g, scores, -1);
+    Value *highest =
+        graph_reduce(g, SCALAR_MAXIMUM, graph_nonempty_rows(g, scores), INTS(-1), KEEP_DIMS);
+    Value *blind = graph_binary(g, SCALAR_EQUAL, highest, graph_scalar(g, -INFINITY));
+    Value *zero = graph_scalar(g, 0);
+    return graph_where(g, blind, zero, graph_softmax(g, graph_where(g, blind, zero, scores), -1));
+}
+
 Value *graph_attention_spelt_out(Graph *g, Value *const qkv[3], Value *mask, Value *dropout,
                                  AttentionAttributes attention)
 {
-    Value *scores = graph_attention_scores(g, qkv[0], qkv[1], mask, attention), *weights;
-    if (mask) {
-        Value *highest =
-            graph_reduce(g, SCALAR_MAXIMUM, graph_nonempty_rows(g, scores), INTS(-1), KEEP_DIMS);
-        Value *blind = graph_binary(g, SCALAR_EQUAL, highest, graph_scalar(g, -INFINITY));
-        Value *zero = graph_scalar(g, 0);
-        weights = graph_softmax(g, graph_where(g, blind, zero, scores), -1);
-        weights = graph_where(g, blind, zero, weights);
-    } else {
-        weights = graph_softmax(g, scores, -1);
-    }
+    Value *weights = graph_attention_weights(g, qkv[0], qkv[1], mask, attention);
     return graph_matmul(g, dropout ? graph_mul(g, weights, dropout) : weights, qkv[2]);
 }

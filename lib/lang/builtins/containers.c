@@ -91,6 +91,18 @@ static Object extend(Arguments *a)
     return object_module(a->self);
 }
 
+/* The names stay where they are, and the later items move along them. */
+static Object insert(Arguments *a)
+{
+    Object items = contents(a, DICT_VALUES), names = contents(a, DICT_KEYS);
+    sequence_push(a->in, names.sequence,
+                  object_string(text_format(a->arena, "%d", names.sequence->count)));
+    call_row(a->in, "list", "insert", OBJECTS(items, arg(a, "index"), arg(a, "module")));
+    for (int i = 0; i < items.sequence->count && !refused(a); i++)
+        put(a->in, a->self, names.sequence->items[i].string, items.sequence->items[i]);
+    return object_module(a->self);
+}
+
 /* A slice of a Sequential keeps its layers' names; the others number their items afresh. */
 static Object get_numbered(Arguments *a)
 {
@@ -149,6 +161,7 @@ static const Native sequential_methods[] = {
     {"__setitem__(index, item)", set_numbered},
     {"append(module)", append},
     {"extend(modules)", extend},
+    {"insert(index, module)", insert},
     {0},
 };
 

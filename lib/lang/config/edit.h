@@ -25,6 +25,8 @@ Entry *entry_parse(Arena *arena, Source line);
 /* ---- text.c ---- */
 
 bool is_word_character(char c);
+/* How many of those the text begins with. */
+size_t word_length(const char *text);
 /* Steps over one character, or over a whole string if one starts here. */
 const char *skip_quoted(const char *text);
 char *text_trim(Arena *arena, const char *start, const char *end);

@@ -1,25 +1,27 @@
 /* Applies the command line's `section.key=value` to a config. */
 #include "lang/config/edit.h"
 
+#include "lang/syntax.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#define WORD "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
-
 bool config_is_override(const char *word)
 {
-    size_t section = strspn(word, WORD);
+    size_t section = word_length(word);
     if (!section || isdigit((unsigned char)word[0]) || word[section] != '.')
         return false;
-    const char *key = word + section + 1, *end = key + strspn(key, WORD ".-[]");
+    const char *key = word + section + 1, *end = key;
+    while (*end && (is_word_character(*end) || strchr(".-[]", *end)))
+        end++;
     return end > key && (*end == '=' || (*end == '(' && strchr(end, '=')));
 }
 
 /* The name before the first dot; or before the second, when that names a phase. */
 static const char *section_name(const Config *config, const char *assignment)
 {
-    size_t length = strspn(assignment, WORD);
-    size_t longer = length + 1 + strspn(assignment + length + 1, WORD);
+    size_t length = word_length(assignment);
+    size_t longer = length + 1 + word_length(assignment + length + 1);
     bool is_phase = text_starts_with(assignment, "train.") && assignment[longer] == '.';
     return text_slice(config->arena, assignment, is_phase ? longer : length);
 }
@@ -74,6 +76,32 @@ static void admit_paths(const Config *config, const char *value)
     }
 }
 
+/* Whether the arg is a string, going by its first operand: `root + "/valid"` is if root is. */
+static bool is_string_arg(Arena *arena, const Section *args, const Entry *entry)
+{
+    enum { MAX_HOPS = 16 }; /* args may form a ring */
+    for (int hop = 0; hop < MAX_HOPS && entry && !entry->parameters.text; hop++) {
+        const Syntax *first = parse_value(arena, entry->value, &(Error){0});
+        while (first && first->kind == SYNTAX_BINARY)
+            first = first->items[0];
+        if (!first || first->kind != SYNTAX_NAME)
+            return first && (first->kind == SYNTAX_FORMAT || first->constant.kind == OBJECT_STRING);
+        entry = section_entry(args, first->name);
+    }
+    return false;
+}
+
+/* Whether the new value of an arg is a string as it stands. A computed string may be computed anew.
+ */
+static bool is_bare_string(Arena *arena, const Section *args, const Entry *old, const char *value)
+{
+    if (strspn(entry_text(arena, old), "\"'"))
+        return true;
+    bool is_computed =
+        strpbrk(value, "\"'") || text_equal(value, "None") || section_entry(args, value);
+    return !is_computed && is_string_arg(arena, args, old);
+}
+
 /* It begins each message about it, and a list of classes may be pages long. */
 static const char *abridge(Arena *arena, const char *assignment)
 {
@@ -101,9 +129,9 @@ bool config_override(Config *config, const char *assignment, Error *error)
 
     const char *value = entry->value.text;
     admit_paths(config, value);
-    bool was_string = old && text_equal(name, "args") && strspn(entry_text(arena, old), "\"'");
+    bool is_string = old && text_equal(name, "args") && is_bare_string(arena, declared, old, value);
     entry->value.text =
-        was_string ? text_quote(arena, text_unquote(arena, value)) : indent(arena, value);
+        is_string ? text_quote(arena, text_unquote(arena, value)) : indent(arena, value);
     Section *section = config_open_section(config, name, place, error);
     return section && config_put(config, section, entry, error);
 }

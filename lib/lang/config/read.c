@@ -12,6 +12,8 @@
 enum { MAX_CONFIG_SIZE = 4 << 20, MAX_INCLUDES = 64 };
 
 #define BLANKS " \t"
+#define IMPORT_CURE "torch, nn, F and math are always there; leave the line out"
+#define OPEN_CURE "this '(' is not closed on its line; keep the parameters on one line"
 
 typedef struct Reader {
     Config *config;
@@ -114,7 +116,9 @@ static bool read_header(Reader *reader, Source line)
         end++;
     Source parameters = {0};
     const char *close = read_parameters(arena, line, end, &parameters);
-    if (end == start || !close || *close != ']' || !strchr("#", *skip_blanks(close + 1)))
+    if (!close)
+        return fail_at(reader->error, line.place, OPEN_CURE);
+    if (end == start || *close != ']' || !strchr("#", *skip_blanks(close + 1)))
         return fail_at(reader->error, line.place,
                        "a section starts with [name] or [Name(parameters)], alone on its line");
     const char *name = text_slice(arena, start, (size_t)(end - start));
@@ -179,6 +183,8 @@ static const char *cure_for_line(const char *text)
     static const char *const cures[][2] = {
         {"def ", "write a method as `forward(x) =`, without def"},
         {"class ", "write a class as a section, [Name(parameters)]"},
+        {"import ", IMPORT_CURE},
+        {"from ", IMPORT_CURE},
         {"super(", "a section needs no super().__init__(); leave the line out"},
         {SELF "register_buffer(",
          "write `name = Buffer(...)`, or indent the call under `init() =`"},
@@ -188,7 +194,15 @@ static const char *cure_for_line(const char *text)
     for (int i = 0; i < COUNT_OF(cures); i++)
         if (text_starts_with(text, cures[i][0]))
             return cures[i][1];
+    const char *open = text + strcspn(text, "=(:#");
+    if (*open == '(' && !closing_parenthesis(open))
+        return OPEN_CURE;
     return "expected `key = value` or [section]; indent a line that continues a value";
+}
+
+static bool is_name(const char *text)
+{
+    return !text[word_length(text)] && !isdigit((unsigned char)*text);
 }
 
 static bool read_entry(Reader *reader, Source line)
@@ -208,6 +222,11 @@ static bool read_entry(Reader *reader, Source line)
                        nearest.best ? suggestion_hint(&nearest)
                                     : "; put it under one, such as [args]");
     }
+    if (text_equal(reader->section->name, "args") && !is_name(entry->key))
+        return fail_at(
+            reader->error, line.place,
+            "no expression could use an arg called '%s'; name it with letters, digits and _",
+            entry->key);
     reader->entry = entry;
     reader->value = (Text){.arena = reader->config->arena};
     reader->value_line = line.place.line;
@@ -262,9 +281,7 @@ static bool read_text(Reader *reader, const File *file)
 static void note_words(Map *words, const char *text)
 {
     while (text && *text) {
-        size_t length = 0;
-        while (is_word_character(text[length]))
-            length++;
+        size_t length = word_length(text);
         if (length)
             map_put_bytes(words, text, length, words);
         text += length ? length : 1;

@@ -9,6 +9,14 @@ bool is_word_character(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
+size_t word_length(const char *text)
+{
+    size_t length = 0;
+    while (is_word_character(text[length]))
+        length++;
+    return length;
+}
+
 const char *skip_quoted(const char *text)
 {
     if (*text != '"' && *text != '\'')

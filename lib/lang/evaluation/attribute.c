@@ -83,9 +83,10 @@ Object attribute_get(Interpreter *in, Object owner, const char *name)
         return found;
     const char *hint = owner.kind == OBJECT_NAMESPACE
                            ? absence_hint(text_format(in->arena, "%s.%s", owner.space, name))
-                           : NULL;
+                       : owner.kind == OBJECT_MODULE ? absence_hint(name)
+                                                     : NULL;
     if (hint)
-        return interpreter_fail(in, "%s has no '%s'%s", owner.space, name, hint);
+        return interpreter_fail(in, "%s has no '%s'%s", title_of(in, owner), name, hint);
     Suggestion nearest = {.word = name};
     if (owner.kind == OBJECT_MODULE)
         module_offer(in, owner.module, &nearest);

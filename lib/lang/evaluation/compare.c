@@ -11,7 +11,7 @@ static bool refuse_condition(Interpreter *in, const char *cause)
 {
     interpreter_fail(in,
                      "a condition is decided while the graph is built, so it cannot depend on %s; "
-                     "use torch.where",
+                     "use torch.where or torch.cond",
                      cause);
     return false;
 }

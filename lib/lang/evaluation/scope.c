@@ -2,6 +2,8 @@
  * what C has defined and registered. */
 #include "lang/machine.h"
 
+#include <string.h>
+
 /* A class or an arg. It is evaluated when it is first used, so their order is free. */
 typedef struct {
     const Section *section;
@@ -46,6 +48,18 @@ Object class_of_section(Interpreter *in, Scope *scope, const Section *section)
                                           .section = section});
 }
 
+/* Other INI files need no quotes around a word or a path, so they are often forgotten here. */
+static Object evaluate_arg(Interpreter *in, const Entry *entry)
+{
+    if (failed(in->error))
+        return NONE;
+    Object value = interpreter_evaluate(in, entry);
+    const char *text = failed(in->error) ? entry_text(in->arena, entry) : "";
+    if (*text && !strpbrk(text, "\"'([{ *+"))
+        offer_cure(in, "; if it is a word or a path, put it in quotes");
+    return value;
+}
+
 static Object global_value(Interpreter *in, Global *global, const char *name)
 {
     if (global->state == GLOBAL_BUSY)
@@ -53,7 +67,7 @@ static Object global_value(Interpreter *in, Global *global, const char *name)
     if (global->state == GLOBAL_WAITING) {
         Stage stage = suspend_trace(in);
         global->state = GLOBAL_BUSY;
-        global->value = global->entry ? interpreter_evaluate(in, global->entry)
+        global->value = global->entry ? evaluate_arg(in, global->entry)
                                       : class_of_section(in, NULL, global->section);
         global->state = failed(in->error) ? GLOBAL_WAITING : GLOBAL_READY;
         in->stage = stage;
@@ -138,6 +152,9 @@ const char *absence_hint(const char *name)
         {"np", "; there is no NumPy, so use torch or math"},
         {"numpy", "; use torch or math"},
         {"type", "; test a class with isinstance(object, Class)"},
+        {"__class__", "; test a class with isinstance(object, Class)"},
+        {"reset_parameters", "; a layer is initialised as it is made, and nn.init changes that"},
+        {"open", "; model files have no input, but [data] names datasets and load() a model"},
         {"super", "; a section has no base class, so leave the call out"},
         {"checkpoint", RECOMPUTE_HINT},
         {"torch.utils", RECOMPUTE_HINT},

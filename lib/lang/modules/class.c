@@ -1,6 +1,7 @@
 /* Constructs modules from their sections, and calls modules of either kind. */
 #include "lang/machine.h"
 
+#include <ctype.h>
 #include <string.h>
 
 Object module_run_in_order(Interpreter *in, const Module *module, Object input)
@@ -19,14 +20,37 @@ static Object run_layers(Arguments *a)
 /* What a section has unless it defines a forward. */
 static const Native section_methods[] = {{"forward(input)", run_layers}, {0}};
 
+/* A module may gain an attribute from outside, but a slip such as `head.wieght` would tie nothing.
+ */
+static void check_spelling(Interpreter *in, Object owner, const char *name)
+{
+    bool is_numbered = isdigit((unsigned char)name[strlen(name) - 1]);
+    if (owner.kind != OBJECT_MODULE || is_numbered || module_own(owner.module, name) ||
+        !spend(in, owner.module->attributes.count))
+        return;
+    Suggestion nearest = {.word = name};
+    LIST_EACH (attribute, &owner.module->attributes)
+        suggestion_offer(&nearest, attribute->name);
+    if (nearest.best)
+        interpreter_fail(in, "%s has no '%s'%s", object_describe(in, owner), name,
+                         suggestion_hint(&nearest));
+}
+
 /* `a.b = value` or `a[0] = value` */
 static void assign_path(Interpreter *in, Scope *scope, const Entry *entry, Object value)
 {
     const Syntax *target = parse_value(in->arena, (Source){entry->key, entry->place}, in->error);
-    if (target && (target->kind == SYNTAX_ATTRIBUTE || target->kind == SYNTAX_INDEX))
+    if (target && target->kind == SYNTAX_ATTRIBUTE) {
+        Object owner = evaluate_syntax(in, scope, target->items[0]);
+        set_place(in, target->place);
+        check_spelling(in, owner, target->name);
+        if (!failed(in->error))
+            attribute_set(in, owner, target->name, value);
+    } else if (target && target->kind == SYNTAX_INDEX) {
         assign(in, scope, target, value);
-    else
+    } else {
         fail_at(in->error, entry->place, "a key is a name, or an attribute such as head.weight");
+    }
 }
 
 static bool has_method(const Section *section, const char *name)
@@ -44,19 +68,36 @@ static int64_t text_steps(const Section *section)
     return steps;
 }
 
-/* Without a forward only modules run, so a function or a forgotten () would drop a layer unseen. */
+static bool is_sequence_of_layers(Object object)
+{
+    return object_is_sequence(object) && object.sequence->count &&
+           object.sequence->items[0].kind == OBJECT_MODULE;
+}
+
+/* Without a forward only modules run, so a function, a forgotten () or a stray comma would drop a
+ * layer unseen. */
 static void check_layer(Interpreter *in, const Section *section, const Entry *entry, Object value)
 {
-    if (value.kind != OBJECT_FUNCTION || entry->parameters.text || has_method(section, "forward"))
+    bool is_function = value.kind == OBJECT_FUNCTION;
+    if (!(is_function || is_sequence_of_layers(value)) || entry->parameters.text ||
+        has_method(section, "forward"))
         return;
     if (is_class(value))
         interpreter_fail(in, "'%s' is %s", entry->key, object_describe(in, value));
-    else if (!strpbrk(entry->key, ".[") && spend(in, text_steps(section)) &&
-             !section_uses(in->arena, section, entry->key))
+    if (strpbrk(entry->key, ".[") || !spend(in, text_steps(section)) ||
+        section_uses(in->arena, section, entry->key))
+        return;
+    if (is_function)
         interpreter_fail(in,
                          "'%s' is a function, and without a forward only modules run; use a layer "
                          "such as ReLU(), or write a forward that calls it",
                          entry->key);
+    else
+        interpreter_fail(in, "'%s' is %s, and without a forward only modules run; %s", entry->key,
+                         object_describe(in, value),
+                         value.kind == OBJECT_TUPLE && value.sequence->count == 1
+                             ? "remove the comma"
+                             : "use Sequential(...)");
 }
 
 static void run_entry(Interpreter *in, Scope *scope, const Entry *entry)

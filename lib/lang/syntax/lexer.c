@@ -160,6 +160,14 @@ static const char *read_escape(Lexer *lexer, const char *at, Text *text)
     return at + 2 + length;
 }
 
+/* Three quotes read as an empty string and the start of another. */
+static void refuse_open_string(Lexer *lexer, const char *quote)
+{
+    bool is_triple = quote - lexer->source.text >= 2 && quote[-1] == *quote && quote[-2] == *quote;
+    fail_at(lexer->error, lexer->place, "this string has no closing %c on its line%s", *quote,
+            is_triple ? "; start each line of a docstring with #" : "");
+}
+
 static void read_string(Lexer *lexer, const char *quote)
 {
     size_t prefix = (size_t)(quote - lexer->at);
@@ -168,8 +176,7 @@ static void read_string(Lexer *lexer, const char *quote)
     const char *at = quote + 1;
     while (*at != *quote) {
         if (!*at || *at == '\n') {
-            fail_at(lexer->error, lexer->place, "this string has no closing %c on its line",
-                    *quote);
+            refuse_open_string(lexer, quote);
             return;
         }
         bool is_escape = *at == '\\' && at[1] && at[1] != '\n';

@@ -176,9 +176,8 @@ static Object give_weights(Arguments *a, const Heads *heads, const Attention *at
     Graph *g = a->g;
     if (!arg_bool(a, "need_weights"))
         return NONE;
-    Value *scores = graph_attention_scores(g, attention->qkv[QUERY], attention->qkv[KEY],
-                                           attention->mask, attention->attributes);
-    Value *weights = graph_softmax(g, scores, -1);
+    Value *weights = graph_attention_weights(g, attention->qkv[QUERY], attention->qkv[KEY],
+                                             attention->mask, attention->attributes);
     if (attention->dropout)
         weights = graph_mul(g, weights, attention->dropout);
     if (arg_bool(a, "average_attn_weights"))
