@@ -110,6 +110,17 @@ $(BUILD)/generated/data_list.h: $(sort $(wildcard lib/data/*/*.c))
 	   echo '#define DATASET_TABLES(X)' $(call listed,Native,datasets); \
 	   echo '#define TRANSFORM_TABLES(X)' $(call listed,Native,transforms); } >$@
 
+$(addprefix $(BUILD)/objects/lib/graph/,catalog.o traits.o): $(BUILD)/generated/op_list.h
+$(BUILD)/generated/op_list.h: $(sort $(wildcard lib/tensor/ops/*.c lib/graph/*_ops.c lib/graph/traits/*.c))
+	@mkdir -p $(@D)
+	@{ echo '#define OPS(X)' $$(sed -n 's/^const Op op_\([a-z_0-9]*\) .*/X(\1)/p' $^); \
+	   echo '#define TRAIT_TABLES(X)' $(call listed,Traits,traits); } >$@
+
+$(BUILD)/objects/lib/autograd/rules.o: $(BUILD)/generated/rule_list.h
+$(BUILD)/generated/rule_list.h: $(sort $(wildcard lib/autograd/rules/*.c))
+	@mkdir -p $(@D)
+	@echo '#define RULE_TABLES(X)' $(call listed,Rule,rules) >$@
+
 $(BUILD)/objects/lib/model/starters/starter.o: $(BUILD)/generated/starter_list.h
 $(BUILD)/generated/starter_list.h: $(sort $(wildcard lib/model/starters/*.c))
 	@mkdir -p $(@D)
@@ -134,7 +145,7 @@ $(BUILD)/generated/library_texts.h: $(sort $(wildcard lib/nn/library/*.ini))
 
 # The modules and the program hand each other structs, so they must agree on these headers.
 $(addprefix $(BUILD)/objects/lib/tensor/,device.o team.o): $(BUILD)/generated/interface.h
-$(BUILD)/generated/interface.h: $(sort $(wildcard lib/base/*.[ch] lib/tensor/*.h))
+$(BUILD)/generated/interface.h: $(sort $(wildcard lib/base/*.[ch] lib/tensor/*.h lib/tensor/ops/*.h))
 	@mkdir -p $(@D)
 	@echo "#define INTERFACE_CHECKSUM $$(cat $^ | cksum | cut -d' ' -f1)u" >$@
 

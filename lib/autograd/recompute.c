@@ -7,7 +7,9 @@
 
 /* (x) -> x. It costs nothing, but no pass sees through it, so what is computed from it is not
  * merged with what was computed from x. The passes keep the order of nodes, so that is enough. */
-static const Op op_barrier = {"barrier", 0, 1, 1, .infer = like_first_input, .is_view = true};
+static const Op op_barrier = {
+    "barrier", .version = NEVER_STORED, INPUTS(1, 1), .infer = like_first_input, .is_view = true,
+};
 
 typedef struct {
     int backward;
@@ -66,9 +68,7 @@ static void visit(Rewrite *rewrite, const Node *node)
         inputs[i] = repeater->repeats[input->id];
     }
     g->place = node->place;
-    const Node *copy = graph_node(g, node->op, node->attributes, node->input_count, inputs);
-    for (int i = 0; i < node->output_count && !failed(g->error); i++)
-        rewrite_replace(rewrite, node->outputs[i], copy->outputs[i]);
+    rewrite_apply(rewrite, node, inputs);
 }
 
 Graph *autograd_recompute(const Graph *g, const Spans *spans, int backward)

@@ -1,4 +1,5 @@
-/* Derivative rules: how gradients flow back through each op and each scalar function. */
+/* Derivative rules: how gradients flow back through each op. Each file in rules/ has those of one
+ * family, as a `const Rule NAME_rules[]` that ends with {0}, which the build finds by its name. */
 #pragma once
 
 #include "graph/ops.h"
@@ -24,22 +25,6 @@ typedef struct {
 
 /* NULL for an op that is differentiated through its decomposition, or not at all. */
 const Rule *rule_for(const Op *op);
-/* The same among the ops of tensor/linalg.h. */
-const Rule *linalg_rule_for(const Op *op);
 
-/* The rule of op_elementwise. */
-void backward_elementwise(const Backward *b);
-/* The rule of op_fft. */
-void backward_fft(const Backward *b);
-/* The rules of op_cond and op_scan. */
-void backward_cond(const Backward *b);
-void backward_scan(const Backward *b);
-
-/* The rules of the ops that pick and place elements. */
-void backward_slice(const Backward *b);
-void backward_index_select(const Backward *b);
-void backward_index_add(const Backward *b);
-void backward_index_put(const Backward *b);
-void backward_index_reduce(const Backward *b);
-void backward_sparse_matmul(const Backward *b);
-void backward_max_pool_gradient(const Backward *b);
+/* For a rule: applies an op whose outputs are the gradients of the node's first inputs. */
+void backward_delegate(const Backward *b, const Op *op, int count, Value *const *inputs);

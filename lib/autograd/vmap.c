@@ -5,9 +5,9 @@
 #include "graph/decompose.h"
 #include "graph/ops.h"
 #include "graph/rewrite.h"
-#include "tensor/check.h"
-#include "tensor/complex.h"
-#include "tensor/fourier.h"
+#include "tensor/ops/check.h"
+#include "tensor/ops/complex.h"
+#include "tensor/ops/fourier.h"
 
 typedef struct {
     Graph *g;

@@ -6,7 +6,7 @@
 #include "graph/ops.h"
 #include "passes/cache.h"
 #include "passes/patterns.h"
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
-/* Every op that a graph may hold before the passes. */
+/* Every built-in op. */
 #pragma once
 
 #include "graph/graph.h"
 
 /* Ended by NULL. */
 extern const Op *const all_ops[];
-/* NULL when no op has that name. */
+/* Among those and the custom ones; NULL when no op has that name. */
 const Op *op_find(const char *name);

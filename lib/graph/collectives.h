@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "tensor/collectives.h"
+#include "tensor/ops/collectives.h"
 
 /* Over all the ranks. */
 Value *graph_team_sum(Graph *g, Value *x);

@@ -1,7 +1,7 @@
 /* Makes complex values, and takes them apart. */
 #include "graph/complex.h"
 
-#include "tensor/complex.h"
+#include "tensor/ops/complex.h"
 
 Value *graph_view_as_real(Graph *g, Value *z)
 {
@@ -60,4 +60,19 @@ Value *graph_conj(Graph *g, Value *z)
     if (!value_is_complex(z))
         return z;
     return graph_complex(g, graph_real(g, z), graph_unary(g, SCALAR_NEG, graph_imag(g, z)));
+}
+
+ComplexParts complex_product(Graph *g, Value *(*by)(Graph *, Value *, Value *), ComplexParts a,
+                             ComplexParts b)
+{
+    ComplexParts y = {by(g, a.real, b.real)};
+    if (a.imaginary)
+        y.imaginary = by(g, a.imaginary, b.real);
+    if (!b.imaginary)
+        return y;
+    Value *crossed = by(g, a.real, b.imaginary);
+    if (!a.imaginary)
+        return (ComplexParts){y.real, crossed};
+    Value *real = graph_sub(g, y.real, by(g, a.imaginary, b.imaginary));
+    return (ComplexParts){real, graph_add(g, y.imaginary, crossed)};
 }

@@ -2,8 +2,8 @@
  *
  * The builder takes them like any others, but spells each op at once on their real and imaginary
  * parts (complex_rules.c), or refuses it by name. So derivatives, devices and ONNX see only floats
- * and the two views of tensor/complex.h, and a gradient follows PyTorch's convention: its parts are
- * the gradients of the parts. graph_cast never drops an imaginary part; graph_real does. */
+ * and the two views of tensor/ops/complex.h, and a gradient follows PyTorch's convention: its parts
+ * are the gradients of the parts. graph_cast never drops an imaginary part; graph_real does. */
 #pragma once
 
 #include "graph/ops.h"
@@ -22,6 +22,15 @@ Value *graph_complex_scalar(Graph *g, double real, double imaginary);
 Value *graph_real(Graph *g, Value *z);
 Value *graph_imag(Graph *g, Value *z);
 Value *graph_conj(Graph *g, Value *z);
+
+/* Two real values of one type; `imaginary` is NULL for real numbers. */
+typedef struct {
+    Value *real, *imaginary;
+} ComplexParts;
+
+/* a times b, by graph_mul or any other product that is linear in both. */
+ComplexParts complex_product(Graph *g, Value *(*by)(Graph *, Value *, Value *), ComplexParts a,
+                             ComplexParts b);
 
 /* Complex [...] as floats [..., 2], and back. */
 Value *graph_view_as_real(Graph *g, Value *z);

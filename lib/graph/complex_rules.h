@@ -3,7 +3,7 @@
 
 #include "graph/complex.h"
 #include "graph/control.h"
-#include "tensor/complex.h"
+#include "tensor/ops/complex.h"
 
 /* Such an op takes complex values as they are. */
 static inline bool op_only_moves(const Op *op)

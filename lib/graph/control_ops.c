@@ -38,9 +38,8 @@ static bool infer_cond(Inference *inference)
 
 const Op op_cond = {
     "cond",
-    1,
-    1,
-    ANY_NUMBER,
+    .version = 1,
+    INPUTS(1, ANY_NUMBER),
     ATTRIBUTES(CondAttributes, FIELD(CondAttributes, if_true, GRAPH),
                FIELD(CondAttributes, if_false, GRAPH)),
     .infer = infer_cond,
@@ -87,9 +86,8 @@ static bool infer_scan(Inference *inference)
 
 const Op op_scan = {
     "scan",
-    1,
-    0,
-    ANY_NUMBER,
+    .version = 1,
+    INPUTS(0, ANY_NUMBER),
     ATTRIBUTES(ScanAttributes, FIELD(ScanAttributes, body, GRAPH),
                FIELD(ScanAttributes, carries, INT), FIELD(ScanAttributes, sequences, INT),
                FIELD(ScanAttributes, length, DIM), FIELD(ScanAttributes, reverse, BOOL)),
@@ -106,9 +104,8 @@ static bool infer_measure(Inference *inference)
 
 const Op op_measure = {
     "measure",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(MeasureAttributes, FIELD(MeasureAttributes, symbol, DIM)),
     .infer = infer_measure,
 };
@@ -121,9 +118,8 @@ static bool infer_placeholder(Inference *inference)
 
 const Op op_placeholder = {
     "placeholder",
-    0,
-    0,
-    0,
+    .version = NEVER_STORED,
+    INPUTS(0, 0),
     ATTRIBUTES(Type, CHOICE(Type, dtype, dtype_names), FIELD(Type, shape, SHAPE)),
     .infer = infer_placeholder,
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/ops.h"
-#include "tensor/fourier.h"
+#include "tensor/ops/fourier.h"
 
 /* op_fft along `axis` of floats [..., parts], which are first cut, or padded with zeros, to suit a
  * transform of `length`. FFT_FORWARD and FFT_BACKWARD take a real signal too. */

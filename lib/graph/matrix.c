@@ -36,26 +36,14 @@ Matrix matrix_sub(Graph *g, Matrix a, Matrix b)
     return matrix_add(g, a, matrix_scale(g, b, -1));
 }
 
-static Matrix multiply(Graph *g, Value *(*by)(Graph *, Value *, Value *), Matrix a, Matrix b)
-{
-    Matrix y = EACH_PART(by, g, a, b.real);
-    if (!b.imaginary)
-        return y;
-    Matrix turned = EACH_PART(by, g, a, b.imaginary);
-    if (!a.imaginary)
-        return (Matrix){y.real, turned.real};
-    Value *real = graph_sub(g, y.real, turned.imaginary);
-    return (Matrix){real, graph_add(g, y.imaginary, turned.real)};
-}
-
 Matrix matrix_times(Graph *g, Matrix a, Matrix b)
 {
-    return multiply(g, graph_mul, a, b);
+    return complex_product(g, graph_mul, a, b);
 }
 
 Matrix matrix_product(Graph *g, Matrix a, Matrix b)
 {
-    return multiply(g, graph_matmul, a, b);
+    return complex_product(g, graph_matmul, a, b);
 }
 
 Matrix matrix_scale(Graph *g, Matrix a, double factor)

@@ -3,13 +3,11 @@
  */
 #pragma once
 
-#include "graph/ops.h"
-#include "tensor/linalg.h"
+#include "graph/complex.h"
+#include "tensor/ops/linalg.h"
 
-/* Two values of one type; `imaginary` is NULL for real numbers. It serves for vectors too. */
-typedef struct {
-    Value *real, *imaginary;
-} Matrix;
+/* It serves for vectors too. */
+typedef ComplexParts Matrix;
 
 #define REAL(value) ((Matrix){(value), NULL})
 

@@ -17,6 +17,8 @@ Value *graph_full(Graph *g, Shape shape, DType dtype, double number);
 Value *graph_full_like(Graph *g, const Value *like, double number);
 /* 0, 1, ..., count - 1 as int64. */
 Value *graph_arange(Graph *g, Dim count);
+/* past, past + 1, ..., `count` of them. */
+Value *graph_positions(Graph *g, Value *past, Dim count);
 
 /* Fresh numbers at each step, keyed by the store's random key: in [0, 1), or standard normal. */
 Value *graph_random(Graph *g, Store *store, Shape shape, DType dtype, Distribution distribution);
@@ -81,6 +83,8 @@ Value *graph_along_channels(Graph *g, Value *vector, int rank);
 
 /* The positions must be in range: Python's clamping is the caller's job. */
 Value *graph_slice(Graph *g, Value *x, SliceAttributes slice);
+/* The indices that pick the same. */
+Value *graph_slice_positions(Graph *g, SliceAttributes slice);
 Value *graph_narrow(Graph *g, Value *x, int64_t axis, Dim start, Dim length);
 /* Drops the axis. The index counts from 0. */
 Value *graph_select(Graph *g, Value *x, int64_t axis, Dim index);
@@ -95,6 +99,15 @@ Value *graph_index_select(Graph *g, Value *x, int64_t axis, Value *indices);
  * indices are int64. */
 Value *graph_index_add(Graph *g, Value *x, int64_t axis, Value *indices, Value *rows);
 Value *graph_index_put(Graph *g, Value *x, int64_t axis, Value *indices, Value *rows);
+
+/* ---- ops/check.c ---- */
+
+/* x, once the run has found that the condition holds for each element. If it does not, the error is
+ * "`requirement`, but is not at index [1, 0]". */
+Value *graph_checked(Graph *g, Value *x, Value *condition, const char *requirement);
+/* Indices for arithmetic to work on, once the run has checked them as graph_index_select would
+ * along an axis of this size. */
+Value *graph_checked_indices(Graph *g, Value *indices, Dim size);
 
 /* ---- ops/order.c ---- */
 

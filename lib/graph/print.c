@@ -3,7 +3,7 @@
 #include "graph/print.h"
 
 #include "graph/rewrite.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 #include <inttypes.h>
 #include <string.h>

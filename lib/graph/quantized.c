@@ -59,37 +59,10 @@ Value *graph_pack_nibbles(Graph *g, Value *numbers)
     return graph_cast(g, graph_multiply_add(g, high, graph_scalar(g, 16), low), DTYPE_UINT8);
 }
 
-static Value *unpack_nibbles(Graph *g, Value *pairs)
+Value *graph_unpack_nibbles(Graph *g, Value *pairs)
 {
     Value *high = graph_unary(g, SCALAR_FLOOR, graph_scale(g, pairs, 1.0 / 16));
     Value *low = graph_multiply_add(g, high, graph_scalar(g, -16), pairs);
     Value *x = graph_flatten(g, graph_stack(g, -1, VALUES(low, high)), -2, -1);
     return shift_where(g, x, graph_less(g, graph_scalar(g, 7), x), -16);
-}
-
-void decompose_quantize(Graph *g, const Node *node, Value *const *inputs, Value **outputs)
-{
-    Levels levels = levels_of(node, inputs);
-    const Shape *shape = &inputs[0]->type.shape;
-    DType dtype = levels.zero->type.dtype;
-    double least = dtype == DTYPE_INT8 ? INT8_MIN : 0;
-    Value *steps =
-        graph_div(g, inputs[0], graph_spread_levels(g, levels.scale, shape, levels.along));
-    Value *y = graph_add(g, graph_unary(g, SCALAR_ROUND, steps),
-                         graph_spread_levels(g, levels.zero, shape, levels.along));
-    y = graph_binary(g, SCALAR_MAXIMUM, y, graph_scalar(g, least));
-    y = graph_binary(g, SCALAR_MINIMUM, y, graph_scalar(g, least + UINT8_MAX));
-    outputs[0] = graph_cast(g, y, dtype);
-}
-
-void decompose_dequantize(Graph *g, const Node *node, Value *const *inputs, Value **outputs)
-{
-    Levels levels = levels_of(node, inputs);
-    Value *x = graph_cast(g, inputs[0], DTYPE_FLOAT32);
-    if (levels.along.nibbles)
-        x = unpack_nibbles(g, x);
-    const Shape *shape = &x->type.shape;
-    if (levels.zero)
-        x = graph_sub(g, x, graph_spread_levels(g, levels.zero, shape, levels.along));
-    outputs[0] = graph_mul(g, x, graph_spread_levels(g, levels.scale, shape, levels.along));
 }

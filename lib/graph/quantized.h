@@ -1,8 +1,8 @@
-/* Builds the passages between floats and bytes, and spells them out. */
+/* Builds the passages between floats and bytes. */
 #pragma once
 
-#include "graph/decompose.h"
-#include "tensor/quantized.h"
+#include "graph/graph.h"
+#include "tensor/ops/quantized.h"
 
 /* What a tensor's bytes stand for. The zero point may be NULL, except to quantise. */
 typedef struct {
@@ -21,5 +21,5 @@ Levels levels_of(const Node *node, Value *const *inputs);
 Value *graph_spread_levels(Graph *g, Value *numbers, const Shape *shape, QuantizeAttributes along);
 /* Whole numbers from -8 to 7, two to a uint8. The last axis has an even size. */
 Value *graph_pack_nibbles(Graph *g, Value *numbers);
-
-Decomposition decompose_quantize, decompose_dequantize;
+/* The reverse, from those bytes as float32 to float32. */
+Value *graph_unpack_nibbles(Graph *g, Value *pairs);

@@ -2,6 +2,7 @@
 #include "graph/rewrite.h"
 
 #include "graph/control.h"
+#include "graph/ops.h"
 
 bool node_is_live(const Node *node, const int *uses)
 {
@@ -54,12 +55,30 @@ void rewrite_replace(Rewrite *rewrite, const Value *value, Value *image)
     rewrite->images[value->id] = image;
 }
 
-void rewrite_apply(Rewrite *rewrite, const Node *node, Value *const *inputs)
+void rewrite_replace_node(Rewrite *rewrite, const Node *node, const Node *image)
+{
+    /* After an error the image may have fewer outputs than a branch or a loop has. */
+    for (int i = 0; i < node->output_count; i++)
+        rewrite_replace(rewrite, node->outputs[i], image->outputs[i < image->output_count ? i : 0]);
+}
+
+const Node *rewrite_apply(Rewrite *rewrite, const Node *node, Value *const *inputs)
 {
     const Node *copy =
         graph_node(rewrite->target, node->op, node->attributes, node->input_count, inputs);
-    for (int i = 0; i < node->output_count; i++)
-        rewrite_replace(rewrite, node->outputs[i], copy->outputs[i]);
+    rewrite_replace_node(rewrite, node, copy);
+    return copy;
+}
+
+void rewrite_apply_and_cast(Rewrite *rewrite, const Node *node, Value *const *inputs)
+{
+    rewrite_apply(rewrite, node, inputs);
+    for (int i = 0; i < node->output_count; i++) {
+        const Value *result = node->outputs[i];
+        rewrite_replace(
+            rewrite, result,
+            graph_cast(rewrite->target, rewrite_image(rewrite, result), result->type.dtype));
+    }
 }
 
 void rewrite_keep(Rewrite *rewrite, const Node *node)
@@ -82,6 +101,8 @@ Values rewrite_finish(Rewrite *rewrite, Visitor *visit)
     Place place = target->place;
     LIST_EACH (node, &rewrite->source->nodes) {
         target->place = (*node)->place;
+        if (rewrite->starts)
+            rewrite->starts[(*node)->id] = target->nodes.count;
         if (!failed(target->error) && node_is_live(*node, rewrite->uses))
             visit(rewrite, *node);
     }
@@ -90,11 +111,19 @@ Values rewrite_finish(Rewrite *rewrite, Visitor *visit)
         LIST_PUSH(target->arena, &outputs, rewrite_image(rewrite, output->value));
     LIST_EACH (update, &rewrite->source->updates)
         graph_update(target, update->slot, rewrite_image(rewrite, update->value));
+    if (rewrite->starts)
+        rewrite->starts[rewrite->source->nodes.count] = target->nodes.count;
     target->place = place;
     return outputs;
 }
 
 Graph *graph_rewrite(Arena *arena, const Graph *source, Visitor *visit, void *state, Error *error)
+{
+    return graph_rewrite_noting(arena, source, visit, state, NULL, error);
+}
+
+Graph *graph_rewrite_noting(Arena *arena, const Graph *source, Visitor *visit, void *state,
+                            int *starts, Error *error)
 {
     if (failed(error))
         return NULL;
@@ -103,6 +132,7 @@ Graph *graph_rewrite(Arena *arena, const Graph *source, Visitor *visit, void *st
     LIST_EACH (input, &source->inputs)
         graph_inner_input(target, (*input)->name, (*input)->type);
     Rewrite rewrite = rewrite_start(target, source, target->inputs.items, state);
+    rewrite.starts = starts;
     Values outputs = rewrite_finish(&rewrite, visit);
     for (int i = 0; i < outputs.count; i++)
         graph_output(target, source->outputs.items[i].name, outputs.items[i]);

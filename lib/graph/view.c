@@ -3,7 +3,7 @@
 
 #include "graph/complex.h"
 #include "graph/ops.h"
-#include "tensor/complex.h"
+#include "tensor/ops/complex.h"
 
 Value *graph_view_base(Graph *g, Value *x)
 {
@@ -16,12 +16,8 @@ static Value *undo_slice(Graph *g, const Node *node, Value *part)
 {
     const SliceAttributes *slice = node->attributes;
     Value *whole = node->inputs[0];
-    if (slice->step != 1) {
-        Value *positions =
-            graph_multiply_add(g, graph_arange(g, slice->length), graph_integer(g, slice->step),
-                               graph_size(g, slice->start));
-        return graph_index_put(g, whole, slice->axis, positions, part);
-    }
+    if (slice->step != 1)
+        return graph_index_put(g, whole, slice->axis, graph_slice_positions(g, *slice), part);
     Dim end = dim_add(slice->start, slice->length);
     Dim after = dim_sub(value_dim(whole, (int)slice->axis), end);
     Value *parts[3];

@@ -22,9 +22,11 @@ const char *const bytecode_slot_kinds[] = {
 };
 
 const char *const bytecode_field_kinds[] = {
-    [FIELD_BOOL] = "bool",   [FIELD_INT] = "int",     [FIELD_REAL] = "real",
-    [FIELD_ENUM] = "enum",   [FIELD_INTS] = "ints",   [FIELD_DIM] = "dim",
-    [FIELD_SHAPE] = "shape", [FIELD_GRAPH] = "graph", NULL,
+    [FIELD_BOOL] = "bool",   [FIELD_INT] = "int",
+    [FIELD_REAL] = "real",   [FIELD_ENUM] = "enum",
+    [FIELD_INTS] = "ints",   [FIELD_DIM] = "dim",
+    [FIELD_SHAPE] = "shape", [FIELD_TEXT] = "text",
+    [FIELD_GRAPH] = "graph", NULL,
 };
 
 const char *const bytecode_step_kinds[] = {

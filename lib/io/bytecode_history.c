@@ -4,6 +4,7 @@
 #include "tensor/ops/rule.h"
 
 const Addition op_additions[] = {
+    {"check", 2, .field = "requirement", .fallback = &(const char *){"an argument must be valid"}},
     {"conv", 2, .field = "exact"},
     {0},
 };
@@ -27,7 +28,7 @@ static void upgrade_max_pool_1(Graph *g, const Node *old, Values *outputs)
 }
 
 const FormerOp former_ops[] = {
-    {{"max_pool", 1, 1, 1, POOL_1}, upgrade_max_pool_1},
-    {{"max_pool_indices", 1, 1, 1, POOL_1}, upgrade_max_pool_1},
+    {{"max_pool", .version = 1, INPUTS(1, 1), POOL_1}, upgrade_max_pool_1},
+    {{"max_pool_indices", .version = 1, INPUTS(1, 1), POOL_1}, upgrade_max_pool_1},
     {{0}},
 };

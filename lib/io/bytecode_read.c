@@ -459,6 +459,9 @@ static void take_field(Reader *r, const Op *op, const Field *field, void *attrib
         *(Shape *)member = take_shape(r);
         check_bound(r, ((Shape *)member)->rank, ((Shape *)member)->dims);
         break;
+    case FIELD_TEXT:
+        *(const char **)member = take_string(r);
+        break;
     case FIELD_GRAPH:
         *(const Graph **)member = take_subgraph(r);
         break;

@@ -28,10 +28,11 @@ static const Field *field_of(const Op *op, const Addition *addition)
 static size_t size_of(const Field *field)
 {
     static const size_t sizes[] = {
-        [FIELD_BOOL] = sizeof(bool),   [FIELD_INT] = sizeof(int64_t),
-        [FIELD_REAL] = sizeof(double), [FIELD_ENUM] = sizeof(int),
-        [FIELD_INTS] = sizeof(Ints),   [FIELD_DIM] = sizeof(Dim),
-        [FIELD_SHAPE] = sizeof(Shape), [FIELD_GRAPH] = sizeof(Graph *),
+        [FIELD_BOOL] = sizeof(bool),     [FIELD_INT] = sizeof(int64_t),
+        [FIELD_REAL] = sizeof(double),   [FIELD_ENUM] = sizeof(int),
+        [FIELD_INTS] = sizeof(Ints),     [FIELD_DIM] = sizeof(Dim),
+        [FIELD_SHAPE] = sizeof(Shape),   [FIELD_TEXT] = sizeof(char *),
+        [FIELD_GRAPH] = sizeof(Graph *),
     };
     return sizes[field->kind];
 }

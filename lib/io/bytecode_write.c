@@ -198,6 +198,9 @@ static void put_field(Writer *w, Text *bytes, const Field *field, const void *at
     case FIELD_SHAPE:
         put_shape(w, bytes, member);
         break;
+    case FIELD_TEXT:
+        put_string(w, bytes, *(const char *const *)member);
+        break;
     case FIELD_GRAPH:
         put_subgraph(w, bytes, *(const Graph *const *)member);
         break;
@@ -236,7 +239,7 @@ static uint32_t add_value(Writer *w, const Value *value)
 
 static void add_node(Writer *w, const Node *node)
 {
-    if (!node->op->version)
+    if (node->op->version == NEVER_STORED)
         fail_at(w->error, node->place,
                 "the op '%s' is internal, and bytecode cannot hold it; export a model that does "
                 "not differentiate this layer",
@@ -268,7 +271,7 @@ static void add_node(Writer *w, const Node *node)
 
 static bool is_storable(const Node *node, const void *context)
 {
-    return node->op->version;
+    return node->op->version != NEVER_STORED;
 }
 
 /* Opens a scope, and adds the inputs and the nodes. Gives the graph as it is stored, or NULL. */

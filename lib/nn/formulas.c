@@ -148,17 +148,12 @@ Value *positions_along(Graph *g, const Value *x, int axis)
     return graph_reshape(g, graph_arange(g, value_dim(x, axis)), shape);
 }
 
-Value *checked_indices(Graph *g, Value *indices, Dim size)
-{
-    return graph_index_select(g, graph_arange(g, size), 0, indices);
-}
-
 Value *gather(Graph *g, Value *x, int axis, Value *indices)
 {
     int rank = value_rank(x);
     Value *offsets = graph_integer(g, 0);
     for (int i = 0; i < rank; i++) {
-        Value *position = i == axis ? checked_indices(g, indices, value_dim(x, i))
+        Value *position = i == axis ? graph_checked_indices(g, indices, value_dim(x, i))
                                     : graph_narrow(g, positions_along(g, x, i), i, dim_of(0),
                                                    value_dim(indices, i));
         Value *stride = graph_size(g, shape_product(&x->type.shape, i + 1, rank));

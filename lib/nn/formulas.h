@@ -40,8 +40,6 @@ Value *vector_norm(Graph *g, Value *x, double p, Ints axes, KeepDims keep);
 
 /* 0, 1, ... along one axis of `x`, shaped to broadcast against it. */
 Value *positions_along(Graph *g, const Value *x, int axis);
-/* The same indices, once the run has checked that they are from 0 to size - 1. */
-Value *checked_indices(Graph *g, Value *indices, Dim size);
 /* torch.gather */
 Value *gather(Graph *g, Value *x, int axis, Value *indices);
 /* How many of the indices, or how much of their weights (optional), each bin gets. */

@@ -14,7 +14,6 @@ typedef struct {
 typedef struct {
     Change *changes; /* by a source value's id */
     AdapterWay way;
-    int *starts, visited;
 } Adaptation;
 
 /* The factors are read where they are first needed, so that a recomputed span holds its own. */
@@ -134,8 +133,6 @@ static void form_weight(Rewrite *rewrite, const Value *value)
 static void adapt_node(Rewrite *rewrite, const Node *node)
 {
     Adaptation *adaptation = rewrite->state;
-    while (adaptation->visited <= node->id)
-        adaptation->starts[adaptation->visited++] = rewrite->target->nodes.count;
     for (int i = 0; adaptation->way == ADAPT_WHOLE && i < node->input_count; i++)
         form_weight(rewrite, node->inputs[i]);
     rewrite_keep(rewrite, node);
@@ -151,16 +148,14 @@ static void adapt_node(Rewrite *rewrite, const Node *node)
 Graph *pass_adapters(Arena *arena, const Graph *source, const Adapters *adapters, AdapterWay way,
                      int *starts, Error *error)
 {
-    Adaptation adaptation = {NEW_ARRAY(arena, Change, source->values.count), way, starts};
+    Adaptation adaptation = {NEW_ARRAY(arena, Change, source->values.count), way};
     LIST_EACH (value, &source->values)
         for (int i = 0; (*value)->kind == VALUE_SLOT && i < adapters->count; i++)
             if ((*value)->slot == adapters->items[i].weight)
                 adaptation.changes[(*value)->id].adapter = &adapters->items[i];
-    Graph *g = graph_rewrite(arena, source, adapt_node, &adaptation, error);
+    Graph *g = graph_rewrite_noting(arena, source, adapt_node, &adaptation, starts, error);
     if (!g)
         return NULL;
-    while (adaptation.visited <= source->nodes.count)
-        starts[adaptation.visited++] = g->nodes.count;
     g->shows_casts = source->shows_casts;
     g->presence = source->presence;
     return g;

@@ -27,6 +27,6 @@ typedef enum {
 } AdapterWay;
 
 /* Adapts each product, convolution and lookup of an adapted weight, and notes its `use`. Any other
- * reading of one is an error. `starts` is as pass_autocast has it. */
+ * reading of one is an error. `starts` is as in Rewrite. */
 Graph *pass_adapters(Arena *arena, const Graph *source, const Adapters *adapters, AdapterWay way,
                      int *starts, Error *error);

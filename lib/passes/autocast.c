@@ -10,8 +10,8 @@
 #include "graph/control.h"
 #include "graph/ops.h"
 #include "passes/classes.h"
-#include "tensor/fourier.h"
-#include "tensor/sparse.h"
+#include "tensor/ops/fourier.h"
+#include "tensor/ops/sparse.h"
 
 #include <math.h>
 
@@ -27,7 +27,6 @@ typedef struct {
     DType half;
     bool *pliable;      /* by value id */
     bool *read_as_half; /* by value id: whether some reader would be content with a half */
-    int *starts, visited;
 } Caster;
 
 static Scalar function_of(const Node *node)
@@ -50,14 +49,13 @@ static Policy policy_of(const Node *node)
         {&op_conv_weight_gradient, POLICY_HALF},
 
         {&op_softmax, POLICY_FLOAT32}, {&op_layer_norm, POLICY_FLOAT32},
-        {&op_cumsum, POLICY_FLOAT32},
-        {&op_fft, POLICY_FLOAT32},
+        {&op_cumsum, POLICY_FLOAT32}, {&op_fft, POLICY_FLOAT32},
 
         {&op_sparse_matmul, POLICY_PROMOTE},
         {&op_concat, POLICY_PROMOTE}, {&op_index_add, POLICY_PROMOTE},
         {&op_index_put, POLICY_PROMOTE}, {&op_index_reduce, POLICY_PROMOTE},
 
-        {&op_detach, POLICY_AS_IS}, {&op_index_select, POLICY_AS_IS}, {&op_argsort, POLICY_AS_IS},
+        {&op_index_select, POLICY_AS_IS}, {&op_argsort, POLICY_AS_IS},
         {&op_max_pool, POLICY_AS_IS}, {&op_max_pool_indices, POLICY_AS_IS},
         {&op_avg_pool, POLICY_AS_IS},
         {&op_batch_norm, POLICY_AS_IS}, {&op_batch_norm_training, POLICY_AS_IS},
@@ -274,16 +272,9 @@ static const void *cast_scan(const Rewrite *rewrite, const Node *node, Value **i
 
 /* ---- The walk ---- */
 
-static void note_starts(Caster *caster, int last, const Graph *target)
-{
-    while (caster->starts && caster->visited <= last)
-        caster->starts[caster->visited++] = target->nodes.count;
-}
-
 static void cast_node(Rewrite *rewrite, const Node *node)
 {
     Graph *g = rewrite->target;
-    note_starts(rewrite->state, node->id, g);
     Value **inputs = rewrite_inputs(rewrite, node);
     const Value *result = node->outputs[0];
     if (node->op == &op_cast) {
@@ -303,20 +294,17 @@ static void cast_node(Rewrite *rewrite, const Node *node)
         pad_classes(rewrite, node, inputs);
     else
         apply_policy(rewrite, node, inputs);
-    const Node *copy = graph_node(g, node->op, attributes, node->input_count, inputs);
-    for (int i = 0; i < node->output_count && !failed(g->error); i++)
-        rewrite_replace(rewrite, node->outputs[i], copy->outputs[i]);
+    rewrite_replace_node(rewrite, node,
+                         graph_node(g, node->op, attributes, node->input_count, inputs));
 }
 
 /* Builds `source` on the inputs of `target`, and gives its outputs in whatever dtypes they come. */
 static Values cast_graph(Graph *target, const Graph *source, DType half, int *starts)
 {
     Caster caster = survey(target->arena, source, half);
-    caster.starts = starts;
     Rewrite rewrite = rewrite_start(target, source, target->inputs.items, &caster);
-    Values results = rewrite_finish(&rewrite, cast_node);
-    note_starts(&caster, source->nodes.count, target);
-    return results;
+    rewrite.starts = starts;
+    return rewrite_finish(&rewrite, cast_node);
 }
 
 Graph *pass_autocast(Arena *arena, const Graph *source, DType half, int *starts, Error *error)

@@ -8,13 +8,14 @@
 
 #include "graph/axes.h"
 #include "graph/control.h"
-#include "graph/decoding.h"
 #include "graph/ops.h"
 #include "passes/passes.h"
+#include "passes/patterns.h"
+#include "tensor/ops/decoding.h"
 
 /* In place of a value's axis of time. */
 enum { TIMELESS = -2, LOST = -3 };
-enum { MOST_NODES_CROSSED = 32, ATTENTION_TIME = 2 };
+enum { ATTENTION_TIME = 2 };
 
 typedef struct {
     Store *store;
@@ -111,8 +112,8 @@ static bool cache_attention(Rewrite *rewrite, const Node *node)
             return false;
     if (mask && c->axes[mask->id] != TIMELESS)
         return false;
-    Value *inputs[CACHED_INPUT_COUNT] = {rewrite_image(rewrite, in[CACHED_QUERY]), [CACHED_PAST] =
-                                                                                       c->past};
+    Value *inputs[CACHED_INPUT_COUNT] = {rewrite_image(rewrite, in[CACHED_QUERY])};
+    inputs[CACHED_PAST] = c->past;
     const Value *keys = shared_heads(in[CACHED_KEY]), *values = shared_heads(in[CACHED_VALUE]);
     bool shares = keys && values && dim_equal(value_dim(keys, 1), value_dim(values, 1));
     for (int i = CACHED_KEY; i <= CACHED_VALUE; i++)

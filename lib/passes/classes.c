@@ -42,8 +42,7 @@ static Value *check_target(Graph *g, Value *target, Dim classes, int64_t ignore_
 {
     Value *is_ignored = graph_binary(g, SCALAR_EQUAL, target, graph_integer(g, ignore_index));
     Value *labels = graph_where(g, is_ignored, graph_integer(g, 0), target);
-    return graph_where(g, is_ignored, target,
-                       graph_index_select(g, graph_arange(g, classes), 0, labels));
+    return graph_where(g, is_ignored, target, graph_checked_indices(g, labels, classes));
 }
 
 void pad_classes(Rewrite *rewrite, const Node *cross_entropy, Value **inputs)

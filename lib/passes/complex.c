@@ -1,10 +1,8 @@
 /* Dissolves the complex values inside a graph, so that their parts flow from op to op and are
  * interleaved only for an output or a slot. */
-#include "passes/complex.h"
-
 #include "graph/complex.h"
-#include "graph/rewrite.h"
-#include "tensor/complex.h"
+#include "passes/passes.h"
+#include "tensor/ops/complex.h"
 
 static Value *pairs_of(Graph *g, Value *z)
 {

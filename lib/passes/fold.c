@@ -4,7 +4,7 @@
 #include "graph/ops.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 
 /* Folding costs a pass over the weights before the first answer, and saves one over the result in
  * each. It must have paid for itself after this many samples. */

@@ -3,7 +3,7 @@
  * A group grows until something outside it reads one of its results. So nothing outside needs it
  * before its last member, and it can be built there. */
 #include "passes/passes.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 typedef struct {
     int count;

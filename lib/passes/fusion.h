@@ -2,10 +2,8 @@
 #pragma once
 
 #include "passes/passes.h"
-#include "tensor/quantized.h"
-
-/* Bytes are moved past at most so many views or pools, since a file may chain any number. */
-enum { MOST_NODES_CROSSED = 32 };
+#include "passes/patterns.h"
+#include "tensor/ops/quantized.h"
 
 /* A product and the nodes that it absorbs. It is built where the last of them stood, since only
  * there are all its inputs sure to exist. */

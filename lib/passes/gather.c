@@ -2,7 +2,7 @@
  * of the weights go first, and the casts of their gradients last. What then lives longer is about
  * the size of the slots that it comes from or goes to. */
 #include "passes/passes.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 typedef enum { TURN_FIRST = -1, TURN_USUAL, TURN_LAST } Turn;
 

@@ -5,8 +5,6 @@
 #include "graph/control.h"
 #include "passes/passes.h"
 #include "tensor/custom.h"
-#include "tensor/fourier.h"
-#include "tensor/linalg.h"
 
 #include <limits.h>
 #include <string.h>
@@ -114,6 +112,24 @@ static void lay_out_view(Layouter *l, Rewrite *rewrite, const Node *node)
     rewrite_replace(rewrite, node->outputs[0], result);
 }
 
+static void refuse_kernelless(Graph *g, const Node *node, const Device *device)
+{
+    const Op *op = node->op;
+    if (op == &op_placeholder)
+        graph_fail(g,
+                   "a tensor made inside a mapped function is used outside it; return it instead");
+    else if (custom_of(op))
+        graph_fail(g, "%s is a custom op, which runs only on the CPU; give --device cpu", op->name);
+    else if (op->specialty && device->queue)
+        graph_fail(g, "'%s' runs only on the CPU; give --device cpu", op->name);
+    else if (op->specialty)
+        graph_fail(g, "'%s' is %s, which libtch-mobile goes without; use libtch", op->name,
+                   op->specialty);
+    else
+        graph_fail(g, "%s does not run on %s; convert its inputs with .float()", op->name,
+                   dtype_names[node->outputs[0]->type.dtype]);
+}
+
 /* See tensor/cpu/kept.h. */
 static void refuse_dropped(Graph *g, const Node *node)
 {
@@ -135,22 +151,8 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
         return;
     }
     const Kernel *kernel = kernel_for(l->device, node);
-    if (node->op == &op_placeholder)
-        graph_fail(l->g,
-                   "a tensor made inside a mapped function is used outside it; return it instead");
-    if (!kernel && node->op == &op_fft)
-        graph_fail(l->g, "libtch-mobile goes without Fourier transforms ('fft'); use libtch");
-    if (!kernel && custom_of(node->op))
-        graph_fail(l->g, "%s is a custom op, which runs only on the CPU; give --device cpu",
-                   node->op->name);
-    if (!kernel && op_is_linalg(node->op))
-        graph_fail(l->g, "'%s' %s", node->op->name,
-                   l->device->queue
-                       ? "runs only on the CPU; give --device cpu"
-                       : "is linear algebra, which libtch-mobile goes without; use libtch");
     if (!kernel) {
-        graph_fail(l->g, "%s does not run on %s; convert its inputs with .float()", node->op->name,
-                   dtype_names[node->outputs[0]->type.dtype]);
+        refuse_kernelless(l->g, node, l->device);
         return;
     }
     if (!kernel->run) {
@@ -160,12 +162,10 @@ static void lay_out_node(Rewrite *rewrite, const Node *node)
     Value **inputs = rewrite_inputs(rewrite, node);
     for (int i = 0; i < node->input_count && i < MAX_LAID_OUT; i++)
         inputs[i] = conform(l, inputs[i], kernel->inputs[i]);
-    const Node *result = graph_node(l->g, node->op, node->attributes, node->input_count, inputs);
+    const Node *result = rewrite_apply(rewrite, node, inputs);
     add_step(l, result, kernel, kernel->outputs);
     if (node->op == &op_await && !failed(l->g->error))
         *placement(l, result->outputs[0]) = *placement(l, inputs[0]);
-    for (int i = 0; i < node->output_count; i++)
-        rewrite_replace(rewrite, node->outputs[i], result->outputs[i]);
 }
 
 /* Whether those parts of a concatenation that are views of `base` lie where it would put them. */
@@ -194,7 +194,7 @@ static bool may_overwrite(Layouter *l, const Step *step, const Value *output, co
     for (int i = 0; safe && i < step->node->input_count; i++) {
         const Value *input = step->node->inputs[i];
         if (input && placement(l, input)->base == base)
-            safe = (i == 0 || step->node->op != &op_index_put) && /* its rows move */
+            safe = (i == 0 || !step->node->op->is_scatter) &&
                    placements_match(input, placement(l, input), output, placement(l, output));
     }
     return safe;

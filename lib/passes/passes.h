@@ -39,6 +39,9 @@ static inline bool node_is_fusible(const Node *node)
 /* Rounds the float32 factors of matmuls, convolutions and recurrences to TensorFloat-32. */
 Graph *pass_round_tf32(Arena *arena, const Graph *source, Error *error);
 
+/* Leaves a graph complex only at its ends. */
+const Graph *pass_dissolve_complex(Arena *arena, const Graph *source, Error *error);
+
 /* Has the ops that lack a kernel for their dtype work in another: halves in float32, and an integer
  * matmul as a sum of products. */
 Graph *pass_widen(Arena *arena, const Graph *source, const Device *device, Error *error);
@@ -47,7 +50,7 @@ Graph *pass_widen(Arena *arena, const Graph *source, const Device *device, Error
 Graph *pass_simplify(Arena *arena, const Graph *source, Error *error);
 
 /* Has each max pool that has a gradient remember its winners, and take in the batch norm and the
- * ReLU before it in both directions, if the device has the kernels of tensor/winners.h. */
+ * ReLU before it in both directions, if the device has the kernels of tensor/ops/winners.h. */
 const Graph *pass_keep_winners(Arena *arena, const Graph *source, const Device *device,
                                Error *error);
 

@@ -3,6 +3,10 @@
 
 #include "graph/graph.h"
 
+/* A pass that recurses from node to node goes past at most so many, since a file may chain any
+ * number. */
+enum { MOST_NODES_CROSSED = 32 };
+
 /* Whether any node, live or dead, applies the op. It spares a pass that has nothing to do. */
 bool graph_applies(const Graph *g, const Op *op);
 

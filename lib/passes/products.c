@@ -100,14 +100,6 @@ static bool absorb(Fusion *fusion, const Node *reader)
     return true;
 }
 
-/* NULL unless the weight is steady and the device can multiply its bytes. */
-static const Kernel *integer_kernel_for(const Lowering *lowering, const Node *product)
-{
-    bool is_steady = lowering->steady && lowering->steady[product->inputs[PRODUCT_WEIGHT]->id];
-    const Op *op = is_steady ? integer_op_for(product, lowering->streams) : NULL;
-    return op ? lowering->device->kernel(lowering->device, op, DTYPE_UINT8) : NULL;
-}
-
 /* The rows of float32 or bfloat16 that a matmul's weight is the transpose of; or NULL. */
 static const Value *stored_rows(const Node *product)
 {
@@ -122,19 +114,29 @@ static const Value *stored_rows(const Node *product)
     return rows->slot && tensor_count(&rows->slot->tensor) ? rows : NULL;
 }
 
-static void start_fusion(Arena *arena, Lowering *lowering, const Node *product,
-                         const Kernel *kernel)
+/* The best op that the device has for a product: one on the bytes of a steady weight, one that
+ * reads the weight where it is stored, or else the lowered op, whose kernel is given. */
+static Fusion choose_op(const Lowering *lowering, const Node *product, const Kernel *lowered)
 {
-    const Kernel *integer = integer_kernel_for(lowering, product);
-    const Kernel *rowwise =
-        lowering->streams && stored_rows(product)
-            ? lowering->device->kernel(lowering->device, &op_rowwise_matmul, DTYPE_FLOAT32)
-            : NULL;
-    kernel = integer ? integer : rowwise ? rowwise : kernel;
-    /* A GPU's kernel points at its module's copy of the op. */
-    const Op *op = integer || rowwise ? kernel->op : lowered_op(product->op);
+    const Device *device = lowering->device;
+    bool is_steady = lowering->steady && lowering->steady[product->inputs[PRODUCT_WEIGHT]->id];
+    const Op *integer = is_steady ? integer_op_for(product, lowering->streams) : NULL;
+    const Kernel *kernel = integer ? device->kernel(device, integer, DTYPE_UINT8) : NULL;
+    if (kernel)
+        return (Fusion){.op = integer, .talents = kernel->talents, .is_integer = true};
+    if (lowering->streams && stored_rows(product))
+        kernel = device->kernel(device, &op_rowwise_matmul, DTYPE_FLOAT32);
+    return kernel ? (Fusion){.op = &op_rowwise_matmul, .talents = kernel->talents}
+                  : (Fusion){.op = lowered_op(product->op), .talents = lowered->talents};
+}
+
+static void start_fusion(Arena *arena, Lowering *lowering, const Node *product,
+                         const Kernel *lowered)
+{
     Fusion *fusion = NEW(arena, Fusion);
-    *fusion = (Fusion){product, product, op, kernel->talents, integer, .ceiling = INFINITY};
+    *fusion = choose_op(lowering, product, lowered);
+    fusion->product = product;
+    fusion->ceiling = INFINITY;
     for (int i = 0; i < product->input_count; i++)
         fusion->inputs[i] = product->inputs[i];
     const Node *reader = product;

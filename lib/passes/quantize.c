@@ -12,7 +12,6 @@ typedef struct {
     int next;                /* the first layer whose node is yet to be visited */
     Value **rounded[2];      /* by value id: as a convolution's input, and as a matmul's */
     const Layer **narrowers; /* by value id: the layer whose rounding of it serves sums too */
-    int *starts;
     Values errors;
 } Quantizer;
 
@@ -90,26 +89,19 @@ static bool follows_conv(const Value *x, int reach)
 static void quantize_node(Rewrite *rewrite, const Node *node)
 {
     Quantizer *quantizer = rewrite->state;
-    Graph *g = rewrite->target;
-    if (quantizer->starts)
-        quantizer->starts[node->id] = g->nodes.count;
     Value **inputs = rewrite_inputs(rewrite, node);
     for (int i = 0; i < 2 && value_mapped_by(node->outputs[0], SCALAR_ADD); i++)
         if (quantizer->narrowers[node->inputs[i]->id])
             inputs[i] = rounded_input(rewrite, quantizer->narrowers[node->inputs[i]->id]);
     for (const Layer *layer; (layer = next_layer(quantizer, node));)
         round_operands(rewrite, layer, inputs);
-    const Node *copy = graph_node(g, node->op, node->attributes, node->input_count, inputs);
-    for (int i = 0; i < node->output_count; i++)
-        rewrite_replace(rewrite, node->outputs[i],
-                        graph_cast(g, copy->outputs[i], node->outputs[i]->type.dtype));
+    rewrite_apply_and_cast(rewrite, node, inputs);
 }
 
 Graph *pass_quantize(Arena *arena, const Graph *source, const Layers *layers, int *starts,
                      Error *error)
 {
     Quantizer quantizer = start(arena, source, layers);
-    quantizer.starts = starts;
     /* If a residual is read as bytes too, the convolution that makes it need write no floats. */
     LIST_EACH (layer, layers) {
         const Value *x = layer->node->inputs[0];
@@ -117,13 +109,7 @@ Graph *pass_quantize(Arena *arena, const Graph *source, const Layers *layers, in
             follows_conv(x, LONGEST_TAIL))
             quantizer.narrowers[x->id] = layer;
     }
-    int count = source->nodes.count;
-    for (int i = 0; starts && i < count; i++)
-        starts[i] = -1;
-    Graph *g = graph_rewrite(arena, source, quantize_node, &quantizer, error);
-    for (int i = count; g && starts && i >= 0; i--)
-        starts[i] = i == count ? g->nodes.count : starts[i] < 0 ? starts[i + 1] : starts[i];
-    return g;
+    return graph_rewrite_noting(arena, source, quantize_node, &quantizer, starts, error);
 }
 
 /* ---- Comparing ---- */

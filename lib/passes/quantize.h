@@ -34,7 +34,7 @@ void layer_choose(Layer *layer, Scheme scheme, Rounding rounding);
 /* The weight as float32 [results, ...], given what stands for `stored`. */
 Value *layer_rows(Graph *g, const Layer *layer, Value *stored);
 
-/* `starts` is as pass_autocast has it. */
+/* `starts` is as in Rewrite. */
 Graph *pass_quantize(Arena *arena, const Graph *source, const Layers *layers, int *starts,
                      Error *error);
 

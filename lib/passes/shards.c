@@ -34,7 +34,7 @@ typedef struct {
 
 static bool is_form(const Gatherer *gatherer, const Node *node)
 {
-    return (node->op->is_view || node->op == &op_cast || node->op == &op_detach) &&
+    return (node->op->is_view || node->op == &op_cast) &&
            gatherer->lineages[node->inputs[0]->id].slot;
 }
 

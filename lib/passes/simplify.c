@@ -105,13 +105,11 @@ static void simplify_node(Rewrite *rewrite, const Node *node)
         return;
     }
     Text key = signature(seen->arena, node, inputs);
-    Node *twin = map_get_bytes(seen, key.data, key.length);
-    if (!twin) {
-        twin = graph_node(g, node->op, node->attributes, node->input_count, inputs);
-        map_put_bytes(seen, key.data, key.length, twin);
-    }
-    for (int i = 0; i < node->output_count; i++)
-        rewrite_replace(rewrite, node->outputs[i], twin->outputs[i]);
+    const Node *twin = map_get_bytes(seen, key.data, key.length);
+    if (twin)
+        rewrite_replace_node(rewrite, node, twin);
+    else
+        map_put_bytes(seen, key.data, key.length, (void *)rewrite_apply(rewrite, node, inputs));
 }
 
 Graph *pass_simplify(Arena *arena, const Graph *source, Error *error)

@@ -22,8 +22,7 @@ static void round_factors(Rewrite *rewrite, const Node *node)
     Value **inputs = rewrite_inputs(rewrite, node);
     for (int i = 0; i < 2; i++)
         inputs[i] = graph_unary(g, SCALAR_ROUND_TF32, inputs[i]);
-    rewrite_replace(rewrite, node->outputs[0],
-                    graph_apply(g, node->op, node->attributes, node->input_count, inputs));
+    rewrite_apply(rewrite, node, inputs);
 }
 
 Graph *pass_round_tf32(Arena *arena, const Graph *source, Error *error)

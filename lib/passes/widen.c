@@ -45,10 +45,7 @@ static void widen_node(Rewrite *rewrite, const Node *node)
     }
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = graph_widen(g, inputs[i]);
-    const Node *wide = graph_node(g, node->op, node->attributes, node->input_count, inputs);
-    for (int i = 0; i < node->output_count; i++)
-        rewrite_replace(rewrite, node->outputs[i],
-                        graph_cast(g, wide->outputs[i], node->outputs[i]->type.dtype));
+    rewrite_apply_and_cast(rewrite, node, inputs);
 }
 
 Graph *pass_widen(Arena *arena, const Graph *source, const Device *device, Error *error)

@@ -1,7 +1,7 @@
 /* Trains through a max pool by its winners. The gradient is zero elsewhere, so a ReLU's gradient
  * and the sums for a norm or a bias need only the pooled tensors, and the large ones between the
  * norm's input and the pool are never made. */
-#include "tensor/winners.h"
+#include "tensor/ops/winners.h"
 
 #include "graph/ops.h"
 #include "passes/passes.h"

@@ -2,11 +2,10 @@
  * if a graph can run without it. */
 #include "graph/decompose.h"
 #include "graph/print.h"
-#include "passes/complex.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 #include "runtime/program.h"
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 
 #include <stdatomic.h>
 

@@ -1,9 +1,9 @@
 /* Binds a schedule to sizes. */
 #include "runtime/launch.h"
 
-#include "tensor/collectives.h"
 #include "tensor/custom.h"
-#include "tensor/linalg.h"
+#include "tensor/ops/collectives.h"
+#include "tensor/ops/linalg.h"
 
 static int64_t evaluate(const Plan *plan, Dim dim)
 {

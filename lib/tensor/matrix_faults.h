@@ -1,8 +1,8 @@
 /* What every device says of a matrix that it cannot factor or solve with. */
 #pragma once
 
-#include "tensor/check.h"
 #include "tensor/device.h"
+#include "tensor/ops/check.h"
 
 #define MATRIX_SINGULAR \
     "is singular; add a little to its diagonal, or use torch.linalg.lstsq or pinv"

@@ -47,6 +47,9 @@ static void print_field(Text *text, const Field *field, const void *member)
     case FIELD_SHAPE:
         text_append(text, "%s", shape_text(text->arena, member));
         break;
+    case FIELD_TEXT:
+        text_append(text, "'%s'", *(const char *const *)member);
+        break;
     case FIELD_GRAPH:
         text_append(text, "%p", *(void *const *)member);
         break;

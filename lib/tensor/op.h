@@ -1,5 +1,5 @@
 /* What a primitive op is: a name, typed attributes and a shape rule. The ops themselves are in
- * ops.h. Their kernels, derivatives, decompositions and ONNX forms are tables on their own floors.
+ * ops.h and ops/. Their kernels, traits, derivatives and ONNX forms are tables on their own floors.
  */
 #pragma once
 
@@ -23,6 +23,7 @@ typedef enum {
     FIELD_INTS,  /* Ints */
     FIELD_DIM,   /* Dim */
     FIELD_SHAPE, /* Shape */
+    FIELD_TEXT,  /* const char *, which outlives the graph and all made from it */
     FIELD_GRAPH, /* const Graph *, of the floor above */
 } FieldKind;
 
@@ -37,6 +38,9 @@ typedef struct {
 
 /* Only the ops of control flow have more outputs. */
 enum { MAX_OUTPUTS = 4, ANY_NUMBER = 1 << 16 };
+/* The version of an op that only differentiation and passes make. It is never stored, so its rule
+ * may trust its inputs. */
+enum { NEVER_STORED = 0 };
 
 typedef struct Op Op;
 
@@ -57,15 +61,18 @@ typedef struct {
 
 struct Op {
     const char *name;
-    /* Grows when the meaning changes. 0 marks an op that only differentiation and passes make: it
-     * is never stored, so its rule may trust its inputs. */
-    int version;
+    int version;                 /* grows when the meaning changes */
     int required_inputs, inputs; /* the inputs after the required ones may be absent */
     size_t attributes_size;
     const Field *fields; /* ended by a NULL name; NULL when there are none */
     /* Checks all that the kernels rely on, and gives the outputs' types. */
     bool (*infer)(Inference *inference);
     bool is_view; /* the output is its first input seen through other strides */
+    /* The output is its first input, with the elements of another put in at other positions. */
+    bool is_scatter;
+    /* What its kernels need a library for, which a build or a device may lack; else NULL. It
+     * completes "this op is ...". */
+    const char *specialty;
 };
 
 /* Checks the inputs' number and the results' sizes around the op's own rule. */

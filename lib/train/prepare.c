@@ -5,7 +5,7 @@
 #include "model/adapters.h"
 #include "model/state.h"
 #include "passes/patterns.h"
-#include "tensor/collectives.h"
+#include "tensor/ops/collectives.h"
 #include "train/recipe/lora.h"
 
 #include <inttypes.h>

@@ -162,7 +162,7 @@ job() {
     model spectrum.ini 'float32[batch, 4]' 'torch.fft.rfft(x).abs()'
     tch export --bytecode spectrum.ini -q -o spectrum.bin
     run -1 "$BUILT/tests/mobile-driver" answers spectrum.bin flow.{in,out}.npy
-    holds "$output" "libtch-mobile goes without Fourier transforms ('fft')"
+    holds "$output" "'fft' is a Fourier transform, which libtch-mobile goes without"
 }
 
 @test "it refuses what is not bytecode, and custom ops" {

@@ -6,7 +6,7 @@
 #include "model/summary/diagram.h"
 #include "onnx/export.h"
 #include "passes/patterns.h"
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 
 #include <string.h>
 

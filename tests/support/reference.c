@@ -3,10 +3,10 @@
 
 #include "runtime/plan.h"
 #include "support/unit.h"
-#include "tensor/check.h"
-#include "tensor/fourier.h"
-#include "tensor/quantized.h"
-#include "tensor/sparse.h"
+#include "tensor/ops/check.h"
+#include "tensor/ops/fourier.h"
+#include "tensor/ops/quantized.h"
+#include "tensor/ops/sparse.h"
 
 #include <math.h>
 #include <string.h>

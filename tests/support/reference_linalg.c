@@ -3,7 +3,7 @@
  * dominant. */
 #include "support/reference.h"
 #include "support/unit.h"
-#include "tensor/linalg.h"
+#include "tensor/ops/linalg.h"
 
 #include <math.h>
 #include <string.h>

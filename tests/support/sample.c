@@ -168,6 +168,10 @@ static void read_field(Reader *r, const Field *field, void *member)
         *(double *)member = strtod(read_word(r), NULL);
         return;
     }
+    if (field->kind == FIELD_TEXT) {
+        *(const char **)member = read_word(r);
+        return;
+    }
     if (field->kind == FIELD_ENUM) {
         *(int *)member = find_word(field->choices, read_word(r));
         assert_true(*(int *)member >= 0);

@@ -6,8 +6,8 @@
 #include "graph/decompose.h"
 #include "runtime/plan.h"
 #include "support/compare.h"
-#include "tensor/fourier.h"
-#include "tensor/linalg.h"
+#include "tensor/ops/fourier.h"
+#include "tensor/ops/linalg.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "graph/ops.h"
 #include "support/trial.h"
 #include "support/unit.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 #include <string.h>
 

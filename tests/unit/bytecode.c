@@ -187,6 +187,18 @@ static void a_node_is_stored_in_the_lowest_version_that_says_it(void **state)
     assert_int_equal(stored_version(true), 2);
 }
 
+static void a_check_keeps_its_requirement(void **state)
+{
+    Graph *g = graph_new(arena, error);
+    Value *x = graph_input(g, "x", (Type){DTYPE_FLOAT32, SHAPE(dim_of(3))});
+    graph_output(g, "y",
+                 graph_checked(g, x, graph_less(g, graph_scalar(g, 0), x), "x must be positive"));
+    File file = bytes_of(&(Bundle){g});
+    Tensor given = tensor_wrap(DTYPE_FLOAT32, 1, (int64_t[]){3}, (float[]){1, -2, 4}), y;
+    graph_run(arena, new_context(arena), read_bundle(&file).graph, &given, &y, error);
+    assert_error("x must be positive, but is not at index [1]");
+}
+
 static void equal_bundles_give_equal_bytes(void **state)
 {
     /* Reading puts the properties in another order and leaves out the dead node. */
@@ -231,7 +243,7 @@ static void what_cannot_be_stored_leaves_no_file(void **state)
     bundle = sample_bundle();
     Node *node = bundle.graph->outputs.items[1].value->node;
     Op internal = *node->op;
-    internal.version = 0;
+    internal.version = NEVER_STORED;
     node->op = &internal;
     assert_false(bytecode_write(scratch_path("model.bin"), &bundle, error));
     assert_error("is internal");
@@ -505,6 +517,7 @@ int main(void)
         UNIT_TEST(a_model_survives_the_round_trip),
         UNIT_TEST(a_file_of_version_1_still_runs),
         UNIT_TEST(a_node_is_stored_in_the_lowest_version_that_says_it),
+        UNIT_TEST(a_check_keeps_its_requirement),
         UNIT_TEST(equal_bundles_give_equal_bytes),
         UNIT_TEST(weights_are_used_where_they_lie),
         UNIT_TEST(places_lose_their_folders_and_dead_nodes_stay_behind),

@@ -148,7 +148,7 @@ static void wrong_tensors_are_described(void **state)
         {"torch.finfo(torch.int32)", "use torch.iinfo"},
         {"torch.randint(300, (2,), dtype=torch.uint8)", "use a wider dtype"},
         {"x.abs().multinomial(4)", "cannot take 4 samples from 3 categories"},
-        {"x.multinomial(1)", "index -1"},
+        {"x.multinomial(1)", "weights must be finite, at least 0 and not all 0, but is not"},
         {"x.sum().item()", "not known while the graph is built"},
         {"x.tolist()", "not known while the graph is built"},
         {"s.unbind(1)", "along the free dimension time"},
@@ -199,7 +199,7 @@ static void an_index_beyond_its_own_axis_stops_the_run(void **state)
         {"x.gather(1, i[:1] + 1)", "index 3 is out of range"},
         {"x[[0], [3]]", "index 3 is out of range"},
         {"F.one_hot(i, 2)", "index 2 is out of range"},
-        {"F.ctc_loss(x, i[1], 3, 1)", "index 3 is out of range"},
+        {"F.ctc_loss(x, i[1], 3, 1)", "each of input_lengths must be from 0 to 2, but is not"},
         {"s[:, 7]", "is out of range"},
     };
     assert_refused(mistakes, COUNT_OF(mistakes));

@@ -9,7 +9,7 @@
 #include "onnx/export/lower.h"
 #include "onnx/export/scalars.h"
 #include "support/unit.h"
-#include "tensor/linalg.h"
+#include "tensor/ops/linalg.h"
 
 #include <signal.h>
 #include <sys/resource.h>

@@ -7,10 +7,10 @@
 #include "passes/passes.h"
 #include "support/trial.h"
 #include "support/unit.h"
-#include "tensor/complex.h"
-#include "tensor/fourier.h"
-#include "tensor/linalg.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/complex.h"
+#include "tensor/ops/fourier.h"
+#include "tensor/ops/linalg.h"
+#include "tensor/ops/lowered.h"
 
 #include <string.h>
 
@@ -155,7 +155,7 @@ static const Case cases[] = {
     {"dequantize(cast(k[3,4], dtype=int8), cast(k[4], dtype=float32))", .refusal = "scale"},
     {"dequantize(k[3], cast(k[3], dtype=float32))", .refusal = "int8 or uint8"},
     {"cast(mul(i256[3,67], 0.75), dtype=uint8); cast(mul(k[67], 14.0), dtype=int8)", .values_only = true},
-    {"check(less_equal(neg(p[3,5]), p[3,5]))"},
+    {"check(less_equal(neg(p[3,5]), p[3,5]), requirement=order)"},
     {"check(x[3])", .refusal = "condition"},
     {"cumsum(p[2,3,270]); cumsum(k[5,9]); cumsum(x[2,0])"},
     {"fft(x[1,2]); fft(x[8,2], kind=backward); fft(x[19,12,2], divisor=root); fft(x[0,4,2])", .fourier = true},
@@ -375,6 +375,33 @@ static const Op *const underived_ops[] = {
     &op_detach, &op_measure, &op_ldl,    &op_ldl_solve, &op_geqrf,   NULL,
 };
 
+/* Only passes and runs make these, and their own tests try them. */
+static bool comes_late(const Op *op)
+{
+    static const char *const names[] = {"await",
+                                        "byte_max_pool",
+                                        "cache_rows",
+                                        "cached_attention",
+                                        "chain",
+                                        "collective",
+                                        "grouped_matmul",
+                                        "integer_conv",
+                                        "integer_matmul",
+                                        "lowered_conv",
+                                        "lowered_conv_input_gradient",
+                                        "lowered_matmul",
+                                        "pack",
+                                        "pack_quads",
+                                        "pair",
+                                        "placeholder",
+                                        "pool_winners",
+                                        "rowwise_matmul",
+                                        "team_batch_norm",
+                                        "unpool",
+                                        NULL};
+    return text_position(op->name, names) >= 0;
+}
+
 static bool is_listed(const Op *const *list, const Op *op)
 {
     while (*list && *list != op)
@@ -466,7 +493,7 @@ static void every_op_has_a_case(void **state)
     }
     for (const Op *const *op = all_ops; *op; op++)
         if (!map_get(&seen, (*op)->name) && !op_is_control(*op) && !is_listed(drawing_ops, *op) &&
-            !is_listed(complex_ops, *op))
+            !is_listed(complex_ops, *op) && !comes_late(*op))
             unit_fail("%s has no case", (*op)->name);
 }
 
@@ -499,9 +526,9 @@ static void every_op_has_a_kernel_or_a_decomposition(void **state)
         for (const Op *const *op = all_ops; *op; op++) {
             if ((op_is_linalg(*op) && !trial_has_lapack()) || (*op == &op_eig && (*device)->queue))
                 continue;
-            if (*op == &op_fft && !trial_has_fourier())
+            if (comes_late(*op) || (*op == &op_fft && !trial_has_fourier()))
                 continue;
-            bool is_widened = op_is_linalg(*op) || *op == &op_fft; /* to float32 at least */
+            bool is_widened = (*op)->specialty; /* to float32 at least */
             for (DType dtype = 0; dtype <= DTYPE_FLOAT64; dtype++) {
                 bool is_needed = dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64 ||
                                  (!is_widened && can_run(cpu, *op, dtype));
@@ -516,7 +543,8 @@ static void every_op_has_a_kernel_or_a_decomposition(void **state)
 static void every_op_has_a_derivative_or_is_listed_as_having_none(void **state)
 {
     for (const Op *const *op = all_ops; *op; op++)
-        if ((rule_for(*op) || decomposition_of(*op)) == is_listed(underived_ops, *op))
+        if (!comes_late(*op) &&
+            (rule_for(*op) || decomposition_of(*op)) == is_listed(underived_ops, *op))
             unit_fail("%s has a derivative and is listed, or neither", (*op)->name);
 }
 

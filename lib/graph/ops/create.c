@@ -44,6 +44,11 @@ Value *graph_arange(Graph *g, Dim count)
     return graph_apply(g, &op_arange, &(SizeAttributes){count}, 0, NULL);
 }
 
+Value *graph_positions(Graph *g, Value *past, Dim count)
+{
+    return graph_add(g, graph_arange(g, count), past);
+}
+
 static Value *uniform(Graph *g, Store *store, Shape shape)
 {
     RandomAttributes random = {shape, g->random_sites++};

@@ -89,8 +89,7 @@ Value *graph_log_sum_exp(Graph *g, Value *x, Ints axes, KeepDims keep)
     Value *wide = graph_widen(g, x);
     /* The shift that keeps exp in range must be finite, or it would make NaNs. */
     Value *highest = graph_detach(g, supremum(g, graph_real(g, wide), axes));
-    Value *finite = graph_less(g, graph_unary(g, SCALAR_ABS, highest), graph_scalar(g, INFINITY));
-    Value *shift = graph_where(g, finite, highest, graph_integer(g, 0));
+    Value *shift = graph_where(g, graph_is_finite(g, highest), highest, graph_integer(g, 0));
     Value *total = graph_sum(g, graph_unary(g, SCALAR_EXP, graph_sub(g, wide, shift)), axes, keep);
     Value *y =
         graph_add(g, graph_unary(g, SCALAR_LOG, total), graph_reshape(g, shift, total->type.shape));

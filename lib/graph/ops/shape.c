@@ -186,6 +186,12 @@ Value *graph_slice(Graph *g, Value *x, SliceAttributes slice)
     return graph_apply(g, &op_slice, &slice, VALUES(x));
 }
 
+Value *graph_slice_positions(Graph *g, SliceAttributes slice)
+{
+    return graph_multiply_add(g, graph_arange(g, slice.length), graph_integer(g, slice.step),
+                              graph_size(g, slice.start));
+}
+
 Value *graph_narrow(Graph *g, Value *x, int64_t axis, Dim start, Dim length)
 {
     return graph_slice(g, x, (SliceAttributes){axis, start, length, 1});

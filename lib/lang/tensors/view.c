@@ -2,7 +2,7 @@
 #include "lang/tensors/box.h"
 
 #include "graph/view.h"
-#include "tensor/complex.h"
+#include "tensor/ops/complex.h"
 
 void box_join_twins(Box *twin, const Box *other)
 {

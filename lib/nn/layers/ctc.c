@@ -18,8 +18,12 @@ static Value *arg_lengths(Arguments *a, const char *name, Dim batch, Dim most)
     if (dims_differ(shape_count(&lengths->type.shape), batch))
         refuse(a, "%s expects %s of shape [%s] but gets %s", a->name, name, dim_text(a, batch),
                value_shape_text(g, lengths));
-    lengths = graph_reshape(g, lengths, SHAPE(batch, dim_of(1)));
-    return checked_indices(g, lengths, dim_add(most, dim_of(1)));
+    Value *fits = graph_binary(g, SCALAR_AND, graph_less(g, graph_integer(g, -1), lengths),
+                               graph_binary(g, SCALAR_LESS_EQUAL, lengths, graph_size(g, most)));
+    lengths = graph_checked(
+        g, lengths, fits,
+        text_format(a->arena, "each of %s must be from 0 to %s", name, dim_text(a, most)));
+    return graph_reshape(g, lengths, SHAPE(batch, dim_of(1)));
 }
 
 /* Targets that lie end to end, as a row each. */

@@ -181,7 +181,7 @@ static Object one_hot(Arguments *a)
     }
     if (dim_at_most(classes, dim_of(0)))
         return refuse(a, "num_classes must be at least 1, or -1 to count them in the data");
-    indices = checked_indices(g, indices, classes);
+    indices = graph_checked_indices(g, indices, classes);
     Value *is_hot =
         graph_binary(g, SCALAR_EQUAL, graph_unsqueeze(g, indices, -1), graph_arange(g, classes));
     return give(a, graph_cast(g, is_hot, DTYPE_INT64));

@@ -250,7 +250,8 @@ static Object max_unpool(Arguments *a)
         return refuse(a, "%s expects indices of its input's shape but gets %s", a->name,
                       value_shape_text(g, indices));
     Value *rows = graph_flatten(g, graph_flatten(g, x, 2, -1), 0, 1);
-    indices = checked_indices(g, graph_reshape(g, indices, rows->type.shape), shape_count(&sizes));
+    indices =
+        graph_checked_indices(g, graph_reshape(g, indices, rows->type.shape), shape_count(&sizes));
     Value *offsets = graph_multiply_add(g, positions_along(g, rows, 0),
                                         graph_size(g, shape_count(&sizes)), indices);
     Value *zeros = graph_full(g, SHAPE(shape_count(&shape)), x->type.dtype, 0);

@@ -180,7 +180,7 @@ static Value *apply_picks(Graph *g, const Subscript *subscript)
         if (is_mask(position))
             position = graph_nonzero(g, graph_flatten(g, position, 0, -1));
         else if (subscript->count > 1)
-            position = checked_indices(g, position, size);
+            position = graph_checked_indices(g, position, size);
         offsets =
             offsets ? graph_multiply_add(g, offsets, graph_size(g, size), position) : position;
         covered += span;

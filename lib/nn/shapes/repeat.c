@@ -106,7 +106,7 @@ static Value *runs_of(Arguments *a, Value *counts)
                     ? arg_dim(a, "output_size")
                     : graph_measure(g, graph_sum(g, counts, (Ints){0}, DROP_DIMS));
     Dim places = dim_add(total, dim_of(1));
-    Value *ends = graph_cumsum(g, checked_indices(g, counts, places), 0);
+    Value *ends = graph_cumsum(g, graph_checked_indices(g, counts, places), 0);
     Value *marks = tally(g, ends, NULL, places);
     return graph_cumsum(g, graph_narrow(g, marks, 0, dim_of(0), total), 0);
 }
@@ -126,7 +126,7 @@ static Object repeat_positions(Arguments *a)
     if (arg_given(a, "dim"))
         return refuse(a, "repeat_interleave needs repeats beside a dim");
     Value *counts = arg_counts(a, "input");
-    Value *positions = checked_indices(a->g, runs_of(a, counts), value_dim(counts, 0));
+    Value *positions = graph_checked_indices(a->g, runs_of(a, counts), value_dim(counts, 0));
     return give(a, graph_cast(a->g, positions, arg_tensor(a, "input")->type.dtype));
 }
 

@@ -2,7 +2,6 @@
 #include "nn/formulas.h"
 #include "nn/layers/spatial.h"
 #include "nn/signal/fourier.h"
-#include "nn/tensor/check.h"
 
 typedef struct {
     int64_t size, hop;
@@ -119,8 +118,8 @@ static Object istft(Arguments *a)
         graph_expand(g, graph_mul(g, f.window, f.window), SHAPE(value_dim(z, -1), size));
     Value *envelope = from_parts(g, overlapped(a, &f, as_parts(g, weights)));
     Value *is_gap = compare(g, graph_unary(g, SCALAR_ABS, envelope), SCALAR_LESS, 1e-11);
-    envelope = checked_by(a, envelope, compare(g, is_gap, SCALAR_EQUAL, 0),
-                          "istft's sum of overlapping windows must be nonzero");
+    envelope = graph_checked(a->g, envelope, compare(g, is_gap, SCALAR_EQUAL, 0),
+                             "istft's sum of overlapping windows must be nonzero");
     Value *y = graph_div(g, from_parts(g, overlapped(a, &f, as_parts(g, frames))), envelope);
     if (arg_given(a, "length"))
         y = graph_pad(g, y, -1, dim_of(0), dim_sub(arg_dim(a, "length"), value_dim(y, -1)), 0);

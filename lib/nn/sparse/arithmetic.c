@@ -1,7 +1,7 @@
 /* What the functions of tensors do with a sparse matrix. */
 #include "graph/complex.h"
 #include "nn/sparse/matrix.h"
-#include "tensor/sparse.h"
+#include "tensor/ops/sparse.h"
 
 static Object shape_like(Arguments *a)
 {

@@ -163,7 +163,7 @@ static void set_axis(Arguments *a, Entries *m, int axis, Value *indices)
             graph_pad(g, graph_add(g, indices, graph_integer(g, 1)), 0, dim_of(1), dim_of(0), 0);
         m->sizes[axis] = size_held(a, graph_reduce(g, SCALAR_MAXIMUM, ends, (Ints){0}, DROP_DIMS));
     }
-    m->indices[axis] = checked_indices(g, indices, m->sizes[axis]);
+    m->indices[axis] = graph_checked_indices(g, indices, m->sizes[axis]);
 }
 
 static Object from_coordinates(Arguments *given)

@@ -2,7 +2,6 @@
 #include "nn/sparse/segments.h"
 
 #include "graph/control.h"
-#include "nn/tensor/check.h"
 
 Dim size_held(Arguments *a, Value *count)
 {
@@ -41,8 +40,9 @@ Value *arg_offsets(Arguments *a, const char *name, Dim total)
     Value *most = graph_where(g, compare(g, steps, SCALAR_EQUAL, 0), graph_integer(g, 0), end);
     Value *rises = graph_binary(g, SCALAR_AND, graph_binary(g, SCALAR_LESS_EQUAL, least, offsets),
                                 graph_binary(g, SCALAR_LESS_EQUAL, offsets, most));
-    return checked_by(a, offsets, rises,
-                      text_format(a->arena, "%s must rise from 0 to the number of values", name));
+    return graph_checked(
+        a->g, offsets, rises,
+        text_format(a->arena, "%s must rise from 0 to the number of values", name));
 }
 
 Value *segment_owners(Graph *g, Value *offsets, Dim total)

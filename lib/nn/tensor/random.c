@@ -245,14 +245,15 @@ static Object multinomial(Arguments *a)
     Value *weights = value_rank(given) == 1 ? graph_unsqueeze(g, given, 0) : given;
     Value *samples = replaces && !dim_is(count, 1) ? sample_with_replacement(a, weights, count)
                                                    : sample_without_replacement(a, weights, count);
-    /* Weights that are no distribution stop the run, as an index out of range. */
     Value *most = graph_reduce(g, SCALAR_MAXIMUM, weights, INTS(1), KEEP_DIMS);
     Value *least = graph_reduce(g, SCALAR_MINIMUM, weights, INTS(1), KEEP_DIMS);
     Value *is_valid =
         test_both(g, graph_is_finite(g, most), graph_less(g, graph_integer(g, 0), most));
+    is_valid =
+        test_both(g, is_valid, graph_binary(g, SCALAR_LESS_EQUAL, graph_integer(g, 0), least));
     samples =
-        fill_where(g, fill_unless(g, samples, is_valid, -1), compare(g, least, SCALAR_LESS, 0), -1);
-    samples = checked_indices(g, samples, width);
+        graph_checked(g, samples, is_valid,
+                      "a row of multinomial's weights must be finite, at least 0 and not all 0");
     return give(a, value_rank(given) == 1 ? graph_squeeze(g, samples, 0) : samples);
 }
 

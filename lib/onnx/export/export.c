@@ -3,8 +3,8 @@
 
 #include "onnx/export/forms.h"
 #include "onnx/export/lower.h"
-#include "passes/complex.h"
-#include "tensor/complex.h"
+#include "passes/passes.h"
+#include "tensor/ops/complex.h"
 
 static const char *title_of(const Slot *slot)
 {

@@ -3,9 +3,9 @@
 
 #include "graph/control.h"
 #include "onnx/export/scalars.h"
-#include "tensor/complex.h"
-#include "tensor/fourier.h"
-#include "tensor/quantized.h"
+#include "tensor/ops/complex.h"
+#include "tensor/ops/fourier.h"
+#include "tensor/ops/quantized.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "graph/ops.h"
 #include "onnx/export/forms.h"
 #include "onnx/export/scalars.h"
-#include "tensor/fourier.h"
+#include "tensor/ops/fourier.h"
 
 /* ---- Dtypes ---- */
 

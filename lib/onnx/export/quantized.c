@@ -1,5 +1,5 @@
 /* The ONNX forms of the passages between floats and bytes. */
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 #include "onnx/export/forms.h"
 
 #include <string.h>

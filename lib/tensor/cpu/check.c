@@ -1,5 +1,5 @@
 /* The kernel that stops a run at the first element for which a condition does not hold. */
-#include "tensor/check.h"
+#include "tensor/ops/check.h"
 
 #include "tensor/cpu/cpu.h"
 #include "tensor/cpu/kept.h"
@@ -13,8 +13,7 @@ static void run_check(const Call *call)
     const char *fault = memchr(holds->data, false, tensor_bytes(holds));
     if (!fault)
         return;
-    const Callee *callee = call->place.callee;
-    const char *requirement = callee ? callee->name : "an argument must be valid";
+    const char *requirement = ((const CheckAttributes *)call->attributes)->requirement;
     IndexText index = index_text(holds->rank, holds->sizes, fault - (const char *)holds->data);
     if (holds->rank)
         fail(call->error, "%s, but is not at index [%s]", requirement, index.text);

@@ -1,5 +1,5 @@
 /* Collectives on the host's memory, which are the team's own. */
-#include "tensor/collectives.h"
+#include "tensor/ops/collectives.h"
 
 #include "tensor/cpu/cpu.h"
 

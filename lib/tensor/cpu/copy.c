@@ -1,7 +1,7 @@
 /* The kernels that only move elements: cast, concat, pack, and the filling of a cache. */
-#include "tensor/complex.h"
 #include "tensor/cpu/cpu.h"
-#include "tensor/decoding.h"
+#include "tensor/ops/complex.h"
+#include "tensor/ops/decoding.h"
 #include "tensor/walk.h"
 
 enum { COPY_TILE = 4096, TRANSPOSE_TILE = 64 };

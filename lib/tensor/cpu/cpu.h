@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tensor/device.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 /* y[i] = f(x[0][i], ...) on contiguous elements. `y` may be one of the operands. */
 typedef void Loop(void *y, const void *const *x, int64_t count);

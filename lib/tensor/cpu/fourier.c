@@ -1,6 +1,6 @@
 /* The kernel of Fourier transforms. It deals rows into the lanes of vectors, which the library
  * then transforms as if they were single numbers. */
-#include "tensor/fourier.h"
+#include "tensor/ops/fourier.h"
 
 #include "tensor/cpu/cpu.h"
 

@@ -1,7 +1,7 @@
 /* Linear algebra on one matrix at a time, by the LAPACK inside OpenBLAS. */
 #pragma once
 
-#include "tensor/linalg.h"
+#include "tensor/ops/linalg.h"
 
 /* One item of a batch. Matrices are column-major, floats are doubles or pairs of them, and integers
  * are ints. A routine may spoil its inputs. */

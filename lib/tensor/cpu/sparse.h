@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tensor/device.h"
-#include "tensor/sparse.h"
+#include "tensor/ops/sparse.h"
 
 typedef struct {
     const Call *call;

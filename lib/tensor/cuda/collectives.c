@@ -1,6 +1,6 @@
 /* Collectives between GPUs, by NCCL. All go in order on one stream of their own, since two
  * communicators at work together may deadlock. */
-#include "tensor/collectives.h"
+#include "tensor/ops/collectives.h"
 
 #include "tensor/cuda/parts.h"
 

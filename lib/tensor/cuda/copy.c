@@ -1,8 +1,8 @@
 /* The kernels that only move elements: cast and concat. */
 #include "tensor/cuda/copy.h"
 
-#include "tensor/complex.h"
 #include "tensor/cuda/chain.h"
+#include "tensor/ops/complex.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #include "tensor/cuda/fourier.h"
 
 #include "tensor/cuda/gpu.h"
-#include "tensor/fourier.h"
+#include "tensor/ops/fourier.h"
 
 #include <cufftXt.h>
 

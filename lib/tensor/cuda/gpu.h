@@ -13,7 +13,7 @@
 #include "tensor/cuda/driver.h"
 #include "tensor/cuda/fault.h"
 #include "tensor/device.h"
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 typedef struct Transfers Transfers;
 typedef struct Faults Faults;

@@ -3,7 +3,7 @@
  * Some of its routines wait for the GPU, so a plan with these ops is never recorded, and they too
  * may wait, to read each matrix's `info`. Each op is one function, which is first rehearsed: it
  * then launches nothing, and only adds up the workspace that it takes. */
-#include "tensor/linalg.h"
+#include "tensor/ops/linalg.h"
 
 #include "tensor/cuda/gpu.h"
 #include "tensor/cuda/linalg.h"

@@ -1,5 +1,5 @@
 /* The shape rule of checks, and the index by which one says where it failed. */
-#include "tensor/check.h"
+#include "tensor/ops/check.h"
 
 #include "tensor/ops/rule.h"
 
@@ -13,7 +13,13 @@ static bool infer_check(Inference *inference)
            rule_give(inference, DTYPE_BOOL, holds->shape);
 }
 
-const Op op_check = {"check", 1, 1, 1, .infer = infer_check};
+const Op op_check = {
+    "check",
+    .version = 2,
+    INPUTS(1, 1),
+    ATTRIBUTES(CheckAttributes, FIELD(CheckAttributes, requirement, TEXT)),
+    .infer = infer_check,
+};
 
 IndexText index_text(int rank, const int64_t *sizes, int64_t position)
 {

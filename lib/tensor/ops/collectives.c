@@ -1,5 +1,5 @@
 /* The ops of a team. */
-#include "tensor/collectives.h"
+#include "tensor/ops/collectives.h"
 
 #include "tensor/ops/rule.h"
 
@@ -15,18 +15,18 @@ static bool infer_collective(Inference *inference)
 static const char *const kinds[] = {"sum", "sum_share", "gather", "broadcast", NULL};
 static const char *const moments[] = {"at_once", "early", "background", NULL};
 
-const Op op_collective = {"collective",
-                          0,
-                          1,
-                          1,
-                          ATTRIBUTES(CollectiveAttributes,
-                                     CHOICE(CollectiveAttributes, kind, kinds),
-                                     CHOICE(CollectiveAttributes, moment, moments),
-                                     FIELD(CollectiveAttributes, is_compressed, BOOL),
-                                     FIELD(CollectiveAttributes, serial, INT)),
-                          .infer = infer_collective};
+const Op op_collective = {
+    "collective",
+    .version = NEVER_STORED,
+    INPUTS(1, 1),
+    ATTRIBUTES(CollectiveAttributes, CHOICE(CollectiveAttributes, kind, kinds),
+               CHOICE(CollectiveAttributes, moment, moments),
+               FIELD(CollectiveAttributes, is_compressed, BOOL),
+               FIELD(CollectiveAttributes, serial, INT)),
+    .infer = infer_collective,
+};
 
-const Op op_await = {"await", 0, 2, 2, .infer = like_first_input};
+const Op op_await = {"await", .version = NEVER_STORED, INPUTS(2, 2), .infer = like_first_input};
 
 static bool infer_team_batch_norm(Inference *inference)
 {
@@ -36,9 +36,10 @@ static bool infer_team_batch_norm(Inference *inference)
            rule_give(inference, statistic.dtype, (Shape){0});
 }
 
-const Op op_team_batch_norm = {"team_batch_norm",
-                               0,
-                               4,
-                               4,
-                               ATTRIBUTES(NormAttributes, FIELD(NormAttributes, eps, REAL)),
-                               .infer = infer_team_batch_norm};
+const Op op_team_batch_norm = {
+    "team_batch_norm",
+    .version = NEVER_STORED,
+    INPUTS(4, 4),
+    ATTRIBUTES(NormAttributes, FIELD(NormAttributes, eps, REAL)),
+    .infer = infer_team_batch_norm,
+};

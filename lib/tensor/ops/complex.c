@@ -1,5 +1,5 @@
 /* The ops between complex numbers and pairs of floats. */
-#include "tensor/complex.h"
+#include "tensor/ops/complex.h"
 
 #include "tensor/ops/rule.h"
 
@@ -15,7 +15,12 @@ static bool infer_view_as_real(Inference *inference)
     return rule_give(inference, dtype_real(z->dtype), shape);
 }
 
-const Op op_view_as_real = {"view_as_real", 1, 1, 1, .infer = infer_view_as_real};
+const Op op_view_as_real = {
+    "view_as_real",
+    .version = 1,
+    INPUTS(1, 1),
+    .infer = infer_view_as_real,
+};
 
 static bool infer_view_as_complex(Inference *inference)
 {
@@ -31,7 +36,12 @@ static bool infer_view_as_complex(Inference *inference)
     return rule_give(inference, dtype_complex(pairs->dtype), shape);
 }
 
-const Op op_view_as_complex = {"view_as_complex", 1, 1, 1, .infer = infer_view_as_complex};
+const Op op_view_as_complex = {
+    "view_as_complex",
+    .version = 1,
+    INPUTS(1, 1),
+    .infer = infer_view_as_complex,
+};
 
 Tensor tensor_as_real(const Tensor *tensor)
 {

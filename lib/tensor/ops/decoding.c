@@ -1,9 +1,12 @@
 /* The ops of decoding. */
-#include "tensor/decoding.h"
+#include "tensor/ops/decoding.h"
 
 #include "tensor/ops/rule.h"
 
-const Op op_cache_rows = {"cache_rows", 0, 3, 3, AXIS_ATTRIBUTES, .infer = like_first_input};
+const Op op_cache_rows = {
+    "cache_rows",    .version = NEVER_STORED,   INPUTS(3, 3),
+    AXIS_ATTRIBUTES, .infer = like_first_input, .is_scatter = true,
+};
 
 static bool infer_cached_attention(Inference *inference)
 {
@@ -14,14 +17,14 @@ static bool infer_cached_attention(Inference *inference)
            rule_give(inference, dtype_widened(q->dtype), SHAPE(dims[0], dims[1], dims[2]));
 }
 
-const Op op_cached_attention = {"cached_attention",
-                                0,
-                                CACHED_MASK,
-                                CACHED_INPUT_COUNT,
-                                ATTRIBUTES(AttentionAttributes,
-                                           FIELD(AttentionAttributes, scale, REAL),
-                                           FIELD(AttentionAttributes, causal, BOOL)),
-                                .infer = infer_cached_attention};
+const Op op_cached_attention = {
+    "cached_attention",
+    .version = NEVER_STORED,
+    INPUTS(CACHED_MASK, CACHED_INPUT_COUNT),
+    ATTRIBUTES(AttentionAttributes, FIELD(AttentionAttributes, scale, REAL),
+               FIELD(AttentionAttributes, causal, BOOL)),
+    .infer = infer_cached_attention,
+};
 
 bool infer_rowwise_matmul(Inference *inference)
 {
@@ -30,5 +33,9 @@ bool infer_rowwise_matmul(Inference *inference)
     return rule_give(inference, DTYPE_FLOAT32, shape);
 }
 
-const Op op_rowwise_matmul = {"rowwise_matmul", 0, PRODUCT_BIAS, PRODUCT_GATE,
-                              .infer = infer_rowwise_matmul};
+const Op op_rowwise_matmul = {
+    "rowwise_matmul",
+    .version = NEVER_STORED,
+    INPUTS(PRODUCT_BIAS, PRODUCT_GATE),
+    .infer = infer_rowwise_matmul,
+};

@@ -45,9 +45,8 @@ static bool infer_elementwise(Inference *inference)
 
 const Op op_elementwise = {
     "elementwise",
-    1,
-    1,
-    ANY_NUMBER,
+    .version = 1,
+    INPUTS(1, ANY_NUMBER),
     ATTRIBUTES(ElementwiseAttributes, CHOICE(ElementwiseAttributes, function, scalar_names)),
     .infer = infer_elementwise,
 };
@@ -60,14 +59,15 @@ static bool infer_cast(Inference *inference)
 
 const Op op_cast = {
     "cast",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(CastAttributes, CHOICE(CastAttributes, dtype, dtype_names)),
     .infer = infer_cast,
 };
 
-const Op op_detach = {"detach", 1, 1, 1, .infer = like_first_input, .is_view = true};
+const Op op_detach = {
+    "detach", .version = 1, INPUTS(1, 1), .infer = like_first_input, .is_view = true,
+};
 
 static bool infer_reduce(Inference *inference)
 {
@@ -95,9 +95,8 @@ static bool infer_reduce(Inference *inference)
 
 const Op op_reduce = {
     "reduce",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(ReduceAttributes, CHOICE(ReduceAttributes, function, scalar_names),
                FIELD(ReduceAttributes, axes, INTS)),
     .infer = infer_reduce,

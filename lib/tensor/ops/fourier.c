@@ -1,5 +1,5 @@
 /* The shape rule of Fourier transforms. */
-#include "tensor/fourier.h"
+#include "tensor/ops/fourier.h"
 
 #include "tensor/ops/rule.h"
 
@@ -41,11 +41,12 @@ static bool infer_fft(Inference *inference)
 static const char *const kinds[] = {"forward", "backward", "from_real", "to_real", NULL};
 static const char *const divisors[] = {"one", "root", "length", NULL};
 
-const Op op_fft = {"fft",
-                   1,
-                   1,
-                   1,
-                   ATTRIBUTES(FftAttributes, CHOICE(FftAttributes, kind, kinds),
-                              CHOICE(FftAttributes, divisor, divisors),
-                              FIELD(FftAttributes, odd, BOOL)),
-                   .infer = infer_fft};
+const Op op_fft = {
+    "fft",
+    .version = 1,
+    INPUTS(1, 1),
+    ATTRIBUTES(FftAttributes, CHOICE(FftAttributes, kind, kinds),
+               CHOICE(FftAttributes, divisor, divisors), FIELD(FftAttributes, odd, BOOL)),
+    .infer = infer_fft,
+    .specialty = "a Fourier transform",
+};

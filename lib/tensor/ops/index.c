@@ -42,7 +42,9 @@ static bool infer_index_select(Inference *inference)
            rule_give(inference, inference->inputs[0]->dtype, shape);
 }
 
-const Op op_index_select = {"index_select", 1, 2, 2, AXIS_ATTRIBUTES, .infer = infer_index_select};
+const Op op_index_select = {
+    "index_select", .version = 1, INPUTS(2, 2), AXIS_ATTRIBUTES, .infer = infer_index_select,
+};
 
 static bool infer_index_add(Inference *inference)
 {
@@ -53,8 +55,14 @@ static bool infer_index_add(Inference *inference)
            like_first_input(inference);
 }
 
-const Op op_index_add = {"index_add", 1, 3, 3, AXIS_ATTRIBUTES, .infer = infer_index_add};
-const Op op_index_put = {"index_put", 1, 3, 3, AXIS_ATTRIBUTES, .infer = infer_index_add};
+const Op op_index_add = {
+    "index_add",        .version = 1, INPUTS(3, 3), AXIS_ATTRIBUTES, .infer = infer_index_add,
+    .is_scatter = true,
+};
+const Op op_index_put = {
+    "index_put",        .version = 1, INPUTS(3, 3), AXIS_ATTRIBUTES, .infer = infer_index_add,
+    .is_scatter = true,
+};
 
 _Static_assert(offsetof(IndexReduceAttributes, axis) == offsetof(AxisAttributes, axis),
                "one is read as the other");
@@ -69,12 +77,12 @@ static bool infer_index_reduce(Inference *inference)
 
 const Op op_index_reduce = {
     "index_reduce",
-    1,
-    3,
-    3,
+    .version = 1,
+    INPUTS(3, 3),
     ATTRIBUTES(IndexReduceAttributes, FIELD(IndexReduceAttributes, axis, INT),
                CHOICE(IndexReduceAttributes, function, scalar_names)),
     .infer = infer_index_reduce,
+    .is_scatter = true,
 };
 
 static bool infer_argsort(Inference *inference)
@@ -86,9 +94,8 @@ static bool infer_argsort(Inference *inference)
 
 const Op op_argsort = {
     "argsort",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(SortAttributes, FIELD(SortAttributes, descending, BOOL)),
     .infer = infer_argsort,
 };
@@ -99,4 +106,4 @@ static bool infer_cumsum(Inference *inference)
            like_first_input(inference);
 }
 
-const Op op_cumsum = {"cumsum", 1, 1, 1, .infer = infer_cumsum};
+const Op op_cumsum = {"cumsum", .version = 1, INPUTS(1, 1), .infer = infer_cumsum};

@@ -1,5 +1,5 @@
 /* The shape rules of linear algebra. */
-#include "tensor/linalg.h"
+#include "tensor/ops/linalg.h"
 
 #include "tensor/ops/rule.h"
 
@@ -148,28 +148,29 @@ static bool infer_svd(Inference *inference)
             give_numbers(inference, &a, SHAPE(a.options.full ? a.n : a.k, a.n)));
 }
 
-#define FLAG(name) FIELD(LinalgAttributes, name, BOOL)
-#define FLAGS(...) ATTRIBUTES(LinalgAttributes, FLAG(is_complex), __VA_ARGS__)
+static const char specialty[] = "linear algebra";
 
-const Op op_lu = {"lu", 1, 1, 1, FLAGS(FLAG(checked)), .infer = infer_pivoted};
-const Op op_swap_rows = {"swap_rows", 1, 2, 2, FLAGS(FLAG(reverse)), .infer = infer_swap_rows};
-const Op op_solve_triangular = {"solve_triangular",     1, 2, 2, FLAGS(FLAG(upper), FLAG(unit)),
-                                .infer = infer_solution};
-const Op op_cholesky = {"cholesky", 1, 1, 1, FLAGS(FLAG(checked)), .infer = infer_cholesky};
-const Op op_ldl = {"ldl", 1, 1, 1, FLAGS(FLAG(checked), FLAG(hermitian)), .infer = infer_pivoted};
-const Op op_ldl_solve = {"ldl_solve", 1, 3, 3, FLAGS(FLAG(hermitian)), .infer = infer_solution};
-const Op op_geqrf = {
-    "geqrf", 1, 1, 1, ATTRIBUTES(LinalgAttributes, FLAG(is_complex)), .infer = infer_geqrf};
-const Op op_qr = {"qr", 1, 1, 1, FLAGS(FLAG(full)), .infer = infer_qr};
-const Op op_eigh = {"eigh", 1, 1, 1, FLAGS(FLAG(vectors)), .infer = infer_eigh};
-const Op op_eig = {"eig", 1, 1, 1, FLAGS(FLAG(vectors)), .infer = infer_eig};
-const Op op_svd = {"svd", 1, 1, 1, FLAGS(FLAG(vectors), FLAG(full)), .infer = infer_svd};
+#define FLAG(name) FIELD(LinalgAttributes, name, BOOL)
+#define LINALG(name, count, rule, ...)                                                       \
+    {                                                                                        \
+        name, .version = 1, INPUTS(count, count), ATTRIBUTES(LinalgAttributes, __VA_ARGS__), \
+              .infer = (rule), .specialty = specialty                                        \
+    }
+
+const Op op_lu = LINALG("lu", 1, infer_pivoted, FLAG(is_complex), FLAG(checked));
+const Op op_swap_rows = LINALG("swap_rows", 2, infer_swap_rows, FLAG(is_complex), FLAG(reverse));
+const Op op_solve_triangular =
+    LINALG("solve_triangular", 2, infer_solution, FLAG(is_complex), FLAG(upper), FLAG(unit));
+const Op op_cholesky = LINALG("cholesky", 1, infer_cholesky, FLAG(is_complex), FLAG(checked));
+const Op op_ldl = LINALG("ldl", 1, infer_pivoted, FLAG(is_complex), FLAG(checked), FLAG(hermitian));
+const Op op_ldl_solve = LINALG("ldl_solve", 3, infer_solution, FLAG(is_complex), FLAG(hermitian));
+const Op op_geqrf = LINALG("geqrf", 1, infer_geqrf, FLAG(is_complex));
+const Op op_qr = LINALG("qr", 1, infer_qr, FLAG(is_complex), FLAG(full));
+const Op op_eigh = LINALG("eigh", 1, infer_eigh, FLAG(is_complex), FLAG(vectors));
+const Op op_eig = LINALG("eig", 1, infer_eig, FLAG(is_complex), FLAG(vectors));
+const Op op_svd = LINALG("svd", 1, infer_svd, FLAG(is_complex), FLAG(vectors), FLAG(full));
 
 bool op_is_linalg(const Op *op)
 {
-    static const Op *const ops[] = {LINALG_OPS};
-    for (int i = 0; i < COUNT_OF(ops); i++)
-        if (ops[i] == op)
-            return true;
-    return false;
+    return op->specialty == specialty;
 }

@@ -1,5 +1,5 @@
 /* The ops that passes make. */
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 #include "tensor/ops/rule.h"
 
@@ -12,7 +12,13 @@ static bool infer_chain(Inference *inference)
     return true;
 }
 
-const Op op_chain = {"chain", 0, 1, ANY_NUMBER, sizeof(ChainAttributes), .infer = infer_chain};
+const Op op_chain = {
+    "chain",
+    .version = NEVER_STORED,
+    INPUTS(1, ANY_NUMBER),
+    .attributes_size = sizeof(ChainAttributes),
+    .infer = infer_chain,
+};
 
 static bool infer_pack(Inference *inference)
 {
@@ -23,7 +29,7 @@ static bool infer_pack(Inference *inference)
     return rule_give(inference, inference->inputs[0]->dtype, shape);
 }
 
-const Op op_pack = {"pack", 0, 1, 1, .infer = infer_pack};
+const Op op_pack = {"pack", .version = NEVER_STORED, INPUTS(1, 1), .infer = infer_pack};
 
 static bool infer_pair(Inference *inference)
 {
@@ -33,7 +39,7 @@ static bool infer_pair(Inference *inference)
     return rule_give(inference, DTYPE_FLOAT32, shape);
 }
 
-const Op op_pair = {"pair", 0, 1, 1, .infer = infer_pair};
+const Op op_pair = {"pair", .version = NEVER_STORED, INPUTS(1, 1), .infer = infer_pair};
 
 static bool infer_product(Inference *inference)
 {
@@ -42,12 +48,12 @@ static bool infer_product(Inference *inference)
 }
 
 /* Their fields are only shown, so those that a reader can do without are left out. */
-#define PRODUCT(name, ...)                                                                   \
-    {                                                                                        \
-        name, 0, 2, PRODUCT_INPUT_COUNT,                                                     \
-            ATTRIBUTES(ProductAttributes, __VA_ARGS__, FIELD(ProductAttributes, relu, BOOL), \
-                       FIELD(ProductAttributes, ceiling, REAL)),                             \
-            .infer = infer_product                                                           \
+#define PRODUCT(name, ...)                                                                     \
+    {                                                                                          \
+        name, .version = NEVER_STORED, INPUTS(2, PRODUCT_INPUT_COUNT),                         \
+              ATTRIBUTES(ProductAttributes, __VA_ARGS__, FIELD(ProductAttributes, relu, BOOL), \
+                         FIELD(ProductAttributes, ceiling, REAL)),                             \
+              .infer = infer_product                                                           \
     }
 #define CONV_FIELDS                                                          \
     WINDOW_FIELDS(ProductAttributes), FIELD(ProductAttributes, groups, INT), \

@@ -34,9 +34,13 @@ static bool infer_softmax(Inference *inference)
     return expect_floats(inference, 1) && like_first_input(inference);
 }
 
-const Op op_softmax = {"softmax", 1, 1, 1, SOFTMAX_ATTRIBUTES, .infer = infer_softmax};
-const Op op_softmax_gradient = {"softmax_gradient",        0, 2, 2, SOFTMAX_ATTRIBUTES,
-                                .infer = like_second_input};
+const Op op_softmax = {
+    "softmax", .version = 1, INPUTS(1, 1), SOFTMAX_ATTRIBUTES, .infer = infer_softmax,
+};
+const Op op_softmax_gradient = {
+    "softmax_gradient", .version = NEVER_STORED,    INPUTS(2, 2),
+    SOFTMAX_ATTRIBUTES, .infer = like_second_input,
+};
 
 static bool infer_cross_entropy(Inference *inference)
 {
@@ -48,9 +52,15 @@ static bool infer_cross_entropy(Inference *inference)
 }
 
 const Op op_cross_entropy = {
-    "cross_entropy", 1, 2, 2, CROSS_ENTROPY_ATTRIBUTES, .infer = infer_cross_entropy};
+    "cross_entropy",
+    .version = 1,
+    INPUTS(2, 2),
+    CROSS_ENTROPY_ATTRIBUTES,
+    .infer = infer_cross_entropy,
+};
 const Op op_cross_entropy_gradient = {
-    "cross_entropy_gradient", 0, 4, 4, CROSS_ENTROPY_ATTRIBUTES, .infer = like_second_input,
+    "cross_entropy_gradient", .version = NEVER_STORED,    INPUTS(4, 4),
+    CROSS_ENTROPY_ATTRIBUTES, .infer = like_second_input,
 };
 
 static bool infer_layer_norm(Inference *inference)
@@ -63,7 +73,9 @@ static bool infer_layer_norm(Inference *inference)
     return like_first_input(inference) && give_pair(inference, dtype, rows);
 }
 
-const Op op_layer_norm = {"layer_norm", 1, 1, 3, NORM_ATTRIBUTES, .infer = infer_layer_norm};
+const Op op_layer_norm = {
+    "layer_norm", .version = 1, INPUTS(1, 3), NORM_ATTRIBUTES, .infer = infer_layer_norm,
+};
 
 static bool infer_layer_norm_gradient(Inference *inference)
 {
@@ -72,8 +84,12 @@ static bool infer_layer_norm_gradient(Inference *inference)
            give_pair(inference, x->dtype, SHAPE(x->shape.dims[x->shape.rank - 1]));
 }
 
-const Op op_layer_norm_gradient = {"layer_norm_gradient", 0, 4, 5,
-                                   .infer = infer_layer_norm_gradient};
+const Op op_layer_norm_gradient = {
+    "layer_norm_gradient",
+    .version = NEVER_STORED,
+    INPUTS(4, 5),
+    .infer = infer_layer_norm_gradient,
+};
 
 static bool infer_batch_norm(Inference *inference)
 {
@@ -83,7 +99,9 @@ static bool infer_batch_norm(Inference *inference)
            like_first_input(inference);
 }
 
-const Op op_batch_norm = {"batch_norm", 1, 5, 5, NORM_ATTRIBUTES, .infer = infer_batch_norm};
+const Op op_batch_norm = {
+    "batch_norm", .version = 1, INPUTS(5, 5), NORM_ATTRIBUTES, .infer = infer_batch_norm,
+};
 
 static bool infer_channel_pair(Inference *inference)
 {
@@ -105,7 +123,21 @@ static bool infer_batch_norm_training(Inference *inference)
 }
 
 const Op op_batch_norm_training = {
-    "batch_norm_training", 1, 3, 3, NORM_ATTRIBUTES, .infer = infer_batch_norm_training,
+    "batch_norm_training",
+    .version = 1,
+    INPUTS(3, 3),
+    NORM_ATTRIBUTES,
+    .infer = infer_batch_norm_training,
 };
-const Op op_channel_moments = {"channel_moments", 0, 1, 1, .infer = infer_channel_pair};
-const Op op_channel_sums = {"channel_sums", 0, 3, 3, .infer = infer_channel_pair};
+const Op op_channel_moments = {
+    "channel_moments",
+    .version = NEVER_STORED,
+    INPUTS(1, 1),
+    .infer = infer_channel_pair,
+};
+const Op op_channel_sums = {
+    "channel_sums",
+    .version = NEVER_STORED,
+    INPUTS(3, 3),
+    .infer = infer_channel_pair,
+};

@@ -17,9 +17,8 @@ static bool infer_adam(Inference *inference)
 
 const Op op_adam = {
     "adam",
-    0,
-    5,
-    6,
+    .version = NEVER_STORED,
+    INPUTS(5, 6),
     ATTRIBUTES(AdamAttributes, FIELD(AdamAttributes, eps, REAL),
                FIELD(AdamAttributes, weight_decay, REAL)),
     .infer = infer_adam,

@@ -21,7 +21,7 @@ static bool infer_matmul(Inference *inference)
     return rule_give(inference, a->dtype, shape);
 }
 
-const Op op_matmul = {"matmul", 1, 2, 2, .infer = infer_matmul};
+const Op op_matmul = {"matmul", .version = 1, INPUTS(2, 2), .infer = infer_matmul};
 
 #define ATTENTION_ATTRIBUTES                                                 \
     ATTRIBUTES(AttentionAttributes, FIELD(AttentionAttributes, scale, REAL), \
@@ -43,7 +43,9 @@ static bool infer_attention(Inference *inference)
            rule_give(inference, dtype_widened(q->dtype), SHAPE(n, h, l));
 }
 
-const Op op_attention = {"attention", 1, 3, 4, ATTENTION_ATTRIBUTES, .infer = infer_attention};
+const Op op_attention = {
+    "attention", .version = 1, INPUTS(3, 4), ATTENTION_ATTRIBUTES, .infer = infer_attention,
+};
 
 static bool infer_attention_gradient(Inference *inference)
 {
@@ -53,7 +55,8 @@ static bool infer_attention_gradient(Inference *inference)
 }
 
 const Op op_attention_gradient = {
-    "attention_gradient", 0, 6, 7, ATTENTION_ATTRIBUTES, .infer = infer_attention_gradient,
+    "attention_gradient", .version = NEVER_STORED,           INPUTS(6, 7),
+    ATTENTION_ATTRIBUTES, .infer = infer_attention_gradient,
 };
 
 static const char *const cell_names[] = {"tanh", "relu", "gru", "lstm", NULL};
@@ -94,7 +97,9 @@ static bool infer_recurrence(Inference *inference)
            (!c0 || rule_give(inference, x->dtype, SHAPE(n, h)));
 }
 
-const Op op_recurrence = {"recurrence", 1, 4, 7, RECURRENCE_ATTRIBUTES, .infer = infer_recurrence};
+const Op op_recurrence = {
+    "recurrence", .version = 1, INPUTS(4, 7), RECURRENCE_ATTRIBUTES, .infer = infer_recurrence,
+};
 
 static bool infer_recurrence_steps(Inference *inference)
 {
@@ -108,7 +113,8 @@ static bool infer_recurrence_steps(Inference *inference)
 }
 
 const Op op_recurrence_steps = {
-    "recurrence_steps", 0, 4, 5, RECURRENCE_ATTRIBUTES, .infer = infer_recurrence_steps,
+    "recurrence_steps",    .version = NEVER_STORED,         INPUTS(4, 5),
+    RECURRENCE_ATTRIBUTES, .infer = infer_recurrence_steps,
 };
 
 static bool infer_recurrence_steps_gradient(Inference *inference)
@@ -126,9 +132,8 @@ static bool infer_recurrence_steps_gradient(Inference *inference)
 
 const Op op_recurrence_steps_gradient = {
     "recurrence_steps_gradient",
-    0,
-    6,
-    6,
+    .version = NEVER_STORED,
+    INPUTS(6, 6),
     RECURRENCE_ATTRIBUTES,
     .infer = infer_recurrence_steps_gradient,
 };

@@ -1,5 +1,5 @@
 /* The ops on quantised numbers. */
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 
 #include "tensor/ops/rule.h"
 
@@ -58,8 +58,15 @@ static bool infer_dequantize(Inference *inference)
     ATTRIBUTES(QuantizeAttributes, LEVEL_FIELDS, FIELD(QuantizeAttributes, nibbles, BOOL))
 
 const Op op_quantize = {
-    "quantize", 1, 3, 3, ATTRIBUTES(QuantizeAttributes, LEVEL_FIELDS), .infer = infer_quantize};
-const Op op_dequantize = {"dequantize", 1, 2, 3, DEQUANTIZE_ATTRIBUTES, .infer = infer_dequantize};
+    "quantize",
+    .version = 1,
+    INPUTS(3, 3),
+    ATTRIBUTES(QuantizeAttributes, LEVEL_FIELDS),
+    .infer = infer_quantize,
+};
+const Op op_dequantize = {
+    "dequantize", .version = 1, INPUTS(2, 3), DEQUANTIZE_ATTRIBUTES, .infer = infer_dequantize,
+};
 
 /* ---- Made by passes ---- */
 
@@ -73,7 +80,12 @@ static bool infer_pack_quads(Inference *inference)
            rule_give(inference, DTYPE_INT32, SHAPE(dims[0], dims[1]));
 }
 
-const Op op_pack_quads = {"pack_quads", 0, 1, 1, .infer = infer_pack_quads};
+const Op op_pack_quads = {
+    "pack_quads",
+    .version = NEVER_STORED,
+    INPUTS(1, 1),
+    .infer = infer_pack_quads,
+};
 
 static bool infer_integer_product(Inference *inference)
 {
@@ -82,10 +94,10 @@ static bool infer_integer_product(Inference *inference)
 }
 
 /* Their fields are only shown. */
-#define INTEGER_PRODUCT(name, ...)                                                     \
-    {                                                                                  \
-        name, 0, INTEGER_ROW_SCALE, INTEGER_INPUT_COUNT,                               \
-            ATTRIBUTES(IntegerAttributes, __VA_ARGS__), .infer = infer_integer_product \
+#define INTEGER_PRODUCT(name, ...)                                                       \
+    {                                                                                    \
+        name, .version = NEVER_STORED, INPUTS(INTEGER_ROW_SCALE, INTEGER_INPUT_COUNT),   \
+              ATTRIBUTES(IntegerAttributes, __VA_ARGS__), .infer = infer_integer_product \
     }
 
 const Op op_integer_matmul =
@@ -102,13 +114,15 @@ static bool infer_byte_max_pool(Inference *inference)
            rule_give(inference, DTYPE_UINT8, of_floats.outputs.items[0].shape);
 }
 
-const Op op_byte_max_pool = {"byte_max_pool",
-                             0,
-                             1,
-                             1,
-                             ATTRIBUTES(PoolAttributes, WINDOW_FIELDS(PoolAttributes)),
-                             .infer = infer_byte_max_pool};
+const Op op_byte_max_pool = {
+    "byte_max_pool",
+    .version = NEVER_STORED,
+    INPUTS(1, 1),
+    ATTRIBUTES(PoolAttributes, WINDOW_FIELDS(PoolAttributes)),
+    .infer = infer_byte_max_pool,
+};
 
-const Op op_grouped_matmul = {"grouped_matmul",      0,
-                              PRODUCT_BIAS,          GROUPED_INPUT_COUNT,
-                              DEQUANTIZE_ATTRIBUTES, .infer = infer_rowwise_matmul};
+const Op op_grouped_matmul = {
+    "grouped_matmul",      .version = NEVER_STORED,       INPUTS(PRODUCT_BIAS, GROUPED_INPUT_COUNT),
+    DEQUANTIZE_ATTRIBUTES, .infer = infer_rowwise_matmul,
+};

@@ -11,9 +11,8 @@ static bool infer_random(Inference *inference)
 
 const Op op_random = {
     "random",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(RandomAttributes, FIELD(RandomAttributes, shape, SHAPE),
                FIELD(RandomAttributes, site, INT)),
     .infer = infer_random,
@@ -33,9 +32,8 @@ static const char *const distribution_names[] = {"uniform", "normal", "words", "
 
 const Op op_draw = {
     "draw",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(DrawAttributes, FIELD(DrawAttributes, shape, SHAPE),
                CHOICE(DrawAttributes, dtype, dtype_names),
                CHOICE(DrawAttributes, distribution, distribution_names),

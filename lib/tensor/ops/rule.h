@@ -4,7 +4,8 @@
 #include "tensor/ops.h"
 #include "tensor/tensor.h"
 
-/* The members of an Op that describe its attributes. */
+/* The members of an Op that count its inputs, and those that describe its attributes. */
+#define INPUTS(least, most) .required_inputs = (least), .inputs = (most)
 #define ATTRIBUTES(type, ...)                                  \
     .attributes_size = sizeof(type), .fields = (const Field[]) \
     {                                                          \

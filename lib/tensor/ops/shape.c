@@ -24,8 +24,10 @@ static bool infer_reshape(Inference *inference)
     return give_new_shape(inference, may_equal(inference, count, shape_count(&to->shape)));
 }
 
-const Op op_reshape = {"reshape",      1, 1, 1, SHAPE_ATTRIBUTES, .infer = infer_reshape,
-                       .is_view = true};
+const Op op_reshape = {
+    "reshape",        .version = 1,           INPUTS(1, 1),
+    SHAPE_ATTRIBUTES, .infer = infer_reshape, .is_view = true,
+};
 
 static bool infer_expand(Inference *inference)
 {
@@ -37,7 +39,9 @@ static bool infer_expand(Inference *inference)
     return give_new_shape(inference, fits);
 }
 
-const Op op_expand = {"expand", 1, 1, 1, SHAPE_ATTRIBUTES, .infer = infer_expand, .is_view = true};
+const Op op_expand = {
+    "expand", .version = 1, INPUTS(1, 1), SHAPE_ATTRIBUTES, .infer = infer_expand, .is_view = true,
+};
 
 static bool infer_permute(Inference *inference)
 {
@@ -59,9 +63,8 @@ static bool infer_permute(Inference *inference)
 
 const Op op_permute = {
     "permute",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(PermuteAttributes, FIELD(PermuteAttributes, order, INTS)),
     .infer = infer_permute,
     .is_view = true,
@@ -97,9 +100,8 @@ static bool infer_slice(Inference *inference)
 
 const Op op_slice = {
     "slice",
-    1,
-    1,
-    1,
+    .version = 1,
+    INPUTS(1, 1),
     ATTRIBUTES(SliceAttributes, FIELD(SliceAttributes, axis, INT),
                FIELD(SliceAttributes, start, DIM), FIELD(SliceAttributes, length, DIM),
                FIELD(SliceAttributes, step, INT)),
@@ -125,7 +127,9 @@ static bool infer_concat(Inference *inference)
     return rule_give(inference, result.dtype, result.shape);
 }
 
-const Op op_concat = {"concat", 1, 1, ANY_NUMBER, AXIS_ATTRIBUTES, .infer = infer_concat};
+const Op op_concat = {
+    "concat", .version = 1, INPUTS(1, ANY_NUMBER), AXIS_ATTRIBUTES, .infer = infer_concat,
+};
 
 static bool infer_size(Inference *inference)
 {
@@ -135,7 +139,7 @@ static bool infer_size(Inference *inference)
                : rule_refuse(inference, "is too large, or divides by zero");
 }
 
-const Op op_size = {"size", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_size};
+const Op op_size = {"size", .version = 1, INPUTS(0, 0), SIZE_ATTRIBUTES, .infer = infer_size};
 
 static bool infer_arange(Inference *inference)
 {
@@ -143,4 +147,4 @@ static bool infer_arange(Inference *inference)
     return rule_give(inference, DTYPE_INT64, SHAPE(size->size));
 }
 
-const Op op_arange = {"arange", 1, 0, 0, SIZE_ATTRIBUTES, .infer = infer_arange};
+const Op op_arange = {"arange", .version = 1, INPUTS(0, 0), SIZE_ATTRIBUTES, .infer = infer_arange};

@@ -1,5 +1,5 @@
 /* The shape rule of the sparse product. */
-#include "tensor/sparse.h"
+#include "tensor/ops/sparse.h"
 
 #include "tensor/ops/rule.h"
 
@@ -19,9 +19,8 @@ static bool infer_sparse_matmul(Inference *inference)
 
 const Op op_sparse_matmul = {
     "sparse_matmul",
-    1,
-    4,
-    4,
+    .version = 1,
+    INPUTS(4, 4),
     ATTRIBUTES(SparseAttributes, FIELD(SparseAttributes, height, DIM)),
     .infer = infer_sparse_matmul,
 };

@@ -1,6 +1,6 @@
 /* The ops that slide a window: convolutions and pools. */
 #include "tensor/ops/rule.h"
-#include "tensor/winners.h"
+#include "tensor/ops/winners.h"
 
 #include <inttypes.h>
 
@@ -110,12 +110,13 @@ static bool infer_conv(Inference *inference)
            rule_give(inference, x->dtype, shape);
 }
 
-const Op op_conv = {"conv",
-                    2,
-                    2,
-                    3,
-                    ATTRIBUTES(ConvAttributes, CONV_FIELDS, FIELD(ConvAttributes, exact, BOOL)),
-                    .infer = infer_conv};
+const Op op_conv = {
+    "conv",
+    .version = 2,
+    INPUTS(2, 3),
+    ATTRIBUTES(ConvAttributes, CONV_FIELDS, FIELD(ConvAttributes, exact, BOOL)),
+    .infer = infer_conv,
+};
 
 static bool infer_conv_input_gradient(Inference *inference)
 {
@@ -129,9 +130,8 @@ static bool infer_conv_input_gradient(Inference *inference)
 
 const Op op_conv_input_gradient = {
     "conv_input_gradient",
-    1,
-    2,
-    2,
+    .version = 1,
+    INPUTS(2, 2),
     ATTRIBUTES(ConvAttributes, CONV_FIELDS, FIELD(ConvAttributes, input, SHAPE)),
     .infer = infer_conv_input_gradient,
 };
@@ -145,9 +145,8 @@ static bool infer_conv_weight_gradient(Inference *inference)
 
 const Op op_conv_weight_gradient = {
     "conv_weight_gradient",
-    0,
-    2,
-    2,
+    .version = NEVER_STORED,
+    INPUTS(2, 2),
     ATTRIBUTES(ConvAttributes, CONV_FIELDS),
     .infer = infer_conv_weight_gradient,
 };
@@ -172,13 +171,23 @@ static bool infer_pool(Inference *inference)
     return rule_give(inference, locates ? DTYPE_INT64 : inference->inputs[0]->dtype, shape);
 }
 
-const Op op_max_pool_indices = {"max_pool_indices", 2, 1, 1, MAX_ATTRIBUTES, .infer = infer_pool};
-const Op op_max_pool = {"max_pool", 2, 1, 1, MAX_ATTRIBUTES, .infer = infer_pool};
-const Op op_avg_pool = {"avg_pool", 1, 1, 1, AVERAGE_ATTRIBUTES, .infer = infer_pool};
-const Op op_max_pool_gradient = {"max_pool_gradient",       0, 2, 2, MAX_ATTRIBUTES,
-                                 .infer = like_second_input};
-const Op op_avg_pool_gradient = {"avg_pool_gradient",       0, 2, 2, AVERAGE_ATTRIBUTES,
-                                 .infer = like_second_input};
+const Op op_max_pool_indices = {
+    "max_pool_indices", .version = 2, INPUTS(1, 1), MAX_ATTRIBUTES, .infer = infer_pool,
+};
+const Op op_max_pool = {
+    "max_pool", .version = 2, INPUTS(1, 1), MAX_ATTRIBUTES, .infer = infer_pool,
+};
+const Op op_avg_pool = {
+    "avg_pool", .version = 1, INPUTS(1, 1), AVERAGE_ATTRIBUTES, .infer = infer_pool,
+};
+const Op op_max_pool_gradient = {
+    "max_pool_gradient", .version = NEVER_STORED,    INPUTS(2, 2),
+    MAX_ATTRIBUTES,      .infer = like_second_input,
+};
+const Op op_avg_pool_gradient = {
+    "avg_pool_gradient", .version = NEVER_STORED,    INPUTS(2, 2),
+    AVERAGE_ATTRIBUTES,  .infer = like_second_input,
+};
 
 static bool infer_pool_winners(Inference *inference)
 {
@@ -198,18 +207,16 @@ static bool infer_unpool(Inference *inference)
 /* The fields are only shown. PoolAttributes comes first, so its offsets hold. */
 const Op op_pool_winners = {
     "pool_winners",
-    0,
-    1,
-    3,
+    .version = NEVER_STORED,
+    INPUTS(1, 3),
     ATTRIBUTES(WinnersAttributes, WINDOW_FIELDS(PoolAttributes),
                FIELD(WinnersAttributes, relu, BOOL)),
     .infer = infer_pool_winners,
 };
 const Op op_unpool = {
     "unpool",
-    0,
-    2,
-    UNPOOL_INPUT_COUNT,
+    .version = NEVER_STORED,
+    INPUTS(2, UNPOOL_INPUT_COUNT),
     ATTRIBUTES(WinnersAttributes, WINDOW_FIELDS(PoolAttributes)),
     .infer = infer_unpool,
 };

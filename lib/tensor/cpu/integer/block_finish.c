@@ -1,5 +1,5 @@
 /* Turns a block's sums into results: scaled, with the bias and the residual, clamped, and perhaps
- * quantised again. tensor/quantized.h has the formula. */
+ * quantised again. tensor/ops/quantized.h has the formula. */
 #include "tensor/cpu/integer/block.h"
 
 typedef enum { NOTHING, FLOATS, BYTES } Elements;

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "tensor/cpu/kernels/vector.h"
-#include "tensor/quantized.h"
+#include "tensor/ops/quantized.h"
 
 typedef uint32_t Quads __attribute__((vector_size(VECTOR_BYTES)));
 

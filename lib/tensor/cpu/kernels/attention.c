@@ -4,7 +4,7 @@
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/product.h"
 #include "tensor/cpu/kernels/rows.h"
-#include "tensor/decoding.h"
+#include "tensor/ops/decoding.h"
 
 enum { QUERY_BLOCK = 48 };
 

@@ -3,7 +3,7 @@
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/functions.h"
 #include "tensor/cpu/kernels/geometry.h"
-#include "tensor/winners.h"
+#include "tensor/ops/winners.h"
 
 enum { CHANNEL_BLOCK = 64 };
 

@@ -3,7 +3,7 @@
 
 #include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
-#include "tensor/decoding.h"
+#include "tensor/ops/decoding.h"
 
 enum { ROW_GROUP = 48, LEAST_AHEAD = 4096 };
 

@@ -3,7 +3,7 @@
 
 #include "autograd/rules.h"
 
-void backward_fft(const Backward *b)
+static void backward_fft(const Backward *b)
 {
     static const FftKind reverses[] = {[FFT_FORWARD] = FFT_BACKWARD,
                                        [FFT_BACKWARD] = FFT_FORWARD,
@@ -20,3 +20,8 @@ void backward_fft(const Backward *b)
     Value *dx = graph_fft(g, dy, -2, reverses[a->kind], a->divisor, length);
     b->dx[0] = a->kind == FFT_TO_REAL ? graph_mul(g, dx, copies) : dx;
 }
+
+const Rule fourier_rules[] = {
+    {&op_fft, backward_fft, 1},
+    {0},
+};

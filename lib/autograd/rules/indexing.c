@@ -1,6 +1,6 @@
 /* The derivatives of the ops that pick and place elements. */
 #include "autograd/rules.h"
-#include "tensor/sparse.h"
+#include "tensor/ops/sparse.h"
 
 static Value *scatter(const Backward *b, int64_t axis, Value *indices)
 {
@@ -9,17 +9,13 @@ static Value *scatter(const Backward *b, int64_t axis, Value *indices)
 }
 
 /* Slices with a step of 1 never come here: the transform joins their gradients itself. */
-void backward_slice(const Backward *b)
+static void backward_slice(const Backward *b)
 {
-    Graph *g = b->g;
     const SliceAttributes *slice = b->node->attributes;
-    Value *positions =
-        graph_multiply_add(g, graph_arange(g, slice->length), graph_integer(g, slice->step),
-                           graph_size(g, slice->start));
-    b->dx[0] = scatter(b, slice->axis, positions);
+    b->dx[0] = scatter(b, slice->axis, graph_slice_positions(b->g, *slice));
 }
 
-void backward_index_select(const Backward *b)
+static void backward_index_select(const Backward *b)
 {
     b->dx[0] = scatter(b, ((const AxisAttributes *)b->node->attributes)->axis, b->in[1]);
 }
@@ -35,14 +31,14 @@ static Value *place(const Backward *b, const Op *op, Value *whole, Value *rows)
     return graph_apply(b->g, op, b->node->attributes, VALUES(whole, b->in[1], rows));
 }
 
-void backward_index_add(const Backward *b)
+static void backward_index_add(const Backward *b)
 {
     b->dx[0] = b->dy[0];
     b->dx[2] = pick(b, b->dy[0]);
 }
 
 /* As in PyTorch, a row that another overwrites has a gradient all the same. */
-void backward_index_put(const Backward *b)
+static void backward_index_put(const Backward *b)
 {
     b->dx[0] = place(b, &op_index_put, b->dy[0], graph_full_like(b->g, b->in[2], 0));
     b->dx[2] = pick(b, b->dy[0]);
@@ -67,7 +63,7 @@ static void backward_index_product(const Backward *b)
 }
 
 /* Elements that tie for the result share its gradient. */
-void backward_index_reduce(const Backward *b)
+static void backward_index_reduce(const Backward *b)
 {
     if (((const IndexReduceAttributes *)b->node->attributes)->function == SCALAR_MUL) {
         backward_index_product(b);
@@ -83,7 +79,7 @@ void backward_index_reduce(const Backward *b)
     b->dx[2] = graph_mul(g, won[2], pick(b, share));
 }
 
-void backward_sparse_matmul(const Backward *b)
+static void backward_sparse_matmul(const Backward *b)
 {
     Graph *g = b->g;
     Value *dense = b->in[SPARSE_DENSE], *rows = b->in[SPARSE_ROWS],
@@ -96,17 +92,12 @@ void backward_sparse_matmul(const Backward *b)
                     VALUES(b->in[SPARSE_VALUES], b->dy[0], columns, rows));
 }
 
-/* The op sends each element to where its window's maximum lay, so its derivative fetches them. */
-void backward_max_pool_gradient(const Backward *b)
-{
-    Graph *g = b->g;
-    const Shape *shape = &b->in[1]->type.shape;
-    Value *indices = graph_apply(g, &op_max_pool_indices, b->node->attributes, VALUES(b->in[1]));
-    Value *planes = graph_unsqueeze(g, graph_arange(g, shape_product(shape, 0, 2)), 1);
-    Value *offsets =
-        graph_multiply_add(g, planes, graph_size(g, shape_product(shape, 2, shape->rank)),
-                           graph_flatten(g, graph_flatten(g, indices, 2, -1), 0, 1));
-    b->dx[0] =
-        graph_reshape(g, graph_index_select(g, graph_flatten(g, b->dy[0], 0, -1), 0, offsets),
-                      b->in[0]->type.shape);
-}
+const Rule indexing_rules[] = {
+    {&op_slice, backward_slice, 1},
+    {&op_index_select, backward_index_select, 1},
+    {&op_index_add, backward_index_add, 1},
+    {&op_index_put, backward_index_put, 1},
+    {&op_index_reduce, backward_index_reduce, 1},
+    {&op_sparse_matmul, backward_sparse_matmul, 1},
+    {0},
+};

@@ -2,7 +2,7 @@
  * stored or differentiated. `past`, an int64 scalar, counts the positions that are cached. */
 #pragma once
 
-#include "tensor/lowered.h"
+#include "tensor/ops/lowered.h"
 
 /* (cache, rows, past), with AxisAttributes -> the cache, with the rows put in from `past` on. */
 extern const Op op_cache_rows;

@@ -207,20 +207,14 @@ static void backward_svd(const Backward *b)
     b->dx[0] = matrix_pack(g, da);
 }
 
-const Rule *linalg_rule_for(const Op *op)
-{
-    static const Rule rules[] = {
-        {&op_lu, backward_lu, 1},
-        {&op_swap_rows, backward_swap_rows, 1},
-        {&op_solve_triangular, backward_solve_triangular, 1},
-        {&op_cholesky, backward_cholesky, 1},
-        {&op_qr, backward_qr, 2},
-        {&op_eigh, backward_eigh, 2},
-        {&op_eig, backward_eig, 2},
-        {&op_svd, backward_svd, 3},
-    };
-    for (int i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].op == op)
-            return &rules[i];
-    return NULL;
-}
+const Rule linalg_rules[] = {
+    {&op_lu, backward_lu, 1},
+    {&op_swap_rows, backward_swap_rows, 1},
+    {&op_solve_triangular, backward_solve_triangular, 1},
+    {&op_cholesky, backward_cholesky, 1},
+    {&op_qr, backward_qr, 2},
+    {&op_eigh, backward_eigh, 2},
+    {&op_eig, backward_eig, 2},
+    {&op_svd, backward_svd, 3},
+    {0},
+};

@@ -41,8 +41,4 @@ extern const Op op_eig;
  * which are square if `full` */
 extern const Op op_svd;
 
-#define LINALG_OPS                                                                                \
-    &op_lu, &op_swap_rows, &op_solve_triangular, &op_cholesky, &op_ldl, &op_ldl_solve, &op_geqrf, \
-        &op_qr, &op_eigh, &op_eig, &op_svd
-
 bool op_is_linalg(const Op *op);

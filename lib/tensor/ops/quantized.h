@@ -4,7 +4,7 @@
  * floats. Passes then find the products that a device can take on the bytes themselves. */
 #pragma once
 
-#include "tensor/decoding.h"
+#include "tensor/ops/decoding.h"
 
 /* ---- The stored ops ---- */
 

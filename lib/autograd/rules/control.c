@@ -33,7 +33,7 @@ static Values branch_gradients(Graph *g, Value *const *arguments, void *context)
     return wanted;
 }
 
-void backward_cond(const Backward *b)
+static void backward_cond(const Backward *b)
 {
     const CondAttributes *cond = b->node->attributes;
     Values gradients = graph_cond(b->g, b->in[0], branch_gradients, &(Branch){b, cond->if_true},
@@ -110,7 +110,7 @@ static Values backward_step(Graph *g, Value *const *arguments, void *context)
     return results;
 }
 
-void backward_scan(const Backward *b)
+static void backward_scan(const Backward *b)
 {
     Graph *g = b->g;
     const ScanAttributes *scan = b->node->attributes;
@@ -132,3 +132,9 @@ void backward_scan(const Backward *b)
     for (int i = 0; i < b->node->input_count; i++)
         b->dx[i] = is_carried(b, i) ? *carried++ : b->wanted[i] ? *stacked++ : NULL;
 }
+
+const Rule control_rules[] = {
+    {&op_cond, backward_cond, ANY_NUMBER},
+    {&op_scan, backward_scan, ANY_NUMBER},
+    {0},
+};

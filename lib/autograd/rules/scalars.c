@@ -252,7 +252,7 @@ static Derivative *const derivatives[SCALAR_COUNT] = {
 #undef X
 /* clang-format on */
 
-void backward_elementwise(const Backward *b)
+static void backward_elementwise(const Backward *b)
 {
     Scalar function = ((const ElementwiseAttributes *)b->node->attributes)->function;
     if ((function == SCALAR_IGAMMA || function == SCALAR_IGAMMAC) && b->wanted[0])
@@ -263,3 +263,8 @@ void backward_elementwise(const Backward *b)
         if (b->dx[i])
             b->dx[i] = graph_sum_to(b->g, b->dx[i], &b->in[i]->type.shape);
 }
+
+const Rule scalars_rules[] = {
+    {&op_elementwise, backward_elementwise, 1},
+    {0},
+};
