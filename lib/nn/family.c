@@ -109,7 +109,7 @@ Value *arg_inexact(Arguments *a, const char *name)
 Value *arg_indices(Arguments *a, const char *name)
 {
     Value *x = arg_tensor(a, name);
-    if (dtype_is_float(x->type.dtype) || x->type.dtype == DTYPE_BOOL)
+    if (dtype_is_inexact(x->type.dtype) || x->type.dtype == DTYPE_BOOL)
         refuse(a, "%s expects integers for its %s but gets %s; convert it with .long()", a->name,
                name, type_text(a->arena, &x->type));
     return graph_cast(a->g, x, DTYPE_INT64);

@@ -65,3 +65,10 @@ gives() {
     refused 2 "use torch.where" calc 'torch.cond(x > 1, lambda: x, lambda: x)' x=x.npy
     [[ ! -e y.npy ]]
 }
+
+@test "a complex dtype has the limits of its parts, and is never taken for an integer" {
+    expect 0 calc 'torch.finfo(torch.complex64).bits'
+    equal "$output" 32
+    refused 2 "iinfo describes integers" calc 'torch.iinfo(torch.complex128)'
+    refused 2 "expects integers" calc 'torch.ones(3).index_select(0, torch.tensor([1j]))'
+}

@@ -15,8 +15,8 @@ const FloatFormat float_formats[DTYPE_COUNT] = {
 
 int64_t largest_integer(DType dtype)
 {
-    if (dtype_is_float(dtype))
-        return (int64_t)2 << float_formats[dtype].fraction_bits;
+    if (dtype_is_inexact(dtype))
+        return (int64_t)2 << float_formats[dtype_real(dtype)].fraction_bits;
     return dtype == DTYPE_BOOL    ? 1
            : dtype == DTYPE_UINT8 ? UINT8_MAX
                                   : INT64_MAX >> (64 - 8 * dtype_size(dtype));

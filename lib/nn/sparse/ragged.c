@@ -126,7 +126,7 @@ static Object to_padded(Arguments *a)
     Ragged x = ragged_of(a, 0);
     Value *lengths = differences(g, x.offsets, 0);
     Shape size = arg_given(a, "output_size") ? arg_shape(a, "output_size") : (Shape){0};
-    Dim longest = size.rank ? size.dims[x.axis + 1] : nested_of(a, 0).longest;
+    Dim longest = size.rank > x.axis + 1 ? size.dims[x.axis + 1] : nested_of(a, 0).longest;
     Value *steps = graph_arange(g, longest);
     Value *rows = graph_add(g, graph_unsqueeze(g, trimmed(g, x.offsets, 0, 0, 1), 1), steps);
     rows = graph_where(g, graph_less(g, steps, graph_unsqueeze(g, lengths, 1)), rows,

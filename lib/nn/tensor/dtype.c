@@ -38,7 +38,7 @@ static Object float_limits(Arguments *a)
 {
     static const char *const fields[] = {
         "bits", "min", "max", "eps", "tiny", "smallest_normal", "resolution", "dtype", NULL};
-    DType dtype = arg_dtype(a, "type", DTYPE_FLOAT32);
+    DType dtype = dtype_real(arg_dtype(a, "type", DTYPE_FLOAT32));
     if (!dtype_is_float(dtype))
         return refuse(a, "finfo describes floats, not %s; use torch.iinfo", dtype_names[dtype]);
     const FloatFormat *format = &float_formats[dtype];
@@ -54,7 +54,7 @@ static Object integer_limits(Arguments *a)
 {
     static const char *const fields[] = {"bits", "min", "max", "dtype", NULL};
     DType dtype = arg_required_dtype(a, "type");
-    if (dtype_is_float(dtype) || dtype == DTYPE_BOOL)
+    if (dtype_is_inexact(dtype) || dtype == DTYPE_BOOL)
         return refuse(a, "iinfo describes integers, not %s; torch.finfo is for floats",
                       dtype_names[dtype]);
     int64_t most = largest_integer(dtype), least = dtype == DTYPE_UINT8 ? 0 : -most - 1;
