@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "data/keys.h"
-#include "lang/config_edit.h"
+#include "lang/config/edit.h"
 
 #include <ctype.h>
 #include <errno.h>
