@@ -27,7 +27,7 @@ Patterns patterns_of(Interpreter *in, Arena *arena, Object value, const char *ke
     return patterns;
 }
 
-bool glob_matches(const char *glob, const char *name)
+static bool glob_matches(const char *glob, const char *name)
 {
     return fnmatch(glob, name, 0) == 0;
 }

@@ -14,7 +14,6 @@ Patterns patterns_read(Interpreter *in, Arena *arena, const Section *section, co
 /* The same from a value. */
 Patterns patterns_of(Interpreter *in, Arena *arena, Object value, const char *key, Place place);
 
-bool glob_matches(const char *glob, const char *name);
 bool patterns_match(const Patterns *patterns, const char *name);
 /* Whether they match any of the names that the slot has in `state`. */
 bool patterns_match_slot(const Patterns *patterns, const StateDict *state, const Slot *slot);

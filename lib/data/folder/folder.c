@@ -21,7 +21,7 @@ bool name_is_among(const char *name, const char *const *names)
     return *names;
 }
 
-bool name_is_litter(const char *name)
+static bool name_is_litter(const char *name)
 {
     static const char *const litter[] = {"__MACOSX",   "Thumbs.db",   "desktop.ini",  "@eaDir",
                                          "lost+found", "__pycache__", "$RECYCLE.BIN", NULL};

@@ -5,9 +5,8 @@
 
 /* ---- Walking ---- */
 
-/* Whether a name is one that is never data: a hidden file or folder, __MACOSX, Thumbs.db. */
-bool name_is_litter(const char *name);
-/* Whether any part of a path is, but for "." and "..". */
+/* Whether a part of a path, "." and ".." aside, is never data: a hidden file or folder, __MACOSX,
+ * Thumbs.db. */
 bool path_is_litter(const char *path);
 /* Whether it ends in one of a list that is ended by NULL, in any letter case. The list may be NULL.
  */

@@ -20,7 +20,7 @@ bool hub_is_cached(Arena *arena, const char *config)
            text_equal(path_folder(arena, path_absolute(arena, config)), blobs);
 }
 
-bool hub_folder_open(Job *job, const File *config, HubFolder *folder)
+static bool hub_folder_open(Job *job, const File *config, HubFolder *folder)
 {
     *folder = (HubFolder){job, config->name, json_file_parse(job->arena, config, job->error)};
     return folder->config != NULL;

@@ -6,10 +6,9 @@
 typedef struct {
     Job *job;
     const char *config_path;
-    json_t *config; /* NULL until hub_folder_open */
+    json_t *config;
 } HubFolder;
 
-bool hub_folder_open(Job *job, const File *config, HubFolder *folder);
 /* These give false or NULL, with no error, for a file that the folder lacks. */
 bool hub_folder_read(const HubFolder *folder, const char *name, File *file);
 /* It lasts as long as the job's arena. */
