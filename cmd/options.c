@@ -6,7 +6,6 @@
 #include "lang/config/edit.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
@@ -88,22 +87,17 @@ static bool store_real(Job *job, const Option *option, const char *argument)
 
 static bool store_integer(Job *job, const Option *option, const char *argument)
 {
-    char *end;
-    errno = 0;
-    int64_t number = strtoll(argument, &end, 10);
-    bool is_seed = option->kind == OPTION_SEED, overflows = errno;
     int least = option->kind == OPTION_NUMBER;
+    int64_t *number = option->value;
     const char *name = spell(job->arena, option);
-    if (is_seed && (*end || overflows))
-        return fail_usage(job->error, "%s takes a whole number that fits int64, not '%s'", name,
+    if (option->kind == OPTION_SEED)
+        return text_to_integer(argument, INT64_MIN, INT64_MAX, number) ||
+               fail_usage(job->error, "%s takes a whole number that fits int64, not '%s'", name,
                           argument);
-    if (!is_seed && (*end || number < least))
+    if (!text_to_integer(argument, least, INT64_MAX, number))
         return fail_usage(job->error, "%s takes a whole number from %d, not '%s'", name, least,
                           argument);
-    if (!is_seed && number > INT32_MAX)
-        return fail_usage(job->error, "%s can be at most %d", name, INT32_MAX);
-    *(int64_t *)option->value = number;
-    return true;
+    return *number <= INT32_MAX || fail_usage(job->error, "%s can be at most %d", name, INT32_MAX);
 }
 
 static bool store(const Parser *parser, const Option *option, const char *argument)

@@ -2,7 +2,9 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_WORD = 96 };
@@ -40,6 +42,19 @@ int text_position(const char *word, const char *const *list)
         if (text_equal(word, list[i]))
             return i;
     return -1;
+}
+
+bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *number)
+{
+    if (!isdigit((unsigned char)text[least < 0 && *text == '-']))
+        return false;
+    char *end;
+    errno = 0;
+    int64_t read = strtoll(text, &end, 10);
+    if (*end || errno || read < least || read > most)
+        return false;
+    *number = read;
+    return true;
 }
 
 /* Lengthens the text by `size` bytes and returns where they go. */

@@ -14,6 +14,9 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The position of `word` in a list that is ended by NULL; -1 when it is not there. */
 int text_position(const char *word, const char *const *list);
+/* Reads a decimal integer from `least` to `most`, with no space or plus sign. For any other text it
+ * gives false, and leaves `number` alone. */
+bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *number);
 
 /* A growing string or run of bytes. Start it as {.arena = arena}. */
 typedef struct {

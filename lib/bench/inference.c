@@ -7,7 +7,6 @@
 #include "model/predict/predict.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -60,9 +59,8 @@ static bool read_size(Inferring *in, const char *assignment)
 {
     Job *job = in->workload.job;
     const char *equals = strrchr(assignment, '=');
-    char *end = NULL;
-    int64_t size = equals ? strtoll(equals + 1, &end, 10) : 0;
-    if (size < 1 || size > INT32_MAX || *end)
+    int64_t size;
+    if (!equals || !text_to_integer(equals + 1, 1, INT32_MAX, &size))
         return fail_usage(job->error, "--size takes NAME=N, with a whole number from 1, not '%s'",
                           assignment);
     Suggestion suggestion = {text_slice(job->arena, assignment, (size_t)(equals - assignment))};

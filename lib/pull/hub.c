@@ -66,14 +66,15 @@ bool hub_of_environment(Arena *arena, Hub *hub, Error *error)
         endpoint[strlen(endpoint) - 1] = '\0';
     if (!text_starts_with(endpoint, "https://") && !text_starts_with(endpoint, "http://"))
         return fail_usage(error, "HF_ENDPOINT is '%s'; give a URL that begins https://", endpoint);
-    long patience = strtol(variable("HF_HUB_DOWNLOAD_TIMEOUT", "0"), NULL, 10);
+    int64_t patience = USUAL_PATIENCE;
+    text_to_integer(variable("HF_HUB_DOWNLOAD_TIMEOUT", ""), 1, INT64_MAX, &patience);
     *hub = (Hub){
         .endpoint = endpoint,
         .cache = cache[0] == '/' ? cache : path_join(arena, path_absolute(arena, "."), cache),
         .token = read_token(arena, place(arena, "HF_TOKEN_PATH", path_join(arena, home, "token")),
                             error),
         .authorities = variable("SSL_CERT_FILE", NULL),
-        .patience = patience > 0 ? min_i64(patience, MOST_PATIENCE) : USUAL_PATIENCE,
+        .patience = min_i64(patience, MOST_PATIENCE),
         .is_offline = is_true(variable("HF_HUB_OFFLINE", variable("TRANSFORMERS_OFFLINE", ""))),
     };
     return !failed(error);

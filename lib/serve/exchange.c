@@ -3,8 +3,6 @@
 
 #include "model/report.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -79,12 +77,4 @@ void exchange_conclude(Exchange *exchange)
         asprintf(&exchange->reply, "{\"error\": %s}\n", exchange_quote(exchange, error->message));
     exchange->reply = size < 0 ? NULL : exchange->reply;
     exchange->reply_size = (size_t)max_i64(size, 0);
-}
-
-bool text_to_count(const char *text, int64_t *count)
-{
-    char *end;
-    errno = 0;
-    *count = strtoll(text, &end, 10);
-    return isdigit((unsigned char)*text) && !*end && !errno;
 }

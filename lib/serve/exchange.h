@@ -68,6 +68,3 @@ const char *exchange_quote(Exchange *exchange, const char *text);
 bool exchange_refuse(Exchange *exchange, Status status, const char *format, ...) PRINTF_LIKE(3);
 /* Settles the status and the reply. */
 void exchange_conclude(Exchange *exchange);
-
-/* Reads a whole number from 0. False if the text is anything else. */
-bool text_to_count(const char *text, int64_t *count);

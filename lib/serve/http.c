@@ -154,7 +154,7 @@ static enum MHD_Result begin(Handler *handler, struct MHD_Connection *connection
     handler->admit(handler, exchange);
     const char *length = exchange_header(exchange, "Content-Length");
     int64_t size = 0;
-    if (length && !text_to_count(length, &size))
+    if (length && !text_to_integer(length, 0, INT64_MAX, &size))
         size = INT64_MAX;
     make_room(handler, upload, size);
     bool spares_body =

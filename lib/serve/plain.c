@@ -75,7 +75,7 @@ static bool read_parameter(Exchange *exchange, Pair parameter, Request *request,
     if (text_equal(parameter.name, "keep"))
         return predict_keep_columns(exchange->arena, request, parameter.value, error);
     if (text_equal(parameter.name, "top"))
-        return (text_to_count(parameter.value, &settings->top) && settings->top) ||
+        return text_to_integer(parameter.value, 1, INT64_MAX, &settings->top) ||
                fail(error, "top takes a whole number from 1, not '%.40s'", parameter.value);
     if (!text_equal(parameter.name, "format"))
         return fail(error, "there is no parameter '%.40s'; use format, top or keep",

@@ -215,7 +215,7 @@ static bool read_request(Errand *errand)
     const File *body = &errand->exchange->body;
     const char *header = exchange_header(errand->exchange, JSON_LENGTH_HEADER);
     int64_t length = (int64_t)body->size;
-    if (header && (!text_to_count(header, &length) || length > (int64_t)body->size))
+    if (header && !text_to_integer(header, 0, (int64_t)body->size, &length))
         return fail(errand->error, "%s is '%.40s', but the body has %zu bytes", JSON_LENGTH_HEADER,
                     header, body->size);
     File text = {body->name, body->data, (size_t)length};

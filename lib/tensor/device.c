@@ -3,8 +3,8 @@
 #include "interface.h"
 #include "tensor/gpu_module.h"
 
-#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define FUNCTIONS(X) X(tch_cuda_interface) X(tch_cuda_open) X(tch_cuda_enter) X(tch_cuda_survey)
@@ -57,10 +57,8 @@ static int gpu_index(const char *name)
     enum { MOST_GPUS = 1 << 16 };
     if (!text_starts_with(name, "cuda:"))
         return text_equal(name, "cuda") ? 0 : -1;
-    const char *digits = name + sizeof "cuda:" - 1;
-    char *end;
-    long index = strtol(digits, &end, 10);
-    return isdigit((unsigned char)*digits) && !*end && index < MOST_GPUS ? (int)index : -1;
+    int64_t index;
+    return text_to_integer(name + strlen("cuda:"), 0, MOST_GPUS - 1, &index) ? (int)index : -1;
 }
 
 const Device *device_open(Arena *arena, const char *name, Listener *listener, Error *error)

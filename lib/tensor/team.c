@@ -18,8 +18,9 @@ static int count_launched(void)
                                             "SLURM_STEP_NUM_TASKS"};
     for (int i = 0; i < COUNT_OF(variables); i++) {
         const char *size = getenv(variables[i]);
-        if (size)
-            return (int)min_i64(max_i64(strtol(size, NULL, 10), 1), INT_MAX);
+        int64_t count;
+        if (size && text_to_integer(size, 1, INT_MAX, &count))
+            return (int)count;
     }
     return 1;
 }

@@ -87,6 +87,30 @@ static const char *hint_for(const char *word)
     return text_copy(arena, suggestion_hint(&suggestion));
 }
 
+static void an_integer_is_read_only_if_it_is_the_whole_text_and_in_range(void **state)
+{
+    int64_t number = 0;
+    assert_true(text_to_integer("-9223372036854775808", INT64_MIN, 0, &number));
+    assert_true(number == INT64_MIN);
+    assert_true(text_to_integer("010", 10, 10, &number));
+    static const char *const flawed[] = {"",
+                                         "-",
+                                         "--1",
+                                         "+1",
+                                         " 1",
+                                         "1 ",
+                                         "1.0",
+                                         "0x1",
+                                         "9223372036854775808",
+                                         "-9223372036854775809"};
+    for (int i = 0; i < COUNT_OF(flawed); i++)
+        assert_false(text_to_integer(flawed[i], INT64_MIN, INT64_MAX, &number));
+    assert_false(text_to_integer("-0", 0, 9, &number));
+    assert_false(text_to_integer("0", 1, 9, &number));
+    assert_false(text_to_integer("11", 1, 10, &number));
+    assert_int_equal(number, 10);
+}
+
 static void only_a_near_spelling_is_suggested(void **state)
 {
     assert_string_equal(hint_for("strdie"), "; did you mean 'stride'?");
@@ -347,6 +371,7 @@ int main(void)
         UNIT_TEST(memory_is_zeroed_and_aligned_even_when_it_is_reused),
         UNIT_TEST(the_first_error_stands_and_gains_context),
         UNIT_TEST(text_grows_and_stays_terminated),
+        UNIT_TEST(an_integer_is_read_only_if_it_is_the_whole_text_and_in_range),
         UNIT_TEST(only_a_near_spelling_is_suggested),
         UNIT_TEST(a_map_keeps_its_own_keys_as_it_grows),
         UNIT_TEST(paths_come_apart_and_go_together),

@@ -5,7 +5,6 @@
 #include "io/bytes.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { EXTERNAL = 1 };
@@ -90,9 +89,7 @@ static bool read_external_number(const Onnx__TensorProto *message, const char *k
                                  uint64_t *number, Error *error)
 {
     const char *text = external_entry(message, key);
-    char *end = NULL;
-    *number = text ? strtoull(text, &end, 10) : *number;
-    return !text || (end != text && !*end) ||
+    return !text || text_to_integer(text, 0, INT64_MAX, (int64_t *)number) ||
            fail(error, "the %s of its external data is '%s', which is no number", key, text);
 }
 
