@@ -25,16 +25,8 @@ bool fail_with(Error *error, ErrorKind kind, Place place, const char *format, va
         return false;
     error->kind = kind;
     error->message[0] = '\0';
-    if (place.file) {
-        append(error, "%s:", place.file);
-        if (place.line)
-            append(error, "%d:", place.line);
-        if (place.line && place.column)
-            append(error, "%d:", place.column);
-        append(error, " ");
-    }
     append_list(error, format, arguments);
-    return false;
+    return error_place(error, place);
 }
 
 bool fail(Error *error, const char *format, ...)
@@ -111,13 +103,16 @@ bool error_prefix(Error *error, const char *format, ...)
 
 bool error_place(Error *error, Place place)
 {
-    if (place.file && !place.line)
+    if (!place.file)
+        return false;
+    if (!place.line)
         return error_prefix(error, "%s", place.file);
-    return place.file && error_prefix(error, "%s:%d:%d", place.file, place.line, place.column);
+    if (!place.column)
+        return error_prefix(error, "%s:%d", place.file, place.line);
+    return error_prefix(error, "%s:%d:%d", place.file, place.line, place.column);
 }
 
 void error_append(Error *error, const char *words)
 {
-    size_t length = strlen(error->message);
-    snprintf(error->message + length, sizeof error->message - length, "%s", words);
+    append(error, "%s", words);
 }
