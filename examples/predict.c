@@ -27,7 +27,7 @@ int main(int argc, char **argv)
         die("give a model");
     TchError error;
     TchModel *model = tch_model_open(argv[1], NULL, &error);
-    TchRunner *runner = model ? tch_runner_new(model, NULL, &error) : NULL;
+    TchRunner *runner = model ? tch_runner_open(model, NULL, &error) : NULL;
     if (!runner)
         die(error.message);
 

@@ -24,7 +24,7 @@ def bind(library: ctypes.CDLL, name: str, result: Any, *parameters: Any) -> Any:
 tch, python, ERROR = ctypes.CDLL("libtch.so.0"), ctypes.pythonapi, ctypes.POINTER(Error)
 model_open = bind(tch, "tch_model_open", c_void_p, c_char_p, c_void_p, ERROR)
 model_close = bind(tch, "tch_model_close", None, c_void_p)
-runner_new = bind(tch, "tch_runner_new", c_void_p, c_void_p, c_void_p, ERROR)
+runner_open = bind(tch, "tch_runner_open", c_void_p, c_void_p, c_void_p, ERROR)
 runner_close = bind(tch, "tch_runner_close", None, c_void_p)
 run = bind(tch, "tch_run", c_int, c_void_p, c_void_p, c_int, ERROR)
 runner_output = bind(tch, "tch_runner_output", c_void_p, c_void_p, c_int)
@@ -58,7 +58,7 @@ def predict(path: str, array: Any, from_dlpack: Any = np.from_dlpack) -> Any:
     """The first output of a model with one input, which may be NumPy's or PyTorch's."""
     model, runner = checked(model_open, path.encode(), None), None
     try:
-        runner = checked(runner_new, model, None)
+        runner = checked(runner_open, model, None)
         capsule = array.__dlpack__()  # its DLManagedTensor begins with a TchTensor
         checked(run, runner, capsule_pointer(capsule, b"dltensor"), 1)
         return from_dlpack(Output(runner_output(runner, 0)))

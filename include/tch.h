@@ -2,7 +2,7 @@
  *
  *     TchError error;
  *     TchModel *model = tch_model_open("model.bin", NULL, &error);
- *     TchRunner *runner = model ? tch_runner_new(model, NULL, &error) : NULL;
+ *     TchRunner *runner = model ? tch_runner_open(model, NULL, &error) : NULL;
  *     TchTensor input = {pixels, TCH_HOST, 4, TCH_FLOAT32, shape};
  *     if (runner && tch_run(runner, &input, 1, &error) == TCH_OK)
  *         scores = tch_runner_output(runner, 0)->data;
@@ -19,7 +19,8 @@
  * struct or to its strings.
  *
  * What a handle gives back belongs to it, and lasts until it is closed, unless a comment says
- * otherwise. The structs that it points to may grow at the end too. */
+ * otherwise. A TchPort and a TchProgress may grow at the end too, so only the library makes them.
+ * The structs without a `size` that a caller makes never change. */
 #ifndef TCH_H
 #define TCH_H
 
@@ -27,6 +28,8 @@
 #include <stdint.h>
 
 #define TCH_VERSION "0.1.0"
+/* The same, as 1000000 * major + 1000 * minor + patch. */
+#define TCH_VERSION_NUMBER 1000
 
 #ifdef __GNUC__
 #define TCH_API __attribute__((visibility("default")))
@@ -38,18 +41,20 @@
 extern "C" {
 #endif
 
-/* The TCH_VERSION of the library that is running. */
+/* Those of the library that is running. */
 TCH_API const char *tch_version(void);
+TCH_API int tch_version_number(void);
 
 /* ---- Errors and notices ---- */
 
-/* Take a value that is not listed here for TCH_FAILED. */
-typedef enum {
+/* Later versions may add values. Take one that is not listed here for TCH_FAILED. */
+typedef int32_t TchStatus;
+enum {
     TCH_OK = 0,
     TCH_FAILED = 1,        /* the work could not be done: a damaged file, an index out of range */
     TCH_OUT_OF_MEMORY = 2, /* the same, for want of memory */
     TCH_INVALID = 3        /* an argument, a model file or a config is wrong */
-} TchStatus;
+};
 
 /* The caller owns it, and need not clear it: every call that takes one sets both members. */
 typedef struct {
@@ -149,9 +154,9 @@ typedef struct {
     size_t memory_size;
 } TchModelOptions;
 
-/* Opens bytecode, ONNX, a checkpoint, a run folder or a model file, recognised by its content.
- * libtch-mobile opens only bytecode. A file is mapped, so replace it by renaming, not by writing.
- */
+/* Opens bytecode, ONNX, a checkpoint, a run folder, a hub folder or a model file, recognised by its
+ * content. libtch-mobile opens only bytecode. A file is mapped, so replace it by renaming, not by
+ * writing. */
 TCH_API TchModel *tch_model_open(const char *path, const TchModelOptions *options, TchError *error);
 /* The same for a file's bytes. Weights are used where they lie, so the bytes must stay as they are
  * until the model and its runners are closed. They are copied unless aligned as malloc aligns. */
@@ -192,8 +197,8 @@ typedef struct {
     size_t memory_size;
 } TchRunnerOptions;
 
-TCH_API TchRunner *tch_runner_new(TchModel *model, const TchRunnerOptions *options,
-                                  TchError *error);
+TCH_API TchRunner *tch_runner_open(TchModel *model, const TchRunnerOptions *options,
+                                   TchError *error);
 TCH_API void tch_runner_close(TchRunner *runner);
 
 /* Runs the model on a tensor for each of its inputs, in their order and of their dtypes. These are
@@ -263,7 +268,10 @@ TCH_API TchStatus tch_trainer_save_checkpoint(TchTrainer *trainer, const char *p
  * be merged, dropped, repeated, or made on several threads at once.
  *
  * A callback that fails writes the cause in `error->message`, in words that can follow the op's
- * name, and gives a status other than TCH_OK. It needs nothing from libtch but this header. */
+ * name, and gives a status other than TCH_OK. It needs nothing from libtch but this header.
+ *
+ * The two structs of a call may grow at the end. Their `size` is their sizeof in the library that
+ * is running, by which a callback can tell whether a later member is there. */
 
 /* An `int` or a `bool` of the schema is an integer, and a `float` is a real. */
 typedef union {
@@ -280,6 +288,7 @@ typedef struct {
 
 typedef struct TchShapeCall TchShapeCall;
 struct TchShapeCall {
+    size_t size;
     void *context;
     const TchType *inputs;    /* the schema's tensors, in its order */
     const TchNumber *numbers; /* its other parameters, in its order */
@@ -293,6 +302,7 @@ typedef void TchTask(const TchKernelCall *call, void *data, int64_t first, int64
 
 /* All its tensors are contiguous and row-major, and none that is written overlaps another. */
 struct TchKernelCall {
+    size_t size;
     void *context;
     const TchTensor *inputs;
     const TchNumber *numbers;

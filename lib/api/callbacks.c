@@ -93,7 +93,8 @@ static bool ask_rule(Inference *inference, const Adapter *adapter, const Binding
                      Type *types)
 {
     TchType inputs[MAX_CUSTOM_INPUTS] = {0}, outputs[MAX_CUSTOM_OUTPUTS] = {0};
-    Sizing sizing = {{adapter->given.context, inputs, inference->attributes, outputs, combine},
+    Sizing sizing = {{sizeof sizing.call, adapter->given.context, inputs, inference->attributes,
+                      outputs, combine},
                      inference->arena};
     for (int i = 0; i < adapter->custom.op.inputs; i++) {
         const Type *type = inference->inputs[i];
@@ -202,8 +203,9 @@ static void run(const Call *call)
                                                        : &call->outputs[i - call->input_count],
                                  &plain[i]);
     const TchTensor *outputs = tensors + whole->custom.op.inputs;
-    Invocation invocation = {
-        {whole->given.context, tensors, call->attributes, outputs, .share = share}, call->pool};
+    Invocation invocation = {{sizeof invocation.call, whole->given.context, tensors,
+                              call->attributes, outputs, .share = share},
+                             call->pool};
     if (own != whole) {
         invocation.call.output_gradients = outputs + whole->output_count;
         invocation.call.input_gradients = tensors + call->input_count;

@@ -21,6 +21,11 @@ const char *tch_version(void)
     return TCH_VERSION;
 }
 
+int tch_version_number(void)
+{
+    return TCH_VERSION_NUMBER;
+}
+
 void visit_begin(Visit *visit)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -93,7 +93,7 @@ static TchRunner *new_runner(Visit *visit, TchModel *model, const TchRunnerOptio
     return NULL;
 }
 
-TchRunner *tch_runner_new(TchModel *model, const TchRunnerOptions *options, TchError *error)
+TchRunner *tch_runner_open(TchModel *model, const TchRunnerOptions *options, TchError *error)
 {
     Visit visit;
     visit_begin(&visit);

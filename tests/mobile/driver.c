@@ -121,7 +121,7 @@ static void check_answers(void)
     TchModel *model = tch_model_open(model_path, NULL, &error);
     REQUIRE(model);
     TchRunnerOptions options = {sizeof options, .threads = 2};
-    TchRunner *runner = tch_runner_new(model, &options, &error);
+    TchRunner *runner = tch_runner_open(model, &options, &error);
     REQUIRE(runner && tch_run(runner, &input, 1, &error) == TCH_OK);
     REQUIRE(allocations > before);
     before = allocations;
@@ -163,7 +163,7 @@ static double run_in_blocks(Sizes *sizes, int sweeps)
                                 .memory_size = sizes->runner};
     long before = allocations;
     TchModel *model = tch_model_open(model_path, &opening, &error);
-    TchRunner *runner = model ? tch_runner_new(model, &options, &error) : NULL;
+    TchRunner *runner = model ? tch_runner_open(model, &options, &error) : NULL;
     int64_t rows = input.shape[0];
     for (int64_t turn = 0; runner && error.code == TCH_OK && turn <= sweeps * rows; turn++) {
         input.shape[0] = (turn + rows - 1) % rows + 1;

@@ -47,7 +47,7 @@ TchRunner *runner_of(TchModel *model)
     if (!model)
         unit_fail("there is no model: %s", report.message);
     TchRunnerOptions options = {sizeof options, getenv("TCH_TEST_DEVICE")};
-    TchRunner *runner = tch_runner_new(model, &options, &report);
+    TchRunner *runner = tch_runner_open(model, &options, &report);
     arena_defer(arena, close_runner, runner);
     return runner;
 }

@@ -30,13 +30,18 @@ static void structs_keep_their_layout(void **state)
         {offsetof(TchRunnerOptions, memory_size), 40},
         {offsetof(TchTrainerOptions, steps_per_epoch), 56},
         {offsetof(TchProgress, learning_rate), 24},
-        {offsetof(TchShapeCall, combine), 32},
-        {offsetof(TchKernelCall, share), 48},
+        {offsetof(TchShapeCall, combine), 40},
+        {offsetof(TchKernelCall, share), 56},
         {offsetof(TchOp, gradient), 48},
     };
     for (int i = 0; i < COUNT_OF(places); i++)
         assert_int_equal(places[i][0], places[i][1]);
     assert_string_equal(tch_version(), TCH_VERSION);
+    int number = tch_version_number();
+    assert_int_equal(number, TCH_VERSION_NUMBER);
+    assert_string_equal(
+        text_format(arena, "%d.%d.%d", number / 1000000, number / 1000 % 1000, number % 1000),
+        TCH_VERSION);
 }
 
 static void a_model_describes_itself(void **state)
@@ -141,11 +146,12 @@ static void what_cannot_be_opened_says_why(void **state)
     assert_non_null(strstr(report.message, "--trust"));
     TchModel *model = open_text(line, NULL);
     TchRunnerOptions options = {sizeof options, "abacus"};
-    assert_null(tch_runner_new(model, &options, &report));
+    assert_null(tch_runner_open(model, &options, &report));
     assert_refused(TCH_INVALID, "there is no device 'abacus'");
-    assert_null(tch_runner_new(model, &(TchRunnerOptions){sizeof options, .threads = -1}, &report));
+    assert_null(
+        tch_runner_open(model, &(TchRunnerOptions){sizeof options, .threads = -1}, &report));
     assert_refused(TCH_INVALID, "threads is -1");
-    assert_null(tch_runner_new(NULL, NULL, &report));
+    assert_null(tch_runner_open(NULL, NULL, &report));
     assert_refused(TCH_INVALID, "the model is NULL");
 }
 
@@ -225,7 +231,7 @@ static void *predict_rounds(void *argument)
     for (int i = 0; i < COUNT_OF(x); i++)
         x[i] = (float)(i % 17) - 8;
     TchRunnerOptions options = {sizeof options, .threads = 2};
-    TchRunner *runner = tch_runner_new(caller->model, &options, &caller->report);
+    TchRunner *runner = tch_runner_open(caller->model, &options, &caller->report);
     for (int round = 0; round < ROUNDS && caller->report.code == TCH_OK; round++)
         if (!tch_run(runner, &VIEW(TCH_FLOAT32, x, round + 1, 3, SIDE, SIDE), 1, &caller->report))
             memcpy(caller->results[round], tch_runner_output(runner, 0)->data,
