@@ -5,6 +5,7 @@
 
 #include "model/report.h"
 #include "tensor/gpu_module.h"
+#include "tensor/team.h"
 
 static bool as_json;
 
@@ -71,6 +72,13 @@ static void print_table(Arena *arena, const Machine *machine)
     table_print(&table);
 }
 
+static GpuPart examine_mpi(Arena *arena)
+{
+    Error fault = {0};
+    return team_check_module(&fault) ? (GpuPart){"MPI", "Open MPI"}
+                                     : (GpuPart){"MPI", NULL, text_copy(arena, fault.message)};
+}
+
 static bool run(Job *job, Invocation *invocation)
 {
     const Device *cpu = device_open_cpu(job->error);
@@ -78,6 +86,7 @@ static bool run(Job *job, Invocation *invocation)
         return false;
     Machine machine = {context_device(job->context)->name, cpu->variant,
                        pool_size(context_pool(job->context)), gpu_survey(job->arena)};
+    LIST_PUSH(job->arena, &machine.cuda.software, examine_mpi(job->arena));
     const GpuPart *first = machine.cuda.gpus.items;
     if (text_equal(common.device, "auto") && first && !first->problem)
         machine.chosen = first->name;
@@ -89,10 +98,9 @@ const Command command_devices = {
     .name = "devices",
     .operands = "",
     .summary = "Say what this machine offers, and what it lacks",
-    .details =
-        "It lists the CPU, the GPUs, the driver and NVIDIA's libraries, and marks the device\n"
-        "that training would use.\n\n"
-        "  tch devices --json\n",
+    .details = "It lists the CPU, the GPUs, the driver, NVIDIA's libraries and MPI, and marks the\n"
+               "device that training would use.\n\n"
+               "  tch devices --json\n",
     .options = options,
     .has_no_config = true,
     .is_light = true,

@@ -16,6 +16,7 @@ typedef struct {
     const char *const *functions; /* ended by NULL */
     void *pointers;               /* one for each function */
     bool opened;
+    char cause[256]; /* the loader's words, after it has opened none of the files */
 } Library;
 
 #define LIBRARY_POINTER(function) __typeof__(function) *(function);

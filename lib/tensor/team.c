@@ -25,20 +25,28 @@ static int count_launched(void)
     return 1;
 }
 
+bool team_check_module(Error *error)
+{
+    if (!library_open(&module_library, &(Error){0}))
+        return fail(error,
+                    "this tch has no MPI module that it can open (%s); install Open MPI, and build "
+                    "tch again if it lacks libtch-mpi.so",
+                    module_library.cause);
+    return module.tch_mpi_interface() == INTERFACE_CHECKSUM ||
+           fail(error, "libtch-mpi.so belongs to another build of tch; install the two together");
+}
+
 Team *team_join(Error *error)
 {
     const char *wanted = getenv("TCH_MPI");
     int launched = count_launched();
     if (launched == 1 || (wanted && text_equal(wanted, "0")))
         return NULL;
-    if (!library_open(&module_library, &(Error){0}))
-        fail(error,
-             "this is one of %d processes, but tch has no MPI module (libtch-mpi.so) that it can "
-             "open; install Open MPI and build tch again, or set TCH_MPI=0 to have each work alone",
-             launched);
-    else if (module.tch_mpi_interface() != INTERFACE_CHECKSUM)
-        fail(error, "libtch-mpi.so belongs to another build of tch; install the two together");
-    return failed(error) ? NULL : module.tch_mpi_join(launched, error);
+    if (team_check_module(error))
+        return module.tch_mpi_join(launched, error);
+    error_prefix(error, "this is one of %d processes", launched);
+    error_append(error, "; or set TCH_MPI=0 to have each work alone");
+    return NULL;
 }
 
 static bool run(Team *team, Collective collective, Error *error)

@@ -46,6 +46,8 @@ struct Team {
     void (*disband)(Team *team, int status);
 };
 
+/* Whether there could be a team on this machine. It does not start MPI. */
+bool team_check_module(Error *error);
 /* NULL, with no error, unless a launcher has started several processes. */
 Team *team_join(Error *error);
 

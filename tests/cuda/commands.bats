@@ -23,6 +23,7 @@ calls() {
     [[ ${lines[2]} == cuda:1*"9.0" ]]
     holds "$output" "it is turned off by TCH_CUDA_WITHOUT"
     grep -q '^driver  *CUDA [0-9]*\.[0-9]$' <<<"$output"
+    grep -q '^NCCL  *[0-9l]' <<<"$output"
     DOUBLE_GPUS=2 expect 0 devices --json --device cuda:1
     holds "$output" '{"device": "cuda:1", "cpu": {'
     DOUBLE_DRIVER=11080 expect 0 devices
@@ -41,6 +42,8 @@ calls() {
         train line.ini --device cuda
     DOUBLE_GPUS=0 CUDA_VISIBLE_DEVICES='' refused 1 "CUDA_VISIBLE_DEVICES=''; change that" \
         train line.ini --device cuda
+    DOUBLE_CAPABILITY=120 DOUBLE_OLD_PTX=1 refused 1 "or build tch with sm_120 in CUDA_TARGETS" \
+        calc --device cuda 'x + 1' x=x.npy
     DOUBLE_DRIVER=11080 refused 1 "driver is for CUDA 11.8, and this tch needs" \
         train line.ini --device cuda
     DOUBLE_CAPABILITY=75 refused 1 "capability 7.5, and tch needs 8.0" train line.ini --device cuda

@@ -39,6 +39,12 @@ const char *ncclGetErrorString(ncclResult_t result)
     return "invalid usage";
 }
 
+ncclResult_t ncclGetVersion(int *version)
+{
+    *version = NCCL_VERSION_CODE;
+    return ncclSuccess;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 {
     memcpy(id->internal, ID, sizeof ID);

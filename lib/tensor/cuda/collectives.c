@@ -9,7 +9,7 @@
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclGetErrorString) \
-    X(ncclGroupStart) X(ncclGroupEnd) \
+    X(ncclGetVersion) X(ncclGroupStart) X(ncclGroupEnd) \
     X(ncclAllReduce) X(ncclReduceScatter) X(ncclAllGather) X(ncclReduce) X(ncclBroadcast)
 /* clang-format on */
 LIBRARY(nccl, FUNCTIONS, "NCCL", "libnccl.so.2");
@@ -24,7 +24,7 @@ typedef struct {
 } Flight;
 
 typedef struct {
-    ncclComm_t communicator;
+    ncclComm_t communicator; /* NULL until the first collective */
     CUstream stream;
     CUevent ready;
     LIST(Flight) flights;
@@ -35,6 +35,24 @@ static bool check(ncclResult_t result, const char *function, Error *error)
     return result == ncclSuccess || fail(error, "%s failed: %s; set NCCL_DEBUG=WARN to learn more",
                                          function, nccl.ncclGetErrorString(result));
 }
+
+static int version(void)
+{
+    int number = 0;
+    (void)nccl.ncclGetVersion(&number);
+    return number;
+}
+
+static void *start(Gpu *gpu, Error *error)
+{
+    Link *link = NEW(gpu->arena, Link);
+    link->stream = gpu_new_stream(gpu->arena, error);
+    link->ready = gpu_new_event(gpu->arena, error);
+    return failed(error) ? NULL : link;
+}
+
+/* The oldest is the first that sums bfloat16. */
+const GpuLibrary nccl_gpu_library = {"nccl", &nccl_library, NULL, version, 21000, start};
 
 static void release(void *resource)
 {
@@ -49,22 +67,20 @@ static Link *find_link(const Call *call)
     Gpu *gpu = gpu_of(call->device);
     Team *team = call->team;
     Error *error = call->error;
-    Link *link = map_get(&gpu->libraries, "nccl");
-    if (link || !library_open(&nccl_library, error))
+    Link *link = gpu_needed_library(gpu, &nccl_gpu_library, error);
+    if (!link || link->communicator)
         return link;
-    link = NEW(gpu->arena, Link);
-    link->stream = gpu_new_stream(gpu->arena, error);
-    link->ready = gpu_new_event(gpu->arena, error);
+    ncclComm_t communicator;
     ncclUniqueId id = {0};
     if ((team->rank == 0 && !NCCL(error, ncclGetUniqueId, &id)) ||
         !team_broadcast(team, &id, sizeof id, error))
         return NULL;
-    if (!NCCL(error, ncclCommInitRank, &link->communicator, team->size, id, team->rank)) {
+    if (!NCCL(error, ncclCommInitRank, &communicator, team->size, id, team->rank)) {
         error_prefix(error, "cannot link the GPUs, of which each rank needs its own");
         return NULL;
     }
+    link->communicator = communicator;
     arena_defer(gpu->arena, release, link);
-    map_put(&gpu->libraries, "nccl", link);
     return link;
 }
 
@@ -88,12 +104,12 @@ static void queue_shares(const Link *link, const Team *team, const Collective *c
         return;
     for (int rank = 0; rank < team->size && !failed(error); rank++) {
         Share share = share_of_rank(rank, team->size, c->count);
-        int64_t start = share.first * dtype_size(c->dtype);
+        int64_t offset = share.first * dtype_size(c->dtype);
         size_t count = (size_t)share.count * units;
         check(c->kind == COLLECTIVE_GATHER
-                  ? nccl.ncclBroadcast(c->source, (char *)c->target + start, count, type, rank,
+                  ? nccl.ncclBroadcast(c->source, (char *)c->target + offset, count, type, rank,
                                        link->communicator, link->stream)
-                  : nccl.ncclReduce((const char *)c->source + start, c->target, count, type,
+                  : nccl.ncclReduce((const char *)c->source + offset, c->target, count, type,
                                     ncclSum, rank, link->communicator, link->stream),
               "a collective", error);
     }

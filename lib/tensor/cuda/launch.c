@@ -22,7 +22,14 @@ static void release_module(void *module)
 CUmodule gpu_load(Gpu *gpu, const void *image, Error *error)
 {
     CUmodule module = NULL;
-    if (!DRIVER(error, cuModuleLoadData, &module, image))
+    CUresult result = failed(error) ? CUDA_ERROR_UNKNOWN : driver.cuModuleLoadData(&module, image);
+    /* Only machine code runs on a driver of an earlier minor version than the toolkit's. */
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+        fail(error,
+             "the driver is too old to compile tch's kernels for the %s; install one for CUDA "
+             "%d.%d, or build tch with sm_%d in CUDA_TARGETS",
+             gpu->device.variant, CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, gpu->architecture);
+    if (!driver_check(result, "cuModuleLoadData", error))
         return NULL;
     arena_defer(gpu->arena, release_module, module);
     return module;

@@ -81,6 +81,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     bool is_object = memcmp(image, ELFMAG, SELFMAG) == 0;
     if (!is_object && memcmp(image, &FATBIN_MAGIC, sizeof FATBIN_MAGIC) != 0)
         return CUDA_ERROR_INVALID_IMAGE;
+    if (!is_object && getenv("DOUBLE_OLD_PTX"))
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     *module = handle_new(KIND_MODULE, sizeof **module);
     if (is_object)
         **module = load_object(image);
