@@ -30,8 +30,6 @@ size_t word_length(const char *text);
 /* Steps over one character, or over a whole string if one starts here. */
 const char *skip_quoted(const char *text);
 char *text_trim(Arena *arena, const char *start, const char *end);
-/* Trims it too. */
-char *text_uncomment(Arena *arena, const char *text);
 /* A literal that stands for the word. */
 const char *text_quote(Arena *arena, const char *word);
 /* Removes the quotes around it, if it has any. */

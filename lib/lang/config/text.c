@@ -38,7 +38,8 @@ char *text_trim(Arena *arena, const char *start, const char *end)
     return text_slice(arena, start, (size_t)(end - start));
 }
 
-char *text_uncomment(Arena *arena, const char *text)
+/* Trims it too. */
+static char *text_uncomment(Arena *arena, const char *text)
 {
     Text kept = {.arena = arena};
     for (const char *at = text, *next; *at; at = next) {
