@@ -1,7 +1,7 @@
 /* Puts a border around channels-last images, so that a convolution's window never leaves them. */
 #pragma once
 
-#include "tensor/cpu/kernels/geometry.h"
+#include "tensor/geometry.h"
 
 /* A batch of images, and the border to be put around each. Steps are in elements. */
 typedef struct {

@@ -6,8 +6,8 @@ CUDA_TARGETS ?= '-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]'
 # They do not depend on CFLAGS, so the builds for the tests and for lint share them.
 IMAGES       ?= $(BUILD)/images
 
-CUDA_SOURCES := $(sort $(wildcard lib/tensor/cuda/*.c))
-CUDA_KERNELS := $(sort $(wildcard lib/tensor/cuda/*.cu))
+CUDA_SOURCES := $(sort $(wildcard lib/tensor/cuda/*.c lib/tensor/cuda/*/*.c))
+CUDA_KERNELS := $(sort $(wildcard lib/tensor/cuda/*/*.cu))
 CUDA_OBJECTS := $(CUDA_SOURCES:%.c=$(BUILD)/objects/%.o)
 FATBINS      := $(CUDA_KERNELS:lib/tensor/cuda/%.cu=$(IMAGES)/%.fatbin)
 CUDA_INCLUDE := -isystem $(CUDA_HOME)/include
@@ -39,10 +39,10 @@ $(BUILD)/generated/images.o: $(BUILD)/generated/images.s
 	$(CC) -c -o $@ $<
 
 # The headers that generated kernels include, as the items {name, text} of an array.
-$(addprefix $(BUILD)/objects/lib/tensor/cuda/compiler.,o tidy): $(BUILD)/generated/embedded.h
-$(BUILD)/generated/embedded.h: $(wildcard lib/base/*.h lib/tensor/*.h lib/tensor/cuda/*h)
+$(addprefix $(BUILD)/objects/lib/tensor/cuda/chains/compiler.,o tidy): $(BUILD)/generated/embedded.h
+$(BUILD)/generated/embedded.h: $(wildcard lib/base/*.h lib/tensor/*.h lib/tensor/cuda/*h lib/tensor/cuda/chains/*h)
 	@mkdir -p $(@D)
-	@for header in $$($(CXX) -MM -Ilib -x c++ lib/tensor/cuda/generated.cuh | grep -o 'lib/[^ ]*'); do \
+	@for header in $$($(CXX) -MM -Ilib -x c++ lib/tensor/cuda/chains/generated.cuh | grep -o 'lib/[^ ]*'); do \
 	     printf '{"%s",\n' $${header#lib/}; sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $$header; echo '},'; \
 	 done >$@
 

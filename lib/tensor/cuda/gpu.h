@@ -1,8 +1,9 @@
 /* The CUDA device, as its kernels' host code sees it.
  *
- * A family of kernels is three files: NAME.cu runs on the GPU, NAME.c lists the family's rows and
- * launches them, and NAME.h has the parameters that the two share. The build finds each
- * `const GpuKernel NAME_gpu_kernels[]` and each `const GpuLibrary NAME_gpu_library`.
+ * A family of kernels is three files in one of the folders here: NAME.cu runs on the GPU, NAME.c
+ * lists the family's rows and launches them, and NAME.h has the parameters that the two share. The
+ * build finds each `const GpuKernel NAME_gpu_kernels[]`, and each
+ * `const GpuLibrary NAME_gpu_library`.
  *
  * A kernel's `run` may be recorded in a CUDA graph. So it only queues work on the GPU's stream,
  * the same work whenever the addresses are the same, and never allocates or waits. Only linear

@@ -44,7 +44,7 @@ static const DoubleKernel *find_built_in(const char *symbol)
         Dl_info self;
         dladdr(&paths, &self);
         char pattern[4096];
-        snprintf(pattern, sizeof pattern, "%.*s/kernels/*.so",
+        snprintf(pattern, sizeof pattern, "%.*s/kernels/*/*.so",
                  (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
         glob(pattern, 0, NULL, &paths);
         objects = allocate((paths.gl_pathc + 1) * sizeof *objects);

@@ -6,7 +6,7 @@
 #include "runtime/runtime.h"
 #include "support/sample.h"
 #include "support/unit.h"
-#include "tensor/cuda/generated.h"
+#include "tensor/cuda/chains/generated.h"
 
 #include <glob.h>
 #include <inttypes.h>

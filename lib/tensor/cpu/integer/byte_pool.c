@@ -1,6 +1,6 @@
 /* Max pooling of bytes, across the channels of channels-last images. */
 #include "tensor/cpu/integer/families.h"
-#include "tensor/cpu/kernels/geometry.h"
+#include "tensor/geometry.h"
 
 /* With a fixed count, compilers make vector code of this. */
 INLINE void keep_larger(uint8_t *restrict best, const uint8_t *restrict x, int64_t count)

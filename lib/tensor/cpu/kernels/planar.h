@@ -1,8 +1,8 @@
 /* Convolutions over two axes with no dilation, of which two kinds have kernels of their own. */
 #pragma once
 
-#include "tensor/cpu/kernels/geometry.h"
 #include "tensor/cpu/kernels/tile.h"
+#include "tensor/geometry.h"
 
 /* Dense, and channels-last. */
 typedef struct {

@@ -2,7 +2,7 @@
 #include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/functions.h"
-#include "tensor/cpu/kernels/geometry.h"
+#include "tensor/geometry.h"
 #include "tensor/ops/winners.h"
 
 enum { CHANNEL_BLOCK = 64 };
