@@ -2,11 +2,11 @@
  * that changes nothing changes no text. */
 #include "graph/print.h"
 
+#include "base/path.h"
 #include "graph/rewrite.h"
 #include "tensor/ops/lowered.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { INDENT = 4 };
 
@@ -88,10 +88,8 @@ const char *node_brief(Arena *arena, const Node *node)
 const char *place_text(Arena *arena, Place place)
 {
     Text text = {.arena = arena};
-    if (place.file) {
-        const char *slash = strrchr(place.file, '/');
-        text_append(&text, "%s", slash ? slash + 1 : place.file);
-    }
+    if (place.file)
+        text_append(&text, "%s", path_name(place.file));
     if (place.file && place.line)
         text_append(&text, ":%d", place.line);
     const Callee *callee = place.callee;

@@ -238,6 +238,40 @@ static void pushing_a_gradient_forward_agrees_with_finite_differences(void **sta
     }
 }
 
+static Values pass_on(Graph *target, Value *const *arguments, void *count)
+{
+    return (Values){(Value **)arguments, *(int *)count};
+}
+
+static void a_loop_of_many_results_that_cannot_be_copied_gives_stand_ins(void **state)
+{
+    begin();
+    Scan scan = {dim_of(2)};
+    Value *x = random_input(INTS(3));
+    while (scan.carries.count < 2 * MAX_OUTPUTS)
+        LIST_PUSH(arena, &scan.carries, x);
+    Values results = graph_scan(g, scan, pass_on, &scan.carries.count);
+    LIST_EACH (result, &results)
+        graph_output(g, "y", *result);
+    assert_no_error();
+    const Graph *source = g;
+    begin();
+    results = graph_inline(g, source, (Value *[]){random_input(INTS(4))});
+    assert_error("scan needs its operand");
+    LIST_EACH (result, &results)
+        assert_ptr_equal(g->values.items[(*result)->id], *result);
+}
+
+static void a_failed_check_says_its_requirement_on_any_device(void **state)
+{
+    begin();
+    Value *x = random_input(INTS(3));
+    x = graph_checked(g, x, graph_is_finite(g, x), "x must be finite");
+    graph_output(g, "y", graph_checked(g, x, graph_less(g, x, x), "x must be less than itself"));
+    run();
+    assert_error("x must be less than itself, but is not");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +279,8 @@ int main(void)
         UNIT_TEST(branches_must_agree_in_shape),
         UNIT_TEST(a_scan_equals_its_loop_unrolled),
         UNIT_TEST(a_measured_size_follows_the_data_down_to_zero),
+        UNIT_TEST(a_loop_of_many_results_that_cannot_be_copied_gives_stand_ins),
+        UNIT_TEST(a_failed_check_says_its_requirement_on_any_device),
         UNIT_TEST(vmap_equals_stacking_each_item),
         UNIT_TEST(pushing_a_gradient_forward_agrees_with_finite_differences),
     };

@@ -27,7 +27,8 @@ static int unreduced_axis(const Node *node, int input, int axis)
     return dim_is(value_dim(node->outputs[0], axis), 1) ? WHOLE : axis;
 }
 
-/* Where it fails, it asks for a second element of a vector that has one. */
+/* For ONNX, which has no such operator. Where it fails, it asks for a second element of a vector
+ * that has one. */
 DECOMPOSITION(check)
 {
     Value *fails = graph_cast(g, graph_unary(g, SCALAR_NOT, in[0]), DTYPE_INT64);

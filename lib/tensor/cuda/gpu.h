@@ -82,6 +82,8 @@ CUmodule gpu_load(Gpu *gpu, const void *image, Error *error);
 
 /* What a kernel passes to check_index. `complain` will word the error, as fail_index does. */
 FaultSite gpu_fault_site(const Call *call, bool (*complain)(Error *, int64_t index, int64_t size));
+/* The same for op_check, whose error is its requirement. */
+FaultSite gpu_requirement_site(const Call *call, const char *requirement);
 
 /* ---- NVIDIA's libraries. Kernels of our own stand in for most. ---- */
 
