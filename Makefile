@@ -229,7 +229,7 @@ reference: $(BUILD)/tests/unit/nn_reference $(BUILD)/tests/unit/onnx_reference
 
 C_FILES = $(sort $(shell find cmd examples include lib scripts tests -name '*.[ch]' -o -name '*.c[cu]' -o -name '*.cuh'))
 SHELLS  = .ci/run scripts/check-floors tests/cuda/run tests/faults/sweep tests/cli/two-hosts \
-          $(wildcard scripts/*.sh tests/*/*.bats tests/*/*.bash completions/*.bash)
+          $(wildcard scripts/*.sh tests/releases/*.sh tests/*/*.bats tests/*/*.bash completions/*.bash)
 MANUAL := $(wildcard man/*.[1-9])
 # A build that has -Werror already is not made a second time.
 STRICT  = $(if $(filter -Werror,$(CFLAGS)),,$(call apart,lint) CFLAGS='-O2 -Werror')

@@ -126,7 +126,7 @@ const Command command_infer = {
                "NAME=x.npy or an .npz file. Standard input, which is - or no input, carries\n"
                "paths, rows, lines or one such file.\n"
                "Under mpirun or srun the processes share the work.\n\n"
-               "  tch infer runs/fashion/model.bin photos/ --top 3\n"
+               "  tch infer runs/fashion/model.bin clothes/ --top 3\n"
                "  tch infer runs/wine --keep id --format csv < new.csv\n"
                "  tch infer models/mlp.ini -w weights.pt x.npy -o y.npy\n",
     .options = options,

@@ -18,6 +18,11 @@ tch() {
     "$TCH" "$@"
 }
 
+# job ARGUMENT...: runs make on the build that is under test.
+job() {
+    make -s -C "$ROOT" BUILD="$(realpath --relative-base="$ROOT" "${TCH%/*}")" "$@"
+}
+
 # ---- Assertions ----
 
 # expect STATUS ARGUMENT...: runs tch, and leaves $output, $lines and $stderr.

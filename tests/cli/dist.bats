@@ -5,10 +5,6 @@ source "$BATS_TEST_DIRNAME/common.bash"
 
 PLACE='/home/some one/tch'
 
-job() {
-    make -s -C "$ROOT" BUILD="$(realpath --relative-base="$ROOT" "${TCH%/*}")" "$@"
-}
-
 setup_file() {
     command -v dpkg-query >/dev/null || skip "make dist takes the licences from Debian's packages"
     cd "$BATS_FILE_TMPDIR" || return

@@ -11,7 +11,7 @@ compile() {
 setup_file() {
     export PLACE=$BATS_SUITE_TMPDIR/libtch
     export PKG_CONFIG_PATH=$PLACE/lib/pkgconfig
-    make -s -C "$ROOT" BUILD="$(realpath --relative-base="$ROOT" "${TCH%/*}")" install PREFIX="$PLACE"
+    job install PREFIX="$PLACE"
     cd "$BATS_FILE_TMPDIR" || return
     cp "$PLACE"/share/tch/examples/* .
     make_classifier

@@ -76,8 +76,8 @@ stripped_size() {
     wc -c <"$BATS_TEST_TMPDIR/stripped"
 }
 
-# job ARGUMENT...: make, for aarch64 in $FOLDER.
-job() {
+# cross ARGUMENT...: make, for aarch64 in $FOLDER.
+cross() {
     make -s -C "$ROOT" BUILD="$(realpath --relative-base="$ROOT" "$BUILT")" CC=$CROSS-gcc \
         MOBILE="$FOLDER" "$@"
 }
@@ -179,7 +179,7 @@ job() {
     # Starting from the whole build, it compiles only the tables of kernels again.
     cp -a "$ARM" "$FOLDER"
     find "$FOLDER" -name '*.d' -exec sed -i "s|[^ ]*mobile/aarch64|$FOLDER|g" {} +
-    job mobile MODELS="$PWD/int4.bin $PWD/lstm.bin"
+    cross mobile MODELS="$PWD/int4.bin $PWD/lstm.bin"
     true_that "$(stripped_size "$FOLDER") < 0.8 * $(stripped_size "$ARM")"
     emulated answers int4
     agrees int4
@@ -191,13 +191,13 @@ job() {
     holds "$output" "was built without the op 'conv' on float32; add the model to MODELS"
     STATUS=1 emulated answers doubles
     holds "$output" "was built without the op 'matmul' on float64"
-    run -2 job mobile MODELS="$PWD/flow.ini"
+    run -2 cross mobile MODELS="$PWD/flow.ini"
     holds "$output" "MODELS: $PWD/flow.ini"
 }
 
 @test "the example in its manual links statically against the installed library, and predicts" {
     local prefix=$BATS_TEST_TMPDIR/usr flags
-    FOLDER=$ARM job install-mobile PREFIX="$prefix"
+    FOLDER=$ARM cross install-mobile PREFIX="$prefix"
     read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --static --cflags --libs tch-mobile)
     # shellcheck disable=SC2016 # these are Markdown's fences
     sed -n '/^```c$/,/^```$/ { /^```/!p }' "$ROOT/docs/mobile.md" |
@@ -208,6 +208,6 @@ job() {
     run -0 qemu-aarch64 example
     expect 0 calc "(scores[0, 0] - ${lines[0]}).abs()" scores=scores.npy
     is_below 1e-5
-    FOLDER=$ARM job uninstall-mobile PREFIX="$prefix"
+    FOLDER=$ARM cross uninstall-mobile PREFIX="$prefix"
     equal "$(find "$prefix" ! -type d -printf %f)" tch.h
 }
