@@ -6,12 +6,13 @@
 #include <inttypes.h>
 
 static TrainOptions settings = {.on_start = signals_defer};
-static bool resume, force;
+static bool resume, force, json;
 
 static const Option options[] = {
     {NULL, 'o', OPTION_TEXT, &settings.folder, "DIR", "the run folder; by default runs/NAME"},
     {"resume", 0, OPTION_FLAG, &resume, NULL, "start the run, continue it, or find it finished"},
     {"force", 0, OPTION_FLAG, &force, NULL, "replace a run that is in the folder"},
+    {"json", 0, OPTION_FLAG, &json, NULL, "print one JSON object, as it does anyway"},
     {0},
 };
 

@@ -113,9 +113,9 @@ Config *train_read_config(Job *job, const char *path, Overrides *overrides)
 {
     if (path_is_folder(path)) {
         fail_usage(job->error,
-                   "%s is a folder, not a config; to fine-tune a model there, give a config that "
-                   "names it in load()",
-                   path);
+                   "%s is a folder, not a config; for data, `tch init %s` writes one; to fine-tune "
+                   "a model, name it in load() in a config",
+                   path, path);
         return NULL;
     }
     File file;

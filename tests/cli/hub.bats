@@ -267,3 +267,14 @@ agrees() {
     agrees vit images.npy
     agrees resnet images.npy
 }
+
+@test "a model with a long context is measured a window at a time" {
+    folder long llama "$SIZES"', "vocab_size": 4096'
+    amend long '"max_position_embeddings": 4096'
+    cp bert/vocab.txt long
+    yes good film | head -17000 >long.txt
+    /usr/bin/time -o peak.kb -f %M "$TCH" eval long long.txt --json -q >result.json
+    true_that "$(<peak.kb) < 8 * 4096 * 4096 * 4 / 1024 / 2" # half of the scores of its 8 windows
+    expect 0 eval long long.txt --json data.batch_size=2
+    close "$(field loss <<<"$output")" "$(field loss result.json)"
+}

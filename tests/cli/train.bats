@@ -226,3 +226,15 @@ END
     holds "$(cat kept/metrics.jsonl)" twice
     refused 2 "has no 'penalty'" train line.ini -o lost 'train.loss(model)=model.penalty'
 }
+
+# shellcheck disable=SC2016 # the messages quote a command
+@test "data that is given in place of a config is pointed to tch init" {
+    printf '%s\n' a,b 1,2 >table.csv
+    refused 2 'table.csv:1:1: expected a [section]; if this file is data, `tch init FILE`' train table.csv
+    mkdir pictures
+    refused 2 'for data, `tch init pictures` writes one' train pictures
+}
+
+@test "--json is taken, and changes nothing" {
+    equal "$(tch train -q line.ini --json)" "$(tch train -q line.ini)"
+}

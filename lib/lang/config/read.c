@@ -177,8 +177,8 @@ static bool read_include(Reader *reader, const Entry *entry)
     return file_read(arena, path, &file, reader->error) && read_text(&inner, &file);
 }
 
-/* What to do with a line that is no entry, going by how it starts. */
-static const char *cure_for_line(const char *text)
+/* What to do with a line that is no entry, going by how it starts and where it stands. */
+static const char *cure_for_line(const Reader *reader, const char *text)
 {
     static const char *const cures[][2] = {
         {"def ", "write a method as `forward(x) =`, without def"},
@@ -197,6 +197,8 @@ static const char *cure_for_line(const char *text)
     const char *open = text + strcspn(text, "=(:#");
     if (*open == '(' && !closing_parenthesis(open))
         return OPEN_CURE;
+    if (!reader->section)
+        return "expected a [section]; if this file is data, `tch init FILE` writes a config for it";
     return "expected `key = value` or [section]; indent a line that continues a value";
 }
 
@@ -209,7 +211,7 @@ static bool read_entry(Reader *reader, Source line)
 {
     Entry *entry = entry_parse(reader->config->arena, line);
     if (!entry || text_starts_with(line.text, "def "))
-        return fail_at(reader->error, line.place, "%s", cure_for_line(line.text));
+        return fail_at(reader->error, line.place, "%s", cure_for_line(reader, line.text));
     bool is_include = text_equal(entry->key, "include");
     if (is_include && !reader->section)
         return read_include(reader, entry);

@@ -1,6 +1,7 @@
 /* Finds the data and the loss that a model is to be measured with. */
 #include "train/evaluator/evaluation.h"
 
+#include "data/media/text.h"
 #include "data/table/encoder.h"
 #include "model/imported.h"
 #include "train/damage.h"
@@ -64,6 +65,19 @@ static void conclude(const Model *model, const Evaluator *evaluator, const Datas
     evaluation->score_name = task == TASK_SEGMENT ? "iou" : "f1";
 }
 
+/* A hub model's context may be so long that the scores of a few windows would fill the memory. */
+static int64_t batch_size_of(const Model *model)
+{
+    enum { MOST_TOKENS = 4096 };
+    int64_t size = model->data.batching.batch_size;
+    const TextState *text = text_state_of(&model->data.schema);
+    bool is_given =
+        model->config && section_entry(config_section(model->config, "data"), "batch_size");
+    if (is_given || !text || model->data.schema.task != TASK_GENERATE)
+        return size;
+    return min_i64(size, max_i64(MOST_TOKENS / max_i64(text->context, 1), 1));
+}
+
 bool evaluate_model(Job *job, const char *path, const char *weights, const char *data,
                     const char *decimal, Overrides *overrides, Evaluation *evaluation)
 {
@@ -94,7 +108,7 @@ bool evaluate_model(Job *job, const char *path, const char *weights, const char 
     if (!given.config && given.is_folder)
         imported_mention_preprocessing(model);
     Evaluator *evaluator =
-        evaluator_new(model, &criteria, dataset, host->data.batching.batch_size, (Arithmetic){0});
+        evaluator_new(model, &criteria, dataset, batch_size_of(host), (Arithmetic){0});
     if (!evaluator || !language_initialize(job, model->in) || !language_initialize(job, host->in) ||
         !evaluator_run(evaluator, model->step) || !damage_tell_of_others(job, dataset, NULL))
         return false;
