@@ -15,8 +15,10 @@ static void *open_first(Library *library)
     bool is_telling = false;
     for (const char *const *file = library->files; *file; file++) {
         void *handle = dlopen(*file, RTLD_LAZY | RTLD_LOCAL);
-        if (handle)
+        if (handle) {
+            library->cause[0] = '\0';
             return handle;
+        }
         const char *cause = dlerror();
         if (!is_telling)
             snprintf(library->cause, sizeof library->cause, "%s", cause);

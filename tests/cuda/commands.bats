@@ -23,12 +23,21 @@ calls() {
     [[ ${lines[2]} == cuda:1*"9.0" ]]
     holds "$output" "it is turned off by TCH_CUDA_WITHOUT"
     grep -q '^driver  *CUDA [0-9]*\.[0-9]$' <<<"$output"
-    grep -q '^NCCL  *[0-9l]' <<<"$output"
+    grep -q '^NCCL ' <<<"$output"
     DOUBLE_GPUS=2 expect 0 devices --json --device cuda:1
     holds "$output" '{"device": "cuda:1", "cpu": {'
     DOUBLE_DRIVER=11080 expect 0 devices
     [[ ${lines[0]} == cpu*"(in use)" ]]
     holds "${lines[1]}" "install a newer driver"
+}
+
+@test "devices says what is wrong with a library that is there and cannot be used" {
+    ${CC:-cc} -shared -o libgone.so -x c /dev/null
+    ${CC:-cc} -shared -o libcudnn.so.9 -x c /dev/null -L. -Wl,--no-as-needed -lgone
+    mv libgone.so libnccl.so.2
+    LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH expect 0 devices
+    grep -q '^cuDNN  *libgone.so: .*; install cuDNN 9.0.0 or later' <<<"$output"
+    grep -q '^NCCL  *it lacks a function that tch calls; install NCCL 2.10.0' <<<"$output"
 }
 
 @test "a custom op is refused by name" {

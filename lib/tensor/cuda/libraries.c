@@ -30,10 +30,11 @@ static GpuPart examine(Arena *arena, const GpuLibrary *library)
     if (gpu_does_without(library->key)) {
         part.problem = "it is turned off by TCH_CUDA_WITHOUT";
     } else if (!library_open(library->library, &(Error){0})) {
-        part.problem = text_format(
-            arena,
-            "%s cannot be opened; install %s %s or later, or add its folder to LD_LIBRARY_PATH",
-            library->library->files[0], part.name, version_text(arena, library->oldest));
+        const char *cause = library->library->cause;
+        part.problem =
+            text_format(arena, "%s; install %s %s or later, or add its folder to LD_LIBRARY_PATH",
+                        *cause ? cause : "it lacks a function that tch calls", part.name,
+                        version_text(arena, library->oldest));
     } else {
         part.detail = version_text(arena, library->version());
         if (library->version() < library->oldest)
