@@ -41,6 +41,12 @@ names() {
     names --dynamic "$PLACE/lib/libtch.so" | cut -d@ -f1 | diff declared -
 }
 
+@test "the library calls nothing that exits, prints, or changes the whole process" {
+    nm --dynamic --undefined-only "$PLACE/lib/libtch.so" | awk '{ sub(/@.*/, ""); print $2 }' >called
+    grep -qx snprintf called || grep -qx __snprintf_chk called
+    run -1 grep -Ex '_?exit|(__)?v?printf(_chk)?|puts|putchar|perror|stderr|signal|sigaction|setenv|setlocale|chdir' called
+}
+
 @test "tch.h is C99 and C++ too" {
     compile -std=c99 -fsyntax-only -x c "$PLACE/include/tch.h"
     g++ -Wall -Wextra -Wpedantic -Werror -fsyntax-only -x c++ "$PLACE/include/tch.h"

@@ -10,6 +10,16 @@ source "$BATS_TEST_DIRNAME/common.bash"
     holds "$(taskset -c "$first" "$TCH" devices --json --threads 3)" '"threads": 3}'
 }
 
+@test "the same program runs on older processors, each with its best kernels" {
+    [[ $(uname -m) == x86_64 ]] || skip "this is no x86-64"
+    local pair sum
+    sum='F.conv2d(torch.ones(1, 16, 8, 8), torch.ones(16, 16, 3, 3)).sum() + torch.fft.rfft(torch.ones(8, 8)).abs().sum()'
+    for pair in qemu64:plain Haswell:avx2; do
+        holds "$(qemu-x86_64 -cpu "${pair%:*}" "$TCH" devices --device cpu 2>/dev/null)" " ${pair#*:}, "
+        equal "$(qemu-x86_64 -cpu "${pair%:*}" "$TCH" calc "($sum).round()" 2>/dev/null)" "tensor(83008.)"
+    done
+}
+
 @test "devices says how to get each module that is missing" {
     cp "$TCH" bare
     TCH=./bare expect 0 devices

@@ -12,6 +12,7 @@
  */
 static TchStatus repeat_shape(const TchShapeCall *call, TchError *fault)
 {
+    assert_int_equal(call->size, sizeof *call);
     const TchType *x = &call->inputs[0];
     if (x->ndim != 1 || x->dtype.bits != 32 || x->shape[0] == *(int *)call->context) {
         snprintf(fault->message, sizeof fault->message, "dislikes its input");
@@ -37,6 +38,7 @@ static void repeat_range(const TchKernelCall *call, void *data, int64_t first, i
 
 static TchStatus repeat_kernel(const TchKernelCall *call, TchError *fault)
 {
+    assert_int_equal(call->size, sizeof *call);
     float *x = call->inputs[0].data, *sum = call->outputs[1].data;
     if (x[0] == 13) {
         snprintf(fault->message, sizeof fault->message, "is superstitious");
