@@ -1,5 +1,6 @@
 /* The recurrence ops, as loops over the formulas of their cells. */
 #include "graph/recurrence.h"
+
 #include "graph/control.h"
 #include "graph/ops.h"
 #include "graph/traits.h"
