@@ -15,7 +15,7 @@ source "$BATS_TEST_DIRNAME/common.bash"
     local pair sum
     sum='F.conv2d(torch.ones(1, 16, 8, 8), torch.ones(16, 16, 3, 3)).sum() + torch.fft.rfft(torch.ones(8, 8)).abs().sum()'
     for pair in qemu64:plain Haswell:avx2; do
-        holds "$(qemu-x86_64 -cpu "${pair%:*}" "$TCH" devices --device cpu 2>/dev/null)" " ${pair#*:}, "
+        holds "$(TCH_ISA=none qemu-x86_64 -cpu "${pair%:*}" "$TCH" calc 1 2>&1)" "one of: ${pair#*:}"
         equal "$(qemu-x86_64 -cpu "${pair%:*}" "$TCH" calc "($sum).round()" 2>/dev/null)" "tensor(83008.)"
     done
 }

@@ -4,11 +4,6 @@
 #include "tensor/cpu/kernels/families.h"
 #include "tensor/cpu/kernels/rows.h"
 
-INLINE Vector load_or(const Real *optional, int64_t at, int64_t room, Real otherwise)
-{
-    return optional ? load_part(optional + at, room) : splat(otherwise);
-}
-
 static void normalize_rows(const void *job, int64_t first, int64_t end, const Worker *worker)
 {
     const Call *call = job;

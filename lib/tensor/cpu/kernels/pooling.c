@@ -1,7 +1,7 @@
 /* Max and average pooling and their gradients, across the channels of channels-last images. */
 #include "tensor/cpu/kept.h"
 #include "tensor/cpu/kernels/families.h"
-#include "tensor/cpu/kernels/functions.h"
+#include "tensor/cpu/kernels/rows.h"
 #include "tensor/geometry.h"
 #include "tensor/ops/winners.h"
 
@@ -106,11 +106,6 @@ INLINE void max_pool_gradient(const Pooling *pooling, Patch patch, int64_t pixel
         find_largest(pooling, patch, c, end - c, &winner);
         send(pooling, patch, c, end - c, load_part(pooling->dy + pixel + c, end - c), winner);
     }
-}
-
-INLINE Vector load_or(const Real *vector, int64_t c, int64_t room, Real otherwise)
-{
-    return vector ? load_part(vector + c, room) : splat(otherwise);
 }
 
 INLINE void pool_winners(const Pooling *pooling, Patch patch, int64_t pixel, int64_t first,

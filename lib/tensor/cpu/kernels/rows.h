@@ -12,6 +12,11 @@ static inline int64_t row_length(const Tensor *tensor)
     return tensor->sizes[tensor->rank - 1];
 }
 
+INLINE Vector load_or(const Real *optional, int64_t at, int64_t room, Real otherwise)
+{
+    return optional ? load_part(optional + at, room) : splat(otherwise);
+}
+
 /* NaNs are passed over. They show in the sum. */
 INLINE Vector row_largest(const Real *x, int64_t count)
 {
