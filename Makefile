@@ -149,6 +149,19 @@ $(BUILD)/generated/interface.h: $(sort $(wildcard lib/base/*.[ch] lib/tensor/*.h
 	@mkdir -p $(@D)
 	@echo "#define INTERFACE_CHECKSUM $$(cat $^ | cksum | cut -d' ' -f1)u" >$@
 
+# A file that was moved or removed leaves nothing newer behind it. So the lists above and in the
+# .mk files, and the archives, also wait on a checksum of the sources' names.
+ROSTER   := $(BUILD)/generated/roster
+NAMES    := $(shell find cmd lib models tests -regex '.*\.\([ch]\|cuh?\|ini\)' | LC_ALL=C sort | cksum)
+LISTS    := $(addsuffix _list.h,family data op rule starter operator architecture gpu target) \
+            library_texts.h interface.h embedded.h images.s
+$(LISTS:%=$(BUILD)/generated/%) $(BUILD)/internal.a $(BUILD)/tests/support.a: .EXTRA_PREREQS := $(ROSTER)
+ifneq ($(NAMES),$(shell cat $(ROSTER) 2>/dev/null))
+.PHONY: $(ROSTER)
+endif
+$(ROSTER):
+	@mkdir -p $(@D) && echo '$(NAMES)' >$@
+
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(COMPILE) -c -o $@ $<
 
