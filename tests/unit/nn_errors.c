@@ -200,6 +200,10 @@ static void an_index_beyond_its_own_axis_stops_the_run(void **state)
         {"x[[0], [3]]", "index 3 is out of range"},
         {"F.one_hot(i, 2)", "index 2 is out of range"},
         {"F.ctc_loss(x, i[1], 3, 1)", "each of input_lengths must be from 0 to 2, but is not"},
+        {"x.repeat_interleave(i[0] - 1, 1)", "each count of repeat_interleave must be at least 0"},
+        {"torch.repeat_interleave(-i[0])", "must be at least 0, but is not at index [0]"},
+        {"x.repeat_interleave(i[0], 1, output_size=2)", "must be the sum of its counts"},
+        {"torch.repeat_interleave(i[0], output_size=4)", "must be the sum of its counts"},
         {"s[:, 7]", "is out of range"},
     };
     assert_refused(mistakes, COUNT_OF(mistakes));

@@ -102,12 +102,13 @@ static Object repeat(Arguments *a)
 static Value *runs_of(Arguments *a, Value *counts)
 {
     Graph *g = a->g;
-    Dim total = arg_given(a, "output_size")
-                    ? arg_dim(a, "output_size")
-                    : graph_measure(g, graph_sum(g, counts, (Ints){0}, DROP_DIMS));
-    Dim places = dim_add(total, dim_of(1));
-    Value *ends = graph_cumsum(g, graph_checked_indices(g, counts, places), 0);
-    Value *marks = tally(g, ends, NULL, places);
+    Value *sum = graph_sum(g, counts, (Ints){0}, DROP_DIMS);
+    bool is_told = arg_given(a, "output_size");
+    Dim total = is_told ? arg_dim(a, "output_size") : graph_measure(g, sum);
+    if (is_told)
+        counts = graph_checked(g, counts, graph_binary(g, SCALAR_EQUAL, sum, graph_size(g, total)),
+                               "repeat_interleave's output_size must be the sum of its counts");
+    Value *marks = tally(g, graph_cumsum(g, counts, 0), NULL, dim_add(total, dim_of(1)));
     return graph_cumsum(g, graph_narrow(g, marks, 0, dim_of(0), total), 0);
 }
 
@@ -117,6 +118,8 @@ static Value *arg_counts(Arguments *a, const char *name)
     if (value_rank(counts) > 1)
         refuse(a, "repeat_interleave expects a vector of counts but gets %s",
                value_shape_text(a->g, counts));
+    counts = graph_checked(a->g, counts, graph_less(a->g, graph_integer(a->g, -1), counts),
+                           "each count of repeat_interleave must be at least 0");
     return with_rank_at_least(a->g, counts, 1);
 }
 
@@ -125,8 +128,7 @@ static Object repeat_positions(Arguments *a)
 {
     if (arg_given(a, "dim"))
         return refuse(a, "repeat_interleave needs repeats beside a dim");
-    Value *counts = arg_counts(a, "input");
-    Value *positions = graph_checked_indices(a->g, runs_of(a, counts), value_dim(counts, 0));
+    Value *positions = runs_of(a, arg_counts(a, "input"));
     return give(a, graph_cast(a->g, positions, arg_tensor(a, "input")->type.dtype));
 }
 
