@@ -91,18 +91,31 @@ static Value *map_new_shape(Mapping *m, const Node *node)
     return graph_apply(m->g, node->op, &to, 1, lift_all(m, node));
 }
 
-/* For an op that works along axes which its attributes name, or along the last. */
-static Value *map_axes(Mapping *m, const Node *node)
+/* For an op that works along its last axes. */
+static Value *map_rows(Mapping *m, const Node *node)
 {
-    char *attributes = arena_copy(m->g->arena, node->attributes, node->op->attributes_size);
-    for (const Field *field = node->op->fields; field && field->name; field++) {
-        void *member = attributes + field->offset;
-        if (text_equal(field->name, "axis"))
-            ++*(int64_t *)member;
-        for (int i = 0; text_equal(field->name, "axes") && i < ((Ints *)member)->count; i++)
-            ((Ints *)member)->items[i]++;
-    }
-    return graph_apply(m->g, node->op, attributes, node->input_count, lift_all(m, node));
+    return graph_apply(m->g, node->op, node->attributes, node->input_count, lift_all(m, node));
+}
+
+static Value *map_reduce(Mapping *m, const Node *node)
+{
+    ReduceAttributes reduce = *(const ReduceAttributes *)node->attributes;
+    for (int i = 0; i < reduce.axes.count; i++)
+        reduce.axes.items[i]++;
+    return graph_apply(m->g, &op_reduce, &reduce, 1, lift_all(m, node));
+}
+
+static Value *map_slice(Mapping *m, const Node *node)
+{
+    SliceAttributes slice = *(const SliceAttributes *)node->attributes;
+    slice.axis++;
+    return graph_apply(m->g, &op_slice, &slice, 1, lift_all(m, node));
+}
+
+static Value *map_concat(Mapping *m, const Node *node)
+{
+    AxisAttributes along = {((const AxisAttributes *)node->attributes)->axis + 1};
+    return graph_apply(m->g, &op_concat, &along, node->input_count, lift_all(m, node));
 }
 
 static Value *map_permute(Mapping *m, const Node *node)
@@ -170,19 +183,19 @@ static Value *apply_rule(Mapping *m, const Node *node)
         {&op_reshape, map_new_shape},
         {&op_expand, map_new_shape},
         {&op_permute, map_permute},
-        {&op_reduce, map_axes},
-        {&op_slice, map_axes},
-        {&op_concat, map_axes},
-        {&op_softmax, map_axes},
-        {&op_softmax_gradient, map_axes},
+        {&op_reduce, map_reduce},
+        {&op_slice, map_slice},
+        {&op_concat, map_concat},
+        {&op_softmax, map_rows},
+        {&op_softmax_gradient, map_rows},
         {&op_index_select, map_index_select},
         {&op_index_add, map_index_add},
         {&op_index_put, map_index_add},
-        {&op_view_as_real, map_axes},
-        {&op_view_as_complex, map_axes},
-        {&op_argsort, map_axes},
-        {&op_cumsum, map_axes},
-        {&op_fft, map_axes},
+        {&op_view_as_real, map_rows},
+        {&op_view_as_complex, map_rows},
+        {&op_argsort, map_rows},
+        {&op_cumsum, map_rows},
+        {&op_fft, map_rows},
         {&op_matmul, map_matmul},
         {&op_random, map_random},
         {&op_conv, map_samples},

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "graph/rewrite.h"
+#include "graph/traits.h"
 #include "tensor/ops/lowered.h"
 
 #include <inttypes.h>
@@ -36,31 +37,40 @@ static void add_phrase(Text *text, const char *phrase)
     text_append(text, "%s%s", text->length ? ", " : "", phrase);
 }
 
-/* "stride 2x2"; nothing for all ones, unless it is the window's own size. */
-static void add_window_phrase(Text *text, const char *name, const Ints *sizes)
+/* `prefix` and then "2x2". */
+static void add_sizes_phrase(Text *text, const char *prefix, const Ints *sizes)
 {
-    bool is_size = text_equal(name, "size"), is_telling = is_size;
-    Text phrase = {.arena = text->arena};
-    text_append(&phrase, "%s%s", is_size ? "" : name, is_size ? "" : " ");
-    for (int i = 0; i < sizes->count; i++) {
-        text_append(&phrase, "%s%" PRId64, i ? "x" : "", sizes->items[i]);
-        is_telling |= sizes->items[i] != 1;
-    }
-    if (is_telling)
-        add_phrase(text, text_string(&phrase));
+    add_phrase(text, prefix);
+    for (int i = 0; i < sizes->count; i++)
+        text_append(text, "%s%" PRId64, i ? "x" : "", sizes->items[i]);
+}
+
+static bool are_all_ones(const Ints *sizes)
+{
+    for (int i = 0; i < sizes->count; i++)
+        if (sizes->items[i] != 1)
+            return false;
+    return true;
+}
+
+static void add_footprint_phrases(Text *text, Footprint footprint)
+{
+    const Window *window = footprint.window;
+    add_sizes_phrase(text, "", &window->size);
+    if (!are_all_ones(&window->stride))
+        add_sizes_phrase(text, "stride ", &window->stride);
+    if (!are_all_ones(&window->dilation))
+        add_sizes_phrase(text, "dilation ", &window->dilation);
+    if (footprint.groups > 1)
+        text_append(text, ", %" PRId64 " groups", footprint.groups);
 }
 
 static void add_field_phrase(Text *text, const Field *field, const void *member)
 {
-    static const char *const windows[] = {"size", "stride", "dilation", NULL};
     if (field->kind == FIELD_BOOL && *(const bool *)member)
         add_phrase(text, field->name);
     else if (field->kind == FIELD_ENUM)
         add_phrase(text, field->choices[*(const int *)member]);
-    else if (field->kind == FIELD_INTS && text_position(field->name, windows) >= 0)
-        add_window_phrase(text, field->name, member);
-    else if (text_equal(field->name, "groups") && *(const int64_t *)member > 1)
-        add_phrase(text, text_format(text->arena, "%" PRId64 " groups", *(const int64_t *)member));
 }
 
 /* What a lowered product takes this input for, if it is none of its factors; else NULL. */
@@ -74,6 +84,9 @@ static const char *role_of(const Node *node, int input)
 const char *node_brief(Arena *arena, const Node *node)
 {
     Text text = {.arena = arena};
+    const Traits *traits = traits_of(node->op);
+    if (traits->footprint)
+        add_footprint_phrases(&text, traits->footprint(node));
     for (const Field *field = node->op->fields; field && field->name; field++)
         add_field_phrase(&text, field, member_of(node, field));
     for (int i = 0; i < node->input_count; i++)

@@ -43,12 +43,12 @@ double bound_count(const Value *value, const Bindings *bindings)
 
 double window_places(const Node *node)
 {
+    const Traits *traits = traits_of(node->op);
+    if (!traits->footprint)
+        return 1;
+    const Ints *size = &traits->footprint(node).window->size;
     double places = 1;
-    for (const Field *field = node->op->fields; field && field->name; field++) {
-        const Ints *sizes = (const void *)((const char *)node->attributes + field->offset);
-        bool is_window = field->kind == FIELD_INTS && text_equal(field->name, "size");
-        for (int i = 0; is_window && i < sizes->count; i++)
-            places *= (double)sizes->items[i];
-    }
+    for (int i = 0; i < size->count; i++)
+        places *= (double)size->items[i];
     return places;
 }

@@ -6,12 +6,19 @@
 #include "graph/axes.h"
 #include "graph/decompose.h"
 
+/* What one result reads: a window of positions, in one of so many groups of channels. */
+typedef struct {
+    const Window *window;
+    int64_t groups;
+} Footprint;
+
 typedef struct {
     const Op *op;
     /* node_input_axis, for an input that is present. Without it the op mixes everything. */
     int (*input_axis)(const Node *node, int input, int axis);
     /* The multiply-adds of an op that is made of products, with every free dimension bound. */
     double (*products)(const Node *node, const Bindings *bindings);
+    Footprint (*footprint)(const Node *node); /* of a convolution or a pool */
     Decomposition *decomposition;
 } Traits;
 

@@ -4,6 +4,7 @@
 #include "graph/catalog.h"
 #include "graph/control.h"
 #include "graph/decompose.h"
+#include "graph/traits.h"
 #include "passes/passes.h"
 #include "support/trial.h"
 #include "support/unit.h"
@@ -548,6 +549,24 @@ static void every_op_has_a_derivative_or_is_listed_as_having_none(void **state)
             unit_fail("%s has a derivative and is listed, or neither", (*op)->name);
 }
 
+static void an_op_has_a_footprint_if_it_has_a_window(void **state)
+{
+    for (const Op *const *op = all_ops; *op; op++) {
+        const Field *field = (*op)->fields;
+        while (field && field->name && !text_equal(field->name, "size"))
+            field++;
+        bool has_window = field && field->name && field->kind == FIELD_INTS;
+        const Traits *traits = traits_of(*op);
+        if (has_window != (traits->footprint != NULL))
+            unit_fail("%s has a window or a footprint, but not both", (*op)->name);
+        if (!has_window)
+            continue;
+        char *attributes = arena_alloc(arena, (*op)->attributes_size);
+        Footprint footprint = traits->footprint(&(Node){.op = *op, .attributes = attributes});
+        assert_ptr_equal(&footprint.window->size, attributes + field->offset);
+    }
+}
+
 static void openblas_gives_the_second_opinion(void **state)
 {
 #ifdef KEEPS_LISTED
@@ -566,6 +585,7 @@ int main(int count, char **arguments)
         UNIT_TEST(every_op_has_a_case),
         UNIT_TEST(every_op_has_a_kernel_or_a_decomposition),
         UNIT_TEST(every_op_has_a_derivative_or_is_listed_as_having_none),
+        UNIT_TEST(an_op_has_a_footprint_if_it_has_a_window),
         UNIT_TEST(openblas_gives_the_second_opinion),
     };
     struct CMUnitTest tests[COUNT_OF(cases) + COUNT_OF(others)];
