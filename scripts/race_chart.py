@@ -1,6 +1,6 @@
 """Draw the ratios that `race.py --json` saved, as an SVG bar chart.
 
-    python scripts/race_chart.py build/race.json [TITLE]... > docs/performance.svg
+    python scripts/race_chart.py build/bench/race.json [TITLE]... > chart.svg
 
 A title is what race.py was given, such as "train" or "infer others --avx2". The default is all.
 Each race has a scale of its own.

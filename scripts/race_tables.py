@@ -1,6 +1,6 @@
 """Print the results that `race.py --json` saved, as Markdown tables.
 
-python scripts/race_tables.py build/race.json [TITLE]...
+python scripts/race_tables.py build/bench/race.json [TITLE]...
 
 A title is what race.py was given, such as "train" or "infer others --avx2". The default is all.
 """
