@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # Sounds: AudioFolder, the audio transforms, and the config that tch init writes for them.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 # tone FILE HERTZ RATE FRAMES [CHANNELS]: an 8-bit WAV. Its last channel alone holds the sine.
 tone() {
@@ -69,7 +68,8 @@ setup_file() {
 }
 
 @test "tch init balances the classes only if one is rare" {
-    lacks "$(tch init tones)" balanced
+    expect 0 init tones
+    lacks "$output" balanced
     rm tones/low/[1-4].wav
     holds "$(tch init tones)" $'\nsampler = balanced'
 }
@@ -149,7 +149,7 @@ setup_file() {
     expect 0 infer model.bin --top 2 < <(printf '%s\n' held/*/*)
     true_that "($(awk '{ sum -= log(index($1, "/" $2 "/") ? $3 : $5) } END { print sum / NR }' \
         <<<"$output") - $loss) ^ 2 < 1e-8"
-    equal "$(tch infer model.bin <new/low.wav | cut -f 2-)" "$(tch infer model.bin new/low.wav | cut -f 2-)"
+    same "$(tch infer model.bin <new/low.wav | cut -f 2-)" "$(tch infer model.bin new/low.wav | cut -f 2-)"
     refused 1 "held/low is the folder of one class; give the folder that holds it" eval model.bin held/low
 }
 

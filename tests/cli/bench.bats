@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # tch bench. Nothing here depends on how fast the machine is.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # tch calc, and control flow as a user writes it.
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -28,8 +28,9 @@ gives() {
 }
 
 @test "the seed decides the random numbers" {
-    equal "$(tch calc 'torch.rand(3)' --seed 1)" "$(tch calc 'torch.rand(3)' --seed 1)"
-    lacks "$(tch calc 'torch.rand(3)' --seed 2)" "$(tch calc 'torch.rand(3)' --seed 1)"
+    same "$(tch calc 'torch.rand(3)' --seed 1)" "$(tch calc 'torch.rand(3)' --seed 1)"
+    expect 0 calc 'torch.rand(3)' --seed 2
+    lacks "$output" "$(tch calc 'torch.rand(3)' --seed 1)"
 }
 
 @test "torch.cond runs only the branch that the data chooses" {

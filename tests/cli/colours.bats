@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # The transforms of colour, erasing, and those that choose among others.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -25,7 +24,7 @@ bad() {
 }
 
 @test "pasted conversions and prefixes change nothing" {
-    equal "$(through 'v2.ToImage(), T.RGB(), transforms.PILToTensor(), ConvertImageDtype(),
+    same "$(through 'v2.ToImage(), T.RGB(), transforms.PILToTensor(), ConvertImageDtype(),
         v2.ToDtype(torch.float32, scale=True)')" "$(through '')"
     bad "write scale=True" 'ToDtype(torch.float32)'
 }
@@ -43,9 +42,9 @@ bad() {
     plain=$(through '')
     inverted=$(through 'RandomInvert(1)')
     close "${plain%%"$TAB"*} + ${inverted%%"$TAB"*}" 1
-    equal "$(through 'RandomInvert(0), RandomApply([RandomInvert(1)], 0)')" "$plain"
-    equal "$(through 'RandomChoice([RandomEqualize(1), RandomInvert(1)], [0, 1])')" "$inverted"
-    equal "$(through 'RandomOrder([RandomInvert(1), ToTensor(), RandomInvert(1)])')" "$plain"
+    same "$(through 'RandomInvert(0), RandomApply([RandomInvert(1)], 0)')" "$plain"
+    same "$(through 'RandomChoice([RandomEqualize(1), RandomInvert(1)], [0, 1])')" "$inverted"
+    same "$(through 'RandomOrder([RandomInvert(1), ToTensor(), RandomInvert(1)])')" "$plain"
 }
 
 @test "RandomErasing's value is what stands at its place in the list" {
@@ -62,7 +61,7 @@ bad() {
     bad "RandomInvert works on colours; put it before Normalize" 'Normalize([0], [2]), RandomInvert(0)'
     bad "put it before Normalize" 'Normalize([0], [2]), TrivialAugmentWide()'
     bad "cannot be left to chance" 'RandomApply([Normalize([0], [2])])'
-    equal "$(through 'Normalize([0], [2]), GaussianBlur(3, 1)')" \
+    same "$(through 'Normalize([0], [2]), GaussianBlur(3, 1)')" \
         "$(through 'GaussianBlur(3, 1), Normalize([0], [2])')"
 }
 
@@ -83,7 +82,7 @@ bad() {
 @test "nested transforms travel with the model" {
     local list='data.transform=[RandomApply([Compose([RandomInvert(1), GaussianBlur(3, 1)])], 1)]'
     tch export --bytecode same.ini "$list" -o same.bin
-    equal "$(tch infer same.bin "$IMAGES/top.png")" "$(tch infer same.ini "$IMAGES/top.png" "$list")"
+    same "$(tch infer same.bin "$IMAGES/top.png")" "$(tch infer same.ini "$IMAGES/top.png" "$list")"
 }
 
 @test "a fault behind a rare choice stops a run before it starts, and tch check too" {
@@ -108,6 +107,6 @@ END
     local start='data.train_transform=[Normalize([0.3], [0.4])'
     tch train stripes.ini -o plain --quiet train.epochs=1
     tch train stripes.ini -o mixed --quiet train.epochs=1 "$start, RandomChoice([CutMix(), MixUp()])]"
-    run ! same_weights plain mixed
+    other_weights plain mixed
     refused 2 "those that mix batches" train stripes.ini "$start, RandomChoice([MixUp(), RandomInvert()])]"
 }

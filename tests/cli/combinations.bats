@@ -1,11 +1,10 @@
 #!/usr/bin/env bats
 # Features that are tested alone elsewhere, used together.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
-load hub
-load server
-load team
+source "$BATS_TEST_DIRNAME/common.bash"
+source "$BATS_TEST_DIRNAME/hub.bash"
+source "$BATS_TEST_DIRNAME/server.bash"
+source "$BATS_TEST_DIRNAME/team.bash"
 
 # All that changes how a step is taken, but not what kind of numbers it uses.
 EXTRAS=(train.ema=0.5 train.accumulate=2 train.clip_grad_norm=1 'train.recompute="body.*"'

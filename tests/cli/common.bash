@@ -23,6 +23,13 @@ job() {
     make -s -C "$ROOT" BUILD="$(realpath --relative-base="$ROOT" "${TCH%/*}")" "$@"
 }
 
+# choose_racer tch|library: leaves in $PROGRAM the words that start its build for ThreadSanitizer,
+# which cannot start where addresses are as random as newer kernels make them.
+choose_racer() {
+    PROGRAM=(setarch -R "${TCH%/*}/tests/$1-races")
+    setarch -R true || PROGRAM=("${PROGRAM[2]}")
+}
+
 # ---- Assertions ----
 
 # expect STATUS ARGUMENT...: runs tch, and leaves $output, $lines and $stderr.
@@ -50,16 +57,25 @@ equal() {
     [[ $1 == "$2" ]] || complain "got '$1', not '$2'"
 }
 
+# same ONE OTHER: for two results, which would also be equal if neither had come.
+same() {
+    [[ $1 ]] || complain "there is no result"
+    equal "$1" "$2"
+}
+
 holds() {
-    [[ $1 == *"$2"* ]] || complain "'$2' is not in: $1"
+    [[ $2 && $1 == *"$2"* ]] || complain "'$2' is not in: $1"
 }
 
 lacks() {
     [[ $1 != *"$2"* ]] || complain "'$2' is in: $1"
 }
 
-# true_that '0.5 < 1': any comparison that awk can make.
+# true_that '0.5 < 1': a comparison of numbers, with exp and log. To awk, a word such as nan would be
+# a variable that holds 0, and two numbers in a row would be one.
 true_that() {
+    local bare=${1//exp(/(} flaw='[a-df-zA-Z]|(^|[^0-9.])e|[0-9.][[:space:]]+[0-9.]'
+    [[ ! ${bare//log(/(} =~ $flaw ]] || complain "not a comparison of numbers: $1"
     awk "BEGIN { exit !($1) }" || complain "not true: $1"
 }
 
@@ -77,7 +93,13 @@ same_weights() {
     tch export --safetensors "$2" -o - | cmp - "$BATS_TEST_TMPDIR/.weights"
 }
 
-# is_below LIMIT: the scalar that calc has printed is. To awk, nan and inf would be variables.
+other_weights() {
+    tch export --safetensors "$1" -o "$BATS_TEST_TMPDIR/.weights"
+    tch export --safetensors "$2" -o "$BATS_TEST_TMPDIR/.others"
+    differ "$BATS_TEST_TMPDIR"/.{weights,others}
+}
+
+# is_below LIMIT: the scalar that calc has printed is.
 is_below() {
     [[ $output =~ ^tensor\(-?[0-9] ]] || complain "$output is not finite"
     true_that "${output#tensor} < $1"
@@ -98,7 +120,9 @@ unpack() {
 # moved_alike START ONE OTHER TOLERANCE: in two runs, each tensor has gone the same way from the start.
 moved_alike() {
     local lengths
-    unpack "$1" && unpack "$2" && unpack "$3"
+    unpack "$1"
+    unpack "$2"
+    unpack "$3"
     # Apart from how it has moved, a tensor may differ by a few roundings of where it began.
     expect 0 calc --device cpu "torch.stack([
         ((other - one).norm() - 2 ** -22 * start.norm()) / ((one - start).norm() + 1e-30)
@@ -118,6 +142,23 @@ converse() {
     done
     exec {input}>&-
     wait $filter || (($? == 1))
+}
+
+# ---- Reading results ----
+
+# The records on standard input on one line, as "1 2 4;2 6 8".
+flat() {
+    tr '\t' ' ' | paste -sd ';'
+}
+
+# The source and label of each record in $output, as "a.png top;b.png ERROR".
+labels() {
+    cut -f1,2 <<<"$output" | flat
+}
+
+# after PASS: the graph that --print-passes has left in $stderr after it.
+after() {
+    sed -n "/^# after $1\$/,/^\$/p" <<<"$stderr"
 }
 
 # field KEY [FILE]: the number under KEY in each line of JSON, with spaces between.
@@ -207,6 +248,14 @@ loss      = CrossEntropyLoss()
 optimizer = AdamW(lr=0.03)
 epochs    = 4
 END
+}
+
+# host FILE LINE...: a config like stripes.ini, whose [model] has these lines.
+host() {
+    {
+        printf '%s\n' '[inputs]' 'image = float32[batch, 1, 4, 4]' '[model]' "${@:2}"
+        grep -v include stripes.ini
+    } >"$1"
 }
 
 # line.ini fits y = w x from w = 0, by plain SGD, to x = 1, 2, 3, 4 and y = 2 x in one batch.

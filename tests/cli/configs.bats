@@ -98,7 +98,7 @@ setup_file() {
     equal "$(field step <<<"$trained")" 24
     expect 0 eval run/last.pt --json
     equal "$(field samples <<<"$output")" 12
-    equal "$(field loss <<<"$output")" "$(field valid_loss <<<"$trained")"
+    same "$(field loss <<<"$output")" "$(field valid_loss <<<"$trained")"
 }
 
 @test "labels from 1 to N are named, with the row and the range, before training" {
@@ -114,7 +114,7 @@ setup_file() {
     expect 0 train stripes.ini 'train.loss=CrossEntropyLoss(ignore_index=3)'
     stripes train 48 1
     expect 0 train stripes.ini 'train.loss(output, target)=F.cross_entropy(output, target - 1)'
-    equal "$(field valid_loss <<<"$output")" "$(field valid_loss clean.json)"
+    same "$(field valid_loss <<<"$output")" "$(field valid_loss clean.json)"
     lacks "$output" accuracy
 }
 

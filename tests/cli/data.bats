@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # The [data] section, the files that it is given, and the weights that a run starts from.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -82,8 +81,8 @@ END
     tch train -q line.ini -o bare
     tch train -q outer.ini -o outer
     expect 0 infer bare/last.pt x.npy
-    equal "$(tch infer outer/last.pt x.npy)" "$output"
-    equal "$(tch infer outer.ini -w bare/last.pt x.npy)" "$output"
-    equal "$(tch infer line.ini -w outer/last.pt x.npy)" "$output"
+    same "$(tch infer outer/last.pt x.npy)" "$output"
+    same "$(tch infer outer.ini -w bare/last.pt x.npy)" "$output"
+    same "$(tch infer line.ini -w outer/last.pt x.npy)" "$output"
     expect 0 check outer.ini train.weights=outer/last.pt
 }

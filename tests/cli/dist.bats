@@ -97,7 +97,9 @@ bare() {
     package=$(job deb DIST="$PWD/dist")
     equal "tch $(dpkg-deb --field "$package" Version)" "$(tch --version)"
     needs=$(dpkg-deb --field "$package" Depends)
-    holds "$needs" libjansson && holds "$needs" libzip && holds "$needs" libmicrohttpd
+    holds "$needs" libjansson
+    holds "$needs" libzip
+    holds "$needs" libmicrohttpd
     lacks "$needs" mpi
     dpkg-deb --extract "$package" .
     equal "$(usr/bin/tch calc 'torch.fft.rfft(torch.ones(4)).real')" 'tensor([4., 0., 0.])'

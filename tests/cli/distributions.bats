@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # torch.distributions, torch.special and torch.masked, which are written in the model language.
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 gives() {
     expect 0 calc "$2"

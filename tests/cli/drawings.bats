@@ -64,7 +64,8 @@ mul scale > output scores"
 @test "every model of the zoo gives a sound page, and a graph in one piece" {
     for file in "$ROOT"/models/*.ini; do
         tch inspect "$file" --html | xmllint --noout -
-        tch inspect "$file" --dot | ccomps -s
+        tch inspect "$file" --dot >graph.dot
+        ccomps -s graph.dot
     done
 }
 

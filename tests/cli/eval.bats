@@ -12,8 +12,8 @@ setup_file() {
 
 @test "a run is measured on its own validation set, as in training" {
     expect 0 eval run --json
-    equal "$(field loss <<<"$output")" "$(field valid_loss trained.json)"
-    equal "$(field accuracy <<<"$output")" "$(field valid_accuracy trained.json)"
+    same "$(field loss <<<"$output")" "$(field valid_loss trained.json)"
+    same "$(field accuracy <<<"$output")" "$(field valid_accuracy trained.json)"
     expect 0 eval run
     equal "$(sed '/^$/Q' <<<"$output" | cut -f1 | paste -sd ' ')|${lines[2]}" "loss accuracy samples|samples${TAB}15"
 }
@@ -21,9 +21,9 @@ setup_file() {
 @test "bytecode, and a model file with weights, are measured on a config's data" {
     local wanted
     wanted=$(tch eval run)
-    equal "$(tch eval run/model.bin stripes.ini)" "$wanted"
-    equal "$(tch eval stripes.ini -w run)" "$wanted"
-    equal "$(tch eval net.ini -w run stripes.ini 2>&1)" "$wanted"
+    same "$(tch eval run/model.bin stripes.ini)" "$wanted"
+    same "$(tch eval stripes.ini -w run)" "$wanted"
+    same "$(tch eval net.ini -w run stripes.ini 2>&1)" "$wanted"
     refused 2 "run/model.bin names no validation set" eval run/model.bin
 }
 
@@ -91,7 +91,7 @@ setup_file() {
 @test "other keys of an .npz are ignored, whatever their length" {
     npy names.npy 2 1 2
     npz more.npz 'x = float32[batch, 1]' 'target = float32[batch]' 'names = int64[kinds]'
-    equal "$(tch eval -q line.ini more.npz)" "$(tch eval -q line.ini line.npz)"
+    same "$(tch eval -q line.ini more.npz)" "$(tch eval -q line.ini line.npz)"
 }
 
 @test "a loss body gets the output as forward gave it" {

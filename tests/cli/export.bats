@@ -20,7 +20,7 @@ setup_file() {
     tch export --torch runs/stripes -o a.bin
     tch export --safetensors net.ini -w a.bin -o b.bin
     tch export --bytecode stripes.ini -w b.bin -o c.bin
-    equal "$(tch infer c.bin "$IMAGES/top.png")" "$(tch infer runs/stripes "$IMAGES/top.png")"
+    same "$(tch infer c.bin "$IMAGES/top.png")" "$(tch infer runs/stripes "$IMAGES/top.png")"
     refused 1 "a.bin holds weights but no model" infer a.bin "$IMAGES/top.png"
     refused 1 "these weights with -w" infer b.bin "$IMAGES/top.png"
 }
@@ -29,6 +29,43 @@ setup_file() {
     tch export --onnx runs/stripes -o net.onnx
     grep -qF '["top", "upper", "lower"]' net.onnx
     grep -q batch net.onnx
+}
+
+@test "an exported model takes any batch size and length" {
+    printf '%s\n' '[inputs]' 'x = float32[batch, time, 4]' '[model]' \
+        'mix = MultiheadAttention(4, 2, batch_first=True)' 'lstm = LSTM(4, 3, batch_first=True)' \
+        'forward(x) = lstm(mix(x, x, x)[0])[0].flatten(1) / x.shape[1]' >free.ini
+    tch export -q --onnx free.ini -o free.onnx
+    tch export -q --bytecode free.ini -o free.bin
+    local sizes model
+    for sizes in '1, 1' '5, 2' '2, 9'; do
+        tch calc "torch.randn($sizes, 4)" -o x.npy
+        tch infer -q free.ini x.npy -o wanted.npy
+        for model in free.onnx free.bin; do
+            tch infer $model x.npy -o got.npy
+            expect 0 calc 'torch.stack([a, b]).diff(dim=0).abs().max()' a=got.npy b=wanted.npy
+            is_below 1e-6
+        done
+    done
+}
+
+# The numbers are PyTorch's. A window that would start in the padding is dropped.
+@test "an exported pool with padding and ceil_mode keeps PyTorch's shape and edge values" {
+    local call wanted form
+    npy x.npy '1, 1, 6' 12 24 36 48 60 72
+    while IFS='|' read -r call wanted; do
+        model pool.ini 'float32[batch, 1, length]' "F.$call"
+        for form in onnx bytecode; do
+            tch export -q --$form pool.ini -o pool.$form
+            equal "$call: $(tch infer pool.$form x.npy | cut -f2- | flat)" "$call: $wanted"
+        done
+    done <<'END'
+max_pool1d(x, 3, 2, 1, ceil_mode=True)|24 48 72 72
+max_pool1d(x[..., :5], 2, 2, 1, ceil_mode=True)|12 36 60
+avg_pool1d(x, 3, 2, 1, ceil_mode=True)|12 36 60 36
+avg_pool1d(x, 3, 2, 1, ceil_mode=True, count_include_pad=False)|18 36 60 72
+avg_pool1d(x[..., :5], 2, 2, 1, ceil_mode=True)|6 30 54
+END
 }
 
 @test "--opset picks ONNX's version, and what needs a later one says so" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Memory that runs out, a disk that fills, short writes and SIGKILL, at every point of a command.
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return

@@ -49,7 +49,8 @@ END
 the café is open. 
 the café is open. 
 the'
-    tch quantize poet --int8 -o int8.bin && tch quantize poet --int4 -o int4.bin
+    tch quantize poet --int8 -o int8.bin
+    tch quantize poet --int4 -o int4.bin
     tch export --onnx poet -o poet.onnx
     for model in poet poet/model.bin int8.bin int4.bin poet.onnx; do
         expect 0 generate $model 'the café' --temperature 0 --max-tokens 54
@@ -64,7 +65,8 @@ the'
     tch generate poet the --temperature 3 --seed 4294967297 >other
     differ one other
     iconv -f UTF-8 -t UTF-8 one >/dev/null
-    tch generate poet the --temperature 3 --top-k 1 | cmp - <(tch generate poet the --temperature 0)
+    tch generate poet the --temperature 0 >likeliest
+    tch generate poet the --temperature 3 --top-k 1 | cmp - likeliest
 }
 
 @test "a stop ends the text and is left out, but its beginning alone is not" {

@@ -28,9 +28,9 @@ fails() {
 @test "an interpolation is a name, a string or Pillow's number" {
     local wanted
     wanted=$(pixels 'Resize(3, InterpolationMode.BICUBIC)')
-    equal "$(pixels 'Resize(3, "bicubic")')" "$wanted"
-    equal "$(pixels 'transforms.Resize(3, transforms.InterpolationMode.BICUBIC)')" "$wanted"
-    equal "$(pixels 'Resize(3, interpolation=3)')" "$wanted"
+    same "$(pixels 'Resize(3, "bicubic")')" "$wanted"
+    same "$(pixels 'transforms.Resize(3, transforms.InterpolationMode.BICUBIC)')" "$wanted"
+    same "$(pixels 'Resize(3, interpolation=3)')" "$wanted"
     [[ $(pixels 'Resize(3)') != "$wanted" ]]
 }
 
@@ -48,10 +48,10 @@ fails() {
     lacks "$wanted" ERROR
     rm train.* valid.*
     for form in run/model.bin run/best.pt; do
-        equal "$(tch infer "$form" wide.png --top 3)" "$wanted"
+        same "$(tch infer "$form" wide.png --top 3)" "$wanted"
     done
     tch export --onnx run -o net.onnx
-    equal "$(tch infer net.onnx wide.png --top 3)" "$wanted"
+    same "$(tch infer net.onnx wide.png --top 3)" "$wanted"
 }
 
 @test "a bad argument is refused by name" {
@@ -81,6 +81,6 @@ fails() {
 @test "bytecode pads after Normalize as its config does, and normalizes once" {
     local transform='data.transform=[Normalize([0.5], [0.25]), Pad(1)]'
     tch export --bytecode pixels.ini "$transform" -o padded.bin
-    equal "$(tch infer padded.bin top.png)" "$(tch infer pixels.ini top.png "$transform")"
+    same "$(tch infer padded.bin top.png)" "$(tch infer pixels.ini top.png "$transform")"
     tch export --bytecode padded.bin -o - | cmp - padded.bin
 }

@@ -2,7 +2,7 @@
 # Folders of the Hugging Face hub, as models and as weights. tests/parity/hub.py checks the numbers.
 
 source "$BATS_TEST_DIRNAME/common.bash"
-load hub
+source "$BATS_TEST_DIRNAME/hub.bash"
 
 SIZES='"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2'
 TEXT="$SIZES"', "vocab_size": 8, "max_position_embeddings": 16'
@@ -165,6 +165,7 @@ tune() {
     expect 0 infer llama ids.npy -o out.npy
     amend llama '"sliding_window": 3'
     expect 1 infer llama ids.npy -o out.npy
+    holds "$stderr" "index 3 is out of range; it must lie from 0 to 2"
 }
 
 @test "model.ini in the folder adds an architecture" {

@@ -103,7 +103,7 @@ stops() {
     watch 'ImageFolder("kinds")' args.channels=1 data.task=regress 'data.transform=[Resize([8, 16])]' \
         'model.forward(image)=(image[:, 0, -1, -1] * 255).round() + w'
     equal "$corners" "29 29 29 29 29 29 29 255"
-    equal "$(tch infer -q watched/model.bin kinds | cut -f2 | sed 's/\.0$//' | paste -sd ' ')" "$corners"
+    same "$(tch infer -q watched/model.bin kinds | cut -f2 | sed 's/\.0$//' | paste -sd ' ')" "$corners"
 }
 
 @test "a validation folder may lack a class, but may not have another" {

@@ -15,11 +15,6 @@ setup_file() {
         'forward(x) = table[x]' >lookup.ini
 }
 
-# The records on one line, as "1 2 4;2 6 8".
-flat() {
-    tr '\t' ' ' | paste -sd ';'
-}
-
 DOUBLED="1 2 4;2 6 8;3 10 18"
 
 @test "each row gets a record, numbered from 1, whatever the batch size" {
@@ -150,7 +145,7 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
 @test "a bad row gets an error record, or NaN in an array, and the rest still run" {
     npy x.npy 4 1 7 2 3
     expect 1 infer -q lookup.ini x.npy
-    equal "$(cut -f1,2 <<<"$output" | flat)" "1 1.5;2 ERROR;3 3;4 4.5"
+    equal "$(labels)" "1 1.5;2 ERROR;3 3;4 4.5"
     holds "$stderr" "row 2: "
     expect 1 infer -q lookup.ini x.npy -o out.npy
     model same.ini 'float32[batch]' x
@@ -160,14 +155,14 @@ DOUBLED="1 2 4;2 6 8;3 10 18"
 @test "scores that are not finite are a bad sample" {
     model scores.ini 'float32[batch, 2]' '(x - 2).log()'
     expect 1 infer scores.ini x.npy --top 1
-    equal "$(cut -f1,2 <<<"$output" | flat)" "1 ERROR;2 1;3 1"
+    equal "$(labels)" "1 ERROR;2 1;3 1"
 }
 
 @test "random numbers differ from row to row, and do not depend on the batch size" {
     model noise.ini 'float32[batch, 2]' 'torch.rand_like(x)'
     expect 0 infer noise.ini x.npy x.npy --batch-size 1
     equal "$(cut -f2 <<<"$output" | sort -u | wc -l)" 6
-    equal "$(tch infer noise.ini x.npy x.npy)" "$output"
+    same "$(tch infer noise.ini x.npy x.npy)" "$output"
 }
 
 @test "a second array in one file is not dropped" {

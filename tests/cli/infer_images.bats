@@ -10,11 +10,6 @@ setup_file() {
     cp "$IMAGES"/* run/model.bin .
 }
 
-# The source and label of each record, as "a.png top;b.png ERROR".
-labels() {
-    cut -f1,2 <<<"$output" | tr '\t' ' ' | paste -sd ';'
-}
-
 @test "a record is the source, the label and its probability" {
     expect 0 infer model.bin lower.png top.jpg upper.png
     equal "$(labels)|$stderr" "lower.png lower;top.jpg top;upper.png upper|"
@@ -25,16 +20,16 @@ labels() {
     local wanted
     wanted=$(tch infer model.bin top.png --top 3)
     tch export --safetensors run -o weights
-    equal "$(tch infer run top.png --top 3)" "$wanted"
-    equal "$(tch infer run/best.pt top.png --top 3)" "$wanted"
-    equal "$(tch infer stripes.ini -w weights top.png --top 3)" "$wanted"
-    equal "$(tch infer stripes.ini -w run top.png --top 3)" "$wanted"
-    equal "$(tch infer model.bin -w weights top.png --top 3)" "$wanted"
+    same "$(tch infer run top.png --top 3)" "$wanted"
+    same "$(tch infer run/best.pt top.png --top 3)" "$wanted"
+    same "$(tch infer stripes.ini -w weights top.png --top 3)" "$wanted"
+    same "$(tch infer stripes.ini -w run top.png --top 3)" "$wanted"
+    same "$(tch infer model.bin -w weights top.png --top 3)" "$wanted"
 }
 
 @test "an image and the array of its pixels give the same result" {
     npy top.npy '1, 1, 4, 4' 1 1 1 1 0 0 0 0 0 0 0 0 0 0 0 0
-    equal "$(tch infer model.bin top.npy --top 3 | cut -f2-)" "$(tch infer model.bin top.png --top 3 | cut -f2-)"
+    same "$(tch infer model.bin top.npy --top 3 | cut -f2-)" "$(tch infer model.bin top.png --top 3 | cut -f2-)"
 }
 
 @test "a model that was trained on labels without names gives their numbers" {
@@ -90,7 +85,7 @@ labels() {
 @test "in an array a bad image is a row of NaNs, and with no good one there is no file" {
     expect 1 infer model.bin absent.png top.png wide.png -o out.npy
     model same.ini 'float32[batch, 3]' x
-    equal "$(tch infer same.ini out.npy | grep nan | tr '\t' ' ' | paste -sd ';')" "1 nan nan nan;3 nan nan nan"
+    equal "$(tch infer same.ini out.npy | grep nan | flat)" "1 nan nan nan;3 nan nan nan"
     expect 1 infer model.bin absent.png -o none.npy
     [[ ! -e none.npy ]]
 }

@@ -21,10 +21,6 @@ END
     printf '%s\n' id,b,a,note 'k1,0,2,plain' 'k2,3,1,"two, words"' >new.csv
 }
 
-labels() {
-    cut -f1,2 <<<"$output" | tr '\t' ' ' | paste -sd ';'
-}
-
 @test "rows are read by column name, from files, folders and standard input" {
     expect 0 infer larger.bin new.csv
     equal "$(labels)" "1 a;2 b"

@@ -19,10 +19,6 @@ setup_file() {
     model grey.ini 'float32[batch, 1, height, width]' '(x > 0).long()'
 }
 
-records() {
-    tr '\t' ' ' <<<"$output" | paste -sd ';'
-}
-
 # Which pixels of a mask are not class 0.
 marked() {
     tch infer grey.ini "$1" | cut -f2- | tr -d '\t'
@@ -30,9 +26,9 @@ marked() {
 
 @test "a multilabel record has the labels over one half, or the top ones" {
     expect 0 infer -q tags.ini x.npy
-    equal "$(records)" "1 a 0.880797 c 0.731059;2"
+    equal "$(flat <<<"$output")" "1 a 0.880797 c 0.731059;2"
     expect 0 infer -q tags.ini x.npy --top 1
-    equal "$(records)" "1 a 0.880797;2 b 0.268941"
+    equal "$(flat <<<"$output")" "1 a 0.880797;2 b 0.268941"
     expect 0 infer -q tags.ini x.npy --format jsonl
     equal "${lines[1]}" '{"source": 2, "label": [], "probability": []}'
     expect 0 infer -q tags.ini x.npy --format csv
@@ -41,7 +37,7 @@ marked() {
 
 @test "a model's own sigmoid is not applied twice" {
     sed 's/x - 2/torch.sigmoid(&)/' tags.ini >own.ini
-    equal "$(tch infer -q own.ini x.npy)" "$(tch infer -q tags.ini x.npy)"
+    same "$(tch infer -q own.ini x.npy)" "$(tch infer -q tags.ini x.npy)"
 }
 
 @test "a regression's record is its numbers" {
@@ -52,7 +48,7 @@ marked() {
 
 @test "a segmentation's record is the share of each class that it found" {
     expect 0 infer -q bright.ini top.png wide.png
-    equal "$(records)" "top.png dark 0.75 bright 0.25;wide.png dark 1"
+    equal "$(flat <<<"$output")" "top.png dark 0.75 bright 0.25;wide.png dark 1"
 }
 
 @test "a folder gets a mask for each image, and the record names it" {

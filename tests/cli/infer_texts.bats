@@ -18,10 +18,6 @@ setup_file() {
     tch export -q --bytecode next.ini -o next.bin
 }
 
-labels() {
-    cut -f1,2 <<<"$output" | tr '\t' ' ' | paste -sd ';'
-}
-
 @test "a line's record is its number, the likeliest next token and its probability" {
     expect 0 infer next.bin < <(printf '%s\n' a hello ab cd)
     equal "$(labels)" "1 b;2 p;3 c;4 e"

@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # Lines of JSON: padded batches in training, and lines of text for models that take a mask.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
-load team
+source "$BATS_TEST_DIRNAME/common.bash"
+source "$BATS_TEST_DIRNAME/team.bash"
 
 # Texts of 1 to 13 letters, whose label tells which letter they are made of.
 setup_file() {
@@ -77,38 +76,45 @@ make_four() {
 END
 }
 
-labels() {
-    cut -f1,2 <<<"$output" | tr '\t' ' ' | paste -sd ';'
-}
-
 @test "a batch is padded to its longest line, or to the input's fixed length" {
     make_four
-    spy 'torch.ones_like(input_ids).sum()' 'JSONL("four.jsonl")' && equal "$seen" "6 10"
-    spy 'attention_mask.sum()' 'JSONL("four.jsonl")' && equal "$seen" "4 7"
-    spy 'input_ids.sum()' 'JSONL("four.jsonl")' && equal "$seen" "391 690"
-    spy 'torch.ones_like(target).sum()' 'JSONL("four.jsonl")' 6 && equal "$seen" "12 12"
+    spy 'torch.ones_like(input_ids).sum()' 'JSONL("four.jsonl")'
+    equal "$seen" "6 10"
+    spy 'attention_mask.sum()' 'JSONL("four.jsonl")'
+    equal "$seen" "4 7"
+    spy 'input_ids.sum()' 'JSONL("four.jsonl")'
+    equal "$seen" "391 690"
+    spy 'torch.ones_like(target).sum()' 'JSONL("four.jsonl")' 6
+    equal "$seen" "12 12"
     refused 2 "takes 4 tokens but gets up to 5; give the dataset max_length=4" \
         train spy.ini -o other 'inputs.input_ids=int64[batch, 4]'
 }
 
 @test "long lines are cut, with one notice" {
     make_four
-    spy 'attention_mask.sum()' 'JSONL("four.jsonl", max_length=2)' && equal "$seen" "3 4"
+    spy 'attention_mask.sum()' 'JSONL("four.jsonl", max_length=2)'
+    equal "$seen" "3 4"
     equal "$(grep -c '2 of 4 lines are cut to max_length, 2 tokens' <<<"$stderr")" 1
 }
 
 @test "with no target each token's is the next, a line ends in a newline, and padding is ignored" {
     make_four
-    spy '(target == -100).sum()' 'JSONL("four.jsonl")' && equal "$seen" "2 3"
-    spy 'target[0, 0]' 'JSONL("four.jsonl")' && equal "$seen" "10 98"
-    spy '(target == 10).sum()' 'JSONL("four.jsonl", max_length=2)' && equal "$seen" "1 1"
+    spy '(target == -100).sum()' 'JSONL("four.jsonl")'
+    equal "$seen" "2 3"
+    spy 'target[0, 0]' 'JSONL("four.jsonl")'
+    equal "$seen" "10 98"
+    spy '(target == 10).sum()' 'JSONL("four.jsonl", max_length=2)'
+    equal "$seen" "1 1"
 }
 
 @test "targets may be names, numbers or lists of either" {
     make_four
-    spy 'target.sum()' 'JSONL("four.jsonl", target="ok")' && equal "$seen" "1 2"
-    spy 'target.sum()' 'JSONL("four.jsonl", target="n")' && equal "$seen" "3.5 7"
-    spy 'target[:, 1].sum()' 'JSONL("four.jsonl", target="pair")' && equal "$seen" "0.5 0"
+    spy 'target.sum()' 'JSONL("four.jsonl", target="ok")'
+    equal "$seen" "1 2"
+    spy 'target.sum()' 'JSONL("four.jsonl", target="n")'
+    equal "$seen" "3.5 7"
+    spy 'target[:, 1].sum()' 'JSONL("four.jsonl", target="pair")'
+    equal "$seen" "0.5 0"
     spy '(target * torch.tensor([1, 10, 100])).sum()' 'JSONL("four.jsonl", target="tags")'
     equal "$seen" "11 110"
 }

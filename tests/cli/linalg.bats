@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # torch.linalg, as a user writes it. tests/unit/ops.c holds the primitives to references.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 # Each check is given `a`, a batch of random matrices, and `close`, which compares two tensors.
 holds_for_each_dtype() {

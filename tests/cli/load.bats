@@ -11,14 +11,6 @@ setup_file() {
     tch export --safetensors base -o base.safetensors
 }
 
-# host FILE LINE...: a config like stripes.ini, whose [model] has these lines.
-host() {
-    {
-        printf '%s\n' '[inputs]' 'image = float32[batch, 1, 4, 4]' '[model]' "${@:2}"
-        grep -v include stripes.ini
-    } >"$1"
-}
-
 # same_results 'MODEL OPTION...' 'MODEL OPTION...'
 same_results() {
     # shellcheck disable=SC2086 # each holds several words

@@ -69,7 +69,7 @@ damage() {
     tch train photos.ini "$augment" -o four --threads 4
     tch train photos.ini -o plain
     same_weights one four
-    run ! same_weights one plain
+    other_weights one plain
 }
 
 @test "a sample of another size is named, with the cure" {
@@ -117,6 +117,7 @@ damage() {
 
 @test "MixUp mixes the labels as it mixes the images" {
     expect 0 train watch.ini 'data.train_transform=[MixUp(alpha=4)]' -o run
+    equal "$(field total run/metrics.jsonl | wc -w)" 8
     for total in $(field total run/metrics.jsonl); do close "$total" 1; done
     for purity in $(field purity run/metrics.jsonl); do true_that "$purity < 0.99"; done
     for gap in $(field gap run/metrics.jsonl); do true_that "$gap < 0.06"; done

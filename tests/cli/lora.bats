@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # [train] lora. tests/parity/lora.py holds its arithmetic against PyTorch's.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
-load team
+source "$BATS_TEST_DIRNAME/common.bash"
+source "$BATS_TEST_DIRNAME/team.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -45,21 +44,23 @@ END
 part_of() {
     printf '%s\n' '[inputs]' 'x = uint8[batch]' '[model]' "m = load(\"$1\")" "forward(x) = $2" >probe.ini
     npy x.npy 1 0
-    tch infer -q probe.ini x.npy -o - | cksum
+    tch infer -q probe.ini x.npy -o part.npy && cksum <part.npy
 }
 
 @test "adapted weights and new layers move, and the rest stays" {
-    local name
+    local name trained
     for name in conv.bias norm.weight norm.running_mean wide.bias; do
-        equal "$(part_of whole "m.body.${name}[None]")" "$(part_of lora.ini "m.body.${name}[None]")"
+        same "$(part_of whole "m.body.${name}[None]")" "$(part_of lora.ini "m.body.${name}[None]")"
     done
     for name in body.conv.weight body.wide.weight; do
-        lacks "$(part_of whole "m.${name}[None]")" "$(part_of lora.ini "m.${name}[None]")"
+        trained=$(part_of whole "m.${name}[None]")
+        lacks "$trained" "$(part_of lora.ini "m.${name}[None]")"
     done
     expect 0 train lora.ini -o longer train.steps=40
     true_that "$(field valid_loss <<<"$output") < 0.2"
     expect 0 train lora.ini -o norms 'train.lora=LoRA("body.conv", trainable="body.norm")'
-    lacks "$(part_of norms 'm.body.norm.weight[None]')" "$(part_of whole 'm.body.norm.weight[None]')"
+    trained=$(part_of norms 'm.body.norm.weight[None]')
+    lacks "$trained" "$(part_of whole 'm.body.norm.weight[None]')"
 }
 
 @test "no gradient and no moment has the size of an adapted weight" {

@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # libtch-mobile, on this processor and on an emulated aarch64. `make mobile-tests` builds for these.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 BUILT=${TCH%/*}
 ARM=$BUILT/mobile/aarch64
@@ -90,7 +89,7 @@ cross() {
     done
     run -0 $CROSS-nm --extern-only --defined-only --format=just-symbols "$ARM/libtch-mobile.a"
     holds "$output" tch_run
-    equal "$($CROSS-nm --dynamic --defined-only --format=just-symbols "$ARM/libtch-mobile.so")" "$output"
+    same "$($CROSS-nm --dynamic --defined-only --format=just-symbols "$ARM/libtch-mobile.so")" "$output"
     for name in "${lines[@]}"; do
         grep -q "\b$name(" "$ROOT/include/tch.h" || complain "$name is not in tch.h"
     done

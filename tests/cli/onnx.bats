@@ -20,14 +20,6 @@ setup_file() {
     foreign theirs.onnx net.ini -w base
 }
 
-# host FILE LINE...: a config like stripes.ini, whose [model] has these lines.
-host() {
-    {
-        printf '%s\n' '[inputs]' 'image = float32[batch, 1, 4, 4]' '[model]' "${@:2}"
-        grep -v include stripes.ini
-    } >"$1"
-}
-
 # prints_same 'ARGUMENT...' ARGUMENT...: two runs of tch infer give the same records.
 prints_same() {
     local first
@@ -43,8 +35,8 @@ prints_same() {
     equal "$stderr" ""
     tch export --bytecode ours.onnx -o again.bin
     prints_same "base/model.bin photos" again.bin photos
-    equal "$(tch eval ours.onnx photos)" "$(tch eval base/model.bin photos)"
-    equal "$(tch eval ours.onnx stripes.ini)" "$(tch eval base/model.bin stripes.ini)"
+    same "$(tch eval ours.onnx photos)" "$(tch eval base/model.bin photos)"
+    same "$(tch eval ours.onnx stripes.ini)" "$(tch eval base/model.bin stripes.ini)"
     refused 2 "normalises its input already" infer ours.onnx photos --transform "$NORMALIZE"
 }
 
@@ -56,7 +48,7 @@ prints_same() {
     tch train -q line.ini -o line
     tch export --onnx line -o line.onnx
     prints_same "line/model.bin line.csv" line.onnx line.csv
-    equal "$(tch eval line.onnx line.csv)" "$(tch eval line/model.bin line.csv)"
+    same "$(tch eval line.onnx line.csv)" "$(tch eval line/model.bin line.csv)"
 }
 
 @test "options or overrides give a model its preprocessing and class names, and exports keep them" {
@@ -70,10 +62,10 @@ prints_same() {
     tch export --onnx theirs.onnx "${options[@]}" -o kept.onnx
     prints_same "base photos" kept.bin photos
     prints_same "base photos" kept.onnx photos
-    equal "$(tch eval theirs.onnx photos "${options[@]}")" "$(tch eval base/model.bin photos)"
+    same "$(tch eval theirs.onnx photos "${options[@]}")" "$(tch eval base/model.bin photos)"
     foreign one.onnx net.ini -w base 'inputs.image=float32[1, 1, 4, 4]'
-    equal "$(tch eval one.onnx photos "${options[@]}")" "$(tch eval base/model.bin photos)"
-    equal "$(tch eval theirs.onnx stripes.ini)" "$(tch eval base/model.bin stripes.ini)"
+    same "$(tch eval one.onnx photos "${options[@]}")" "$(tch eval base/model.bin photos)"
+    same "$(tch eval theirs.onnx stripes.ini)" "$(tch eval base/model.bin stripes.ini)"
 }
 
 @test "missing or wrong preprocessing is told" {
@@ -102,7 +94,7 @@ prints_same() {
         --transform 'Resize((5, 6)), Normalize([0.1, 0.0, 0.3], [1, 2, 3])')
     tch infer -q first.ini "${options[@]}" >wanted
     expect 0 infer last.onnx "${options[@]}"
-    equal "$(cut -f2 <<<"$output")" "$(cut -f2 wanted)"
+    same "$(cut -f2 <<<"$output")" "$(cut -f2 wanted)"
     close "${lines[0]##*"$TAB"}" "$(head -1 wanted | cut -f3)"
     refused 1 "add --transform for images" infer last.onnx photos
 }

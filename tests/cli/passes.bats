@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # --print-passes and --no-passes, and that each example model gives the same with and without passes.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 MOMENTUM='SGD(lr=0.01, momentum=0.9, weight_decay=0.01)'
 # With the usual eps, Adam would make a whole step of a gradient that is only rounding.
@@ -18,11 +17,6 @@ setup_file() {
     printf '%s\n' '[inputs]' 'x = float32[batch, 4]' '[model]' 'fc = Linear(4, 3)' \
         'forward(x) = (fc(x).relu() * 2).tanh()' >small.ini
     npy x.npy '1, 4' 1 2 3 4
-}
-
-# after PASS: the graph that $stderr shows after it.
-after() {
-    sed -n "/^# after $1\$/,/^\$/p" <<<"$stderr"
 }
 
 @test "--print-passes shows the graph after each pass on stderr, and changes no result" {

@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # --plugin, with the op of examples/snake.c.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 # plugin SOURCE LIBRARY
 plugin() {

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # tch pull, against the mock of tests/pull/hub.c.
-# shellcheck disable=SC2154,SC2030,SC2031 # bats sets stderr, and runs each test in a subshell
+# shellcheck disable=SC2030,SC2031 # bats runs each test in a subshell
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 COMMIT=0123456789abcdef0123456789abcdef01234567
 API=www/api/models/acme/net

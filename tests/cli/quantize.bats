@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # tch quantize, and training with `quantize`.
-# shellcheck disable=SC2154 # bats sets output and stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -16,7 +15,8 @@ setup_file() {
 
 # near ONE OTHER INPUT LIMIT: the two models' outputs differ by less than that share.
 near() {
-    tch infer "$1" "$3" -o a.npy && tch infer "$2" "$3" -o b.npy
+    tch infer "$1" "$3" -o a.npy
+    tch infer "$2" "$3" -o b.npy
     expect 0 calc '(a - b).norm() / b.norm()' a=a.npy b=b.npy
     is_below "$4"
 }
@@ -103,6 +103,7 @@ END
     cmp one.bin two.bin
     tch export --bytecode poet -o poet/poet.bin
     tch quantize poet/poet.bin --int8 --calibrate poem.txt --samples 20 -o three.bin
+    same_weights one.bin three.bin
 }
 
 @test "gradients pass through a quantised part, but for what it clamps" {

@@ -26,7 +26,7 @@ texts() {
     tch train stripes.ini -o run train.log_every=2 'train.monitor=max valid_loss' >last
     equal "$(state)" finished
     equal "$(texts '//dt[.="step" or .="best step"]/../dd')" "24|$(field best_step last)"
-    equal "$(texts '//dt[.="valid_loss"]/../dd')" \
+    same "$(texts '//dt[.="valid_loss"]/../dd')" \
         "$(printf %.4g "$(grep '"step": 6,' run/metrics.jsonl | field valid_loss)")"
     equal "$(texts '//section[svg]/h3')" "loss|accuracy|learning rate"
     equal "$(page 'count((//svg)[1]/g[@class="train"]/circle)')" 12
@@ -35,7 +35,7 @@ texts() {
     equal "$(page 'sum(//table[@class="matrix"]//td[text()])')" 15
     close "$(page 'sum(//td[contains(@class, "hit")])') / 15" "$(tch eval run --json | field accuracy)"
     equal "$(texts '//svg//text[@class="name"]')" "image|flatten|hidden|relu|head|output"
-    equal "$(page 'string(//pre)')" "$(<run/config.ini)"
+    same "$(page 'string(//pre)')" "$(<run/config.ini)"
     equal "$(page 'count(//script | //link | //@src | //@href | //meta[@http-equiv="refresh"])')" 0
 }
 
@@ -84,7 +84,7 @@ texts() {
     equal "$(page 'string((//thead//span)[2])')" '"><img src=x>'
     equal "$(page 'string((//thead//span)[3])')" '&amp;�'
     equal "$(page 'string((//section)[2]/h3)')" '</h3>"'
-    equal "$(page 'string(//pre)')" "$(<run/config.ini)"
+    same "$(page 'string(//pre)')" "$(<run/config.ini)"
 }
 
 @test "too many classes for a matrix give the commonest mistakes" {

@@ -92,6 +92,7 @@ damage() {
         wait $! 2>/dev/null && status=0 || status=$?
         [[ $status =~ ^(75|137|143)$ ]]
     done
+    expect 75 "${command[@]}" train.time_limit=1e-9 # on a slow machine, the first checkpoint
     local epochs=$(($(step_of run/last.pt) / 6 + 20))
     tch "${command[@]}" train.epochs=$epochs
     tch "${command[@]}" train.epochs=$epochs -o whole
@@ -350,7 +351,7 @@ END
     rm run/best.pt
     expect 0 train stripes.ini -o run --resume
     holds "$stderr" "the best weights, of step 6, are lost"
-    equal "$(step_of run/best.pt)" "$(field best_step <<<"$output")"
+    same "$(step_of run/best.pt)" "$(field best_step <<<"$output")"
 }
 
 @test "lines after the checkpoint, or half written, are dropped" {

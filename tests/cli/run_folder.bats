@@ -202,7 +202,8 @@ overshoot() {
             diff -r -x '*.part' before "undone-$point"
         fi
         tch "${forced[@]}"
-        cmp {after,run}/last.pt && cmp {after,run}/metrics.jsonl
+        cmp {after,run}/last.pt
+        cmp {after,run}/metrics.jsonl
     done
     compgen -G 'undone-*'
 }
@@ -215,8 +216,8 @@ overshoot() {
 
 @test "a folder has one job at a time, and is free once that has died" {
     "$TCH" train -q line.ini -o run train.steps=1000000000 train.log_every=1000000 3>&- &
-    local job=$! tries=0
-    while [[ ! -e run/last.pt ]] && ((tries++ < 200)); do sleep 0.05; done
+    local job=$!
+    while [[ ! -e run/last.pt ]] && kill -0 $job; do sleep 0.05; done
     run --separate-stderr "$TCH" train line.ini -o run --force
     kill -KILL $job
     wait $job || true

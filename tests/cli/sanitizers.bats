@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A model's whole life under the sanitizers, and the memory of a long run.
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -28,12 +28,6 @@ live() {
         checked 0 export "--$format" run -o "model.$format"
     done
     checked 0 infer model.bytecode photos -o scores.npz
-}
-
-# ThreadSanitizer cannot start where addresses are as random as newer kernels make them.
-choose_racer() {
-    PROGRAM=(setarch -R "${TCH%/*}/tests/$1-races")
-    setarch -R true || PROGRAM=("${PROGRAM[2]}")
 }
 
 @test "threads that share a model through tch.h have no race" {

@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # tch serve: its routes, its batches, its limits and its signals.
-# shellcheck disable=SC2154 # bats sets stderr, and server.bash the server
 
-load common
-load server
+source "$BATS_TEST_DIRNAME/common.bash"
+source "$BATS_TEST_DIRNAME/server.bash"
 
 # A batch then runs only when it is full, or when the server stops.
 PATIENT=(--batch-wait 600)
@@ -429,8 +428,7 @@ crowds() {
 }
 
 @test "crowds, reloads and the end have no race" {
-    PROGRAM=(setarch -R "${TCH%/*}/tests/tch-races") # sanitizers.bats says why
-    setarch -R true || PROGRAM=("${PROGRAM[2]}")
+    choose_racer tch
     crowds
 }
 

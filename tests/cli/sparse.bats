@@ -2,7 +2,7 @@
 # Sparse matrices and their files, sparse gradients, and nested tensors. The files in data/sparse hold
 # [[1, 0, 2], [0, 0, 3]], as SciPy wrote it; two of them were then spoilt.
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 FILES=$BATS_TEST_DIRNAME/../data/sparse
 
@@ -67,8 +67,8 @@ setup_file() {
 @test "a step of SparseAdam makes no tensor as large as the table, and resumes exactly" {
     local adam='train.optimizer=SparseAdam(lr=0.1)'
     expect 0 train -q table.ini -o straight "$adam" --print-passes
-    # shellcheck disable=SC2154 # bats sets stderr
-    equal "$(sed -n '/^# after lay out/,/^$/p' <<<"$stderr" | grep '^ *%[0-9]*: [a-z0-9]*\[50[],]' |
+    holds "$(after 'lay out')" 'in its slot} = index_put'
+    equal "$(after 'lay out' | grep '^ *%[0-9]*: [a-z0-9]*\[50[],]' |
         grep -vc 'in its slot} = index_put\| = draw(')" 0
     tch train -q table.ini -o halves "$adam" train.steps=6 >half.json
     expect 0 train -q table.ini -o halves "$adam" --resume

@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # Training on tables: CSV(), and the config that tch init writes for one.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -120,7 +119,7 @@ with() {
 @test "a validation table is matched by name, and must keep to the classes" {
     awk -F, -v OFS=, '{ print $4, "x" NR, $3, $2, $1 }' homes.csv >turned.csv
     expect 0 train homes.ini 'data.valid=CSV("homes.csv")' -o run
-    equal "$(tch train homes.ini 'data.valid=CSV("turned.csv")' -o turned --quiet)" "$output"
+    same "$(tch train homes.ini 'data.valid=CSV("turned.csv")' -o turned --quiet)" "$output"
     sed 3s/Rye/Hull/ homes.csv >hull.csv
     refused 1 "hull.csv:3: row 2, column 'town': 'Hull' is none of the 3 classes: Ayr, Ely, Rye" \
         train homes.ini "$(with homes.csv 'target="town"')" 'data.valid=CSV("hull.csv")' args.outputs=3
@@ -217,7 +216,7 @@ with() {
     tch train homes.ini -o run --quiet
     sed 's/,/;/g; s/\.5/.500/' homes.csv >points.csv
     refused 1 "is ambiguous" eval run points.csv
-    equal "$(tch eval run points.csv --decimal .)" "$(tch eval run homes.csv)"
+    same "$(tch eval run points.csv --decimal .)" "$(tch eval run homes.csv)"
 }
 
 @test "between commas, a point shows that commas group thousands" {
@@ -228,7 +227,7 @@ with() {
 
 @test "init takes several targets" {
     tch init homes.csv --target price,size >two.ini
-    equal "$(tch init homes.csv --target price --target size)" "$(<two.ini)"
+    same "$(tch init homes.csv --target price --target size)" "$(<two.ini)"
     tch train two.ini -o two --quiet train.epochs=2
     equal "$(tch infer two homes.csv | awk 'END { print NF }')" 3
     awk -F, '{ print $1 "," (NR > 1 ? ($1 > 50) "," ($1 < 30) : "\"big, or huge\",small") }' homes.csv >flags.csv
@@ -269,5 +268,5 @@ with() {
     expect 0 infer same.ini t.csv
     equal "$(cut -f3- <<<"$output" | tr '\t\n' ' /')" "0 1/1 0/0 1/"
     holds "$stderr" "'remark' has the same word in every row"
-    [[ $stderr != *filled* ]]
+    lacks "$stderr" filled
 }

@@ -112,7 +112,7 @@ near() {
             near "$(metric $name <<<"$output")" "$wanted" "$wanted / 1e4"
         done
     done
-    equal "$(paste other.csv | tch eval valuer/model.bin -)" "$output"
+    same "$(paste other.csv | tch eval valuer/model.bin -)" "$output"
 }
 
 @test "load() gives a regression's units, and a checkpoint's copy needs no data" {
@@ -168,7 +168,7 @@ true \\ predicted  lower  top  upper
 lower                 0    0      0
 top                   0    1      0
 upper                 0    1      1"
-    equal "$(tch eval seer test)" "$output"
+    same "$(tch eval seer test)" "$output"
 
     expect 0 eval seer test --json
     holds "$output" '"confusion_matrix": [[0, 0, 0], [0, 1, 0], [0, 1, 1]]'
@@ -183,7 +183,7 @@ upper                 0    1      1"
     printf '%s\n' '[data]' 'valid = ImageFolder("test")' >test.ini
     expect 0 eval seer/model.bin test
     equal "$(metric accuracy <<<"$output")" 1
-    equal "$(tch eval seer/model.bin test.ini)" "$output"
+    same "$(tch eval seer/model.bin test.ini)" "$output"
 }
 
 @test "many classes get top5, and their commonest confusions" {

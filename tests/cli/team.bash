@@ -23,7 +23,8 @@ team() {
 # alike ONE OTHER [TOLERANCE]: no weight of two models, or runs, is further apart.
 alike() {
     local lengths
-    unpack "$1" && unpack "$2"
+    unpack "$1"
+    unpack "$2"
     expect 0 calc --device cpu '(a - b).abs().max()' "a=$1.npy" "b=$2.npy"
     is_below "${3:-1e-4}"
 }

@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # Several processes under mpirun give what one gives.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
-load team
+source "$BATS_TEST_DIRNAME/common.bash"
+source "$BATS_TEST_DIRNAME/team.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -80,7 +79,7 @@ END
     alike one many 1e-2
     team 0 3 train team.ini train.compress=bfloat16 train.shard=optimizer -o compressed
     alike alone compressed 1e-3
-    run ! alike alone compressed 1e-7
+    true_that "${output#tensor} >= 1e-7" # so they were compressed
     local half=(train team.ini train.precision=float16 'train.loss=CrossEntropyLoss(reduction="sum")')
     team 0 2 "${half[@]}" -o whole
     team 0 2 "${half[@]}" train.shard=full -o shards
@@ -102,7 +101,7 @@ END
     expect 0 eval alone
     local wanted=$output
     team 0 4 eval alone
-    equal "$(grep -v '^loss' <<<"$output")" "$(grep -v '^loss' <<<"$wanted")"
+    same "$(grep -v '^loss' <<<"$output")" "$(grep -v '^loss' <<<"$wanted")"
     close "$(sed -n 's/^loss//p' <<<"$output")" "$(sed -n 's/^loss//p' <<<"$wanted")"
 }
 

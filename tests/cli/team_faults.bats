@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # A team that is stopped, killed, mismatched or spread over two hosts.
-# shellcheck disable=SC2154,SC2016 # bats sets stderr; each rank's shell reads its own variables
+# shellcheck disable=SC2016 # each rank's shell reads its own variables
 
-load common
-load team
+source "$BATS_TEST_DIRNAME/common.bash"
+source "$BATS_TEST_DIRNAME/team.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -19,7 +19,8 @@ signal_rank() {
         'train.optimizer=SGD(lr=0.001, momentum=0.5)' >/dev/null 2>told 3>&- &
     local job=$!
     until [[ -f run/last.pt ]]; do
-        kill -0 $job && sleep 0.01
+        kill -0 $job || complain "it ended before its first checkpoint: $(<told)"
+        sleep 0.01
     done
     kill "-$1" "$(<pid.1)"
     status=0
@@ -65,21 +66,25 @@ signal_rank() {
     equal "$(step_of run/last.pt)" 13
 }
 
-@test "ranks whose settings, data or weights differ are refused, and leave no folder" {
+@test "ranks whose settings differ are refused, and leave no folder" {
     launch 2 -n 1 "$TCH" train team.ini -o run : -n 1 "$TCH" train team.ini train.seed=1 -o run
     equal "$stderr" "tch: rank 1 has other settings than rank 0; give each the same config, overrides and options"
+    [[ ! -e run ]]
+}
+
+@test "so are those whose weights or data differ" {
+    unshare --mount true 2>/dev/null || skip "this user cannot give a rank another folder"
     mkdir other && cp team.ini ./*.images ./*.labels other
     cp alone/last.pt start.pt
-    tch train team.ini train.seed=1 -q -o seeded >/dev/null && cp seeded/last.pt other/start.pt
+    tch train team.ini train.seed=1 -q -o seeded >/dev/null
+    cp seeded/last.pt other/start.pt
     local apart=(-n 1 "$TCH" train team.ini train.weights=start.pt -o run)
-    if unshare --mount true 2>/dev/null; then
-        local elsewhere=(: -n 1 unshare --mount sh -c 'mount --bind other . && cd "$PWD" && exec "$@"' -)
-        launch 2 "${apart[@]}" "${elsewhere[@]}" "${apart[@]:2}"
-        holds "$stderr" "rank 1 has other weights"
-        (cd other && stripes train 24)
-        launch 2 "${apart[@]}" "${elsewhere[@]}" "${apart[@]:2}"
-        holds "$stderr" "rank 1 has other training data"
-    fi
+    local elsewhere=(: -n 1 unshare --mount sh -c 'mount --bind other . && cd "$PWD" && exec "$@"' -)
+    launch 2 "${apart[@]}" "${elsewhere[@]}" "${apart[@]:2}"
+    holds "$stderr" "rank 1 has other weights"
+    (cd other && stripes train 24)
+    launch 2 "${apart[@]}" "${elsewhere[@]}" "${apart[@]:2}"
+    holds "$stderr" "rank 1 has other training data"
     [[ ! -e run ]]
 }
 

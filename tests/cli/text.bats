@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # The Text dataset, its tokenizers, and the config that `tch init` writes for a text.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load common
+source "$BATS_TEST_DIRNAME/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return

@@ -209,7 +209,7 @@ END
     refused 2 "belongs in the optimizer" train line.ini train.lr=0.1
     refused 2 "belongs in [data]" train line.ini train.batch_size=2
     refused 2 "did you mean 'epochs'" inspect line.ini train.epocs=3
-    equal "$(tch train -q line.ini 'data.transform=Compose([ToTensor()])')" "$(tch train -q line.ini)"
+    same "$(tch train -q line.ini 'data.transform=Compose([ToTensor()])')" "$(tch train -q line.ini)"
 }
 
 @test "a bad index in an override is reported with no line number" {
@@ -236,5 +236,5 @@ END
 }
 
 @test "--json is taken, and changes nothing" {
-    equal "$(tch train -q line.ini --json)" "$(tch train -q line.ini)"
+    same "$(tch train -q line.ini --json)" "$(tch train -q line.ini)"
 }

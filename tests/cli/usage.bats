@@ -41,6 +41,7 @@ options_of() {
 @test "every command has a page, with each of its own options in the synopsis and described below" {
     local command option page shared
     shared=$(options_of devices | grep -vx -- --json)
+    holds "$shared" --threads
     for option in $shared; do
         grep -qE -- "^\.It Fl( . ,)? ${option#-}( |$)" "$ROOT/man/tch.1" || complain "tch.1 lacks $option"
     done

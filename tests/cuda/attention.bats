@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Which way attention takes on the false GPU. The numbers are checked by unit/attention.c.
 
-load ../cli/common
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
 
 # logged PATTERN: passes the rows of the table that match, and leaves their calls in `log`.
 logged() {

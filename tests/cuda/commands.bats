@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # The commands on the false GPU: choosing a device, its errors, and how a step is scheduled.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load ../cli/common
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -104,7 +103,7 @@ calls() {
     true_that "$(calls cuGraphLaunch timed) >= 5"
     DOUBLE_LOG=profiled expect 0 bench net.ini --runs 5 --json --profile
     holds "$output" '"ceiling_flops_per_second": null'
-    equal "$(calls cuGraphLaunch profiled)" "$(calls cuGraphLaunch timed)"
+    same "$(calls cuGraphLaunch profiled)" "$(calls cuGraphLaunch timed)"
     local launches
     launches=$(grep -o '"total": [^}]*' <<<"$output" | field calls)
     true_that "$(calls cuStreamSynchronize profiled) - $(calls cuStreamSynchronize timed) >= 5 * $launches"

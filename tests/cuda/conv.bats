@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # Which way a convolution takes on the false GPU, and that each way gives the same numbers.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load ../cli/common
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return

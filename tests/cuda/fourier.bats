@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # Fourier transforms on the false GPU, with cuFFT and without.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load ../cli/common
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
 
 ROUND_TRIP='[(torch.fft.irfft2(torch.fft.rfft2(x), x.shape) - x).abs().max() for x in [torch.randn(6, 7)]][0]'
 

@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # torch.linalg on the false GPU. tests/unit/ops.c holds the real primitives to references.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load ../cli/common
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
 
 BATCH='(torch.eye(2) * torch.tensor([[1., 1., 1.], [1., 0., -1.]])[..., None, None])'
 

@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # Each example model, trained for four steps on the false GPU and on the CPU.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load ../cli/common
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
 
 MOMENTUM='SGD(lr=0.01, momentum=0.9, weight_decay=0.01)'
 # With the usual eps, Adam would make a whole step of a gradient that is only rounding.

@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # Teams on false GPUs, with the false NCCL.
-# shellcheck disable=SC2154 # bats sets stderr
 
-load ../cli/common
-load ../cli/team
+source "$BATS_TEST_DIRNAME/../cli/common.bash"
+source "$BATS_TEST_DIRNAME/../cli/team.bash"
 
 export ASAN_OPTIONS=detect_leaks=0 # Open MPI has its own
 

@@ -22,8 +22,8 @@ mobile-ops: mobile
 	@$(MAKE) $(QUIETLY) $(OP_TABLES) $(AS_MOBILE)
 	for test in $(OP_TABLES); do $(EMULATOR) $$test || exit; done
 
-OPS_PARTS := $(addprefix tests/support/,unit trial trial_devices compare sample reference \
-                 reference_network reference_linalg) $(basename $(wildcard lib/autograd/*.c lib/autograd/*/*.c)) \
+OPS_PARTS := $(addprefix tests/support/,unit trial trial_devices compare sample) \
+             $(basename $(wildcard tests/support/reference*.c lib/autograd/*.c lib/autograd/*/*.c)) \
              lib/passes/rounding lib/tensor/device lib/base/library lib/graph/matrix lib/graph/solvers
 
 $(BUILD)/tests/mobile/%: $(BUILD)/objects/tests/unit/%.o $(OPS_PARTS:%=$(BUILD)/objects/%.o) \

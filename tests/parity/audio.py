@@ -12,7 +12,6 @@ import json
 import struct
 import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +20,8 @@ from pathlib import Path
 import numpy as np
 import torch
 import torchaudio
+
+from verdicts import check_each, in_scratch
 
 TOLERANCE = 1e-4  # relative L2 error; a wrong formula lands far above it
 RATE = 16000
@@ -138,6 +139,11 @@ def masking(case: str, scratch: Path) -> None:
     assert ((got - expected).abs() <= 4 * spread + 1e-6).all(), "the masks are spread otherwise"
 
 
+def seeded(check: Callable[[Path], None], scratch: Path) -> None:
+    torch.manual_seed(0)
+    check(scratch)
+
+
 def main() -> int:
     warnings.simplefilter("ignore")  # the default mel bank has empty filters
     checks: dict[str, Callable[[Path], None]] = {case: partial(transform, case) for case in CASES}
@@ -145,18 +151,7 @@ def main() -> int:
         checks[f"{seconds} s at {rate} Hz"] = partial(fitting, rate, seconds)
     for case in "FrequencyMasking(6)", "TimeMasking(30, iid_masks=True, p=0.6)":
         checks[case] = partial(masking, case)
-    failed = 0
-    for name, check in checks.items():
-        torch.manual_seed(0)
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(Path(scratch))
-                print(f"ok   {name}")
-            except AssertionError as fault:
-                failed += 1
-                print(f"FAIL {name}: {fault}")
-    print(f"{len(checks) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    return check_each((name, in_scratch(seeded, check)) for name, check in checks.items())
 
 
 if __name__ == "__main__":

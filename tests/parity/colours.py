@@ -101,7 +101,8 @@ def pinned(bench: Bench) -> Iterator[Result]:
 
 def same_outcomes(title: str, got: np.ndarray, outcomes: list[np.ndarray]) -> Result:
     gaps = np.stack([np.abs(got - outcome).max((1, 2, 3)) for outcome in outcomes])
-    stray, missed = (gaps.min(0) > 1.01).sum(), (gaps.min(1) > 1.01).sum()
+    is_near = gaps <= 1.01  # which a NaN is not
+    stray, missed = (~is_near.any(0)).sum(), (~is_near.any(1)).sum()
     return f"{title}: {stray} strays, and {missed} outcomes missed", not stray and not missed
 
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ import torch
 
 import modelfile
 from training import BATCH, STEPS, assert_close, construct_optimizer, train
+from verdicts import check_each, in_scratch
 
 NETWORK = """
 [inputs]
@@ -103,16 +103,8 @@ def checks() -> Iterator[tuple[str, Callable[[Path, Path], None]]]:
 
 
 def main() -> int:
-    failures = []
-    for title, check in checks():
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(Path(sys.argv[1]).resolve(), Path(scratch))
-            except AssertionError as fault:
-                failures.append(title)
-                print(f"FAIL {title}: {fault}")
-    print(f"{len(list(checks())) - len(failures)} passed, {len(failures)} failed")
-    return int(bool(failures))
+    tch = Path(sys.argv[1]).resolve()
+    return check_each((title, in_scratch(check, tch)) for title, check in checks())
 
 
 if __name__ == "__main__":

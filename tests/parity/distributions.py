@@ -23,6 +23,8 @@ import numpy as np
 import torch
 from scipy import special, stats
 
+from verdicts import check_each
+
 TCH = str(Path(sys.argv[1]).resolve())
 DRAWS = 20000
 LEAST_P_VALUE = 1e-4  # about a hundred tests are made, each with a fixed seed
@@ -235,15 +237,7 @@ def main() -> int:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     chosen = [each for each in checks() if any(word in each[0] for word in sys.argv[2:] or [""])]
-    failed = 0
-    for name, check in chosen:
-        try:
-            check()
-        except AssertionError as fault:
-            failed += 1
-            print(f"FAILED {name}: {' '.join(str(fault).split())[:400]}")
-    print(f"{len(chosen) - failed} passed, {failed} failed")
-    return 1 if failed or not chosen else 0
+    return check_each(chosen)
 
 
 if __name__ == "__main__":

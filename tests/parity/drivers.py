@@ -5,12 +5,14 @@ import shlex
 import subprocess
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
+TESTS = Path(__file__).resolve().parents[1]
 
 
-def build_driver(source: str, library: Path, program: Path) -> None:
-    packages = ["pkg-config", "--libs", "zlib", "jansson"]
+def build_driver(library: Path, program: Path, *sources: str) -> None:
+    """The sources are named from tests/."""
+    packages = ["pkg-config", "--libs", "zlib", "jansson", "libprotobuf-c"]
     libraries = [str(library), *subprocess.check_output(packages, text=True).split(), "-ldl", "-lm"]
     compiler = shlex.split(os.environ.get("CC", "cc"))
-    flags = ["-std=c11", "-D_GNU_SOURCE", "-pthread", f"-I{HERE.parents[1]}/lib"]
-    subprocess.run([*compiler, *flags, "-o", program, HERE / source, *libraries], check=True)
+    flags = ["-std=c11", "-D_GNU_SOURCE", "-pthread", f"-I{TESTS.parent}/lib", f"-I{TESTS}"]
+    files = [TESTS / source for source in sources]
+    subprocess.run([*compiler, *flags, "-o", program, *files, *libraries], check=True)

@@ -12,7 +12,6 @@ import json
 import logging
 import subprocess
 import sys
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -21,6 +20,8 @@ import numpy as np
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.util.tensor_util import make_ndarray
+
+from verdicts import check_each, in_scratch
 
 Scalars = dict[str, list[tuple[int, float]]]
 
@@ -150,19 +151,14 @@ def replaced(run: Run) -> None:
 CHECKS: list[Callable[[Run], None]] = [undisturbed, lengthened, rolled_back, torn, replaced]
 
 
+def attempt(check: Callable[[Run], None], tch: Path, scratch: Path) -> None:
+    check(Run(tch, scratch))
+
+
 def main() -> int:
     logging.getLogger("tensorboard").setLevel(logging.ERROR)  # it warns of each restart
-    failed = 0
-    for check in CHECKS:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(Run(Path(sys.argv[1]).resolve(), Path(scratch)))
-                print(f"ok   {check.__name__}")
-            except AssertionError as fault:
-                print(f"FAIL {check.__name__}: {str(fault)[:600]}")
-                failed += 1
-    print(f"{len(CHECKS) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    tch = Path(sys.argv[1]).resolve()
+    return check_each((check.__name__, in_scratch(attempt, check, tch)) for check in CHECKS)
 
 
 if __name__ == "__main__":

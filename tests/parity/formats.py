@@ -18,7 +18,6 @@ import struct
 import subprocess
 import sys
 import tempfile
-import traceback
 import warnings
 import zipfile
 import zlib
@@ -33,6 +32,7 @@ import torch
 from PIL import Image, ImageOps
 
 from drivers import build_driver
+from verdicts import check_each
 
 ROOT = Path(__file__).resolve().parents[2]
 DTYPES = [
@@ -423,20 +423,11 @@ def main() -> int:
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     np.random.seed(0)
-    passed = failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        build_driver("formats_driver.c", library, Path("driver"))
+        build_driver(library, Path("driver"), "parity/formats_driver.c")
         groups = torch_checks(), weights_checks(), array_checks(), image_checks()
-        for name, check in itertools.chain(*groups):
-            try:
-                check()
-                passed += 1
-            except Exception:
-                print(f"FAIL {name}\n{traceback.format_exc(limit=-2)}")
-                failed += 1
-    print(f"{passed} passed, {failed} failed")
-    return int(failed > 0)
+        return check_each(itertools.chain(*groups))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ import torch
 from PIL import Image
 from torchvision.transforms import v2
 
+from verdicts import check_each
+
 MODES = {"L": 1, "RGB": 3, "RGBA": 4}
 FILTERS = ["NEAREST", "NEAREST_EXACT", "BILINEAR", "BICUBIC", "BOX", "HAMMING", "LANCZOS"]
 SMOOTH = "interpolation=InterpolationMode.BILINEAR"
@@ -177,17 +179,8 @@ def checks(bench: Bench) -> Iterator[tuple[str, Callable[[], None]]]:
 
 
 def main() -> int:
-    passed = failed = 0
     with tempfile.TemporaryDirectory() as scratch:
-        for name, check in checks(Bench(Path(sys.argv[1]).resolve(), Path(scratch))):
-            try:
-                check()
-                passed += 1
-            except AssertionError as fault:
-                print(f"FAIL {name}: {' '.join(str(fault).split())[:300]}")
-                failed += 1
-    print(f"{passed} passed, {failed} failed")
-    return int(failed > 0)
+        return check_each(checks(Bench(Path(sys.argv[1]).resolve(), Path(scratch))))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ import transformers
 from huggingface_hub import snapshot_download
 from PIL import Image
 
-from parity import check_each, error
+from parity import check_distances, error
 
 TEXTS = ["A gripping, funny and naïve film.", "Dull."]
 
@@ -207,7 +207,7 @@ def main() -> int:
     torch.set_grad_enabled(False)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    return check_each(
+    return check_distances(
         args.names, lambda name, scratch: distance(name, Trial(args.tch.resolve(), scratch))
     )
 

@@ -6,21 +6,22 @@ python tests/parity/hub_cache.py build/tch
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, scan_cache_dir, snapshot_download
 
+from verdicts import check_each, in_scratch
+
 MODEL = "timm/resnet18.a1_in1k"
 
 
-def pull(tch: str, cache: str, *options: str, offline: bool = False) -> Path:
-    variables = os.environ | {"HF_HUB_CACHE": cache, "HF_HUB_OFFLINE": str(int(offline))}
+def pull(tch: str, cache: Path, *options: str, offline: bool = False) -> Path:
+    variables = os.environ | {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": str(int(offline))}
     command = [tch, "pull", MODEL, *options]
     return Path(subprocess.check_output(command, env=variables, text=True).strip())
 
 
-def library_finds_ours(tch: str, cache: str) -> None:
+def library_finds_ours(tch: str, cache: Path) -> None:
     folder = pull(tch, cache)
     blobs = {path: path.stat().st_ino for path in (folder.parents[1] / "blobs").iterdir()}
     for name in ("config.json", "model.safetensors"):
@@ -33,7 +34,7 @@ def library_finds_ours(tch: str, cache: str) -> None:
     assert not report.warnings and repository.repo_id == MODEL and set(repository.refs) == {"main"}
 
 
-def we_find_the_librarys(tch: str, cache: str) -> None:
+def we_find_the_librarys(tch: str, cache: Path) -> None:
     folder = Path(snapshot_download(MODEL, cache_dir=cache, allow_patterns="config.json"))
     assert pull(tch, cache, "--file", "config.json", offline=True) == folder
     blob = (folder / "config.json").resolve()
@@ -45,12 +46,7 @@ def we_find_the_librarys(tch: str, cache: str) -> None:
 
 def main() -> int:
     checks = library_finds_ours, we_find_the_librarys
-    for check in checks:
-        with tempfile.TemporaryDirectory() as cache:
-            check(sys.argv[1], cache)
-        print(f"ok   {check.__name__}")
-    print(f"{len(checks)} passed, 0 failed")  # a failure raises
-    return 0
+    return check_each((check.__name__, in_scratch(check, sys.argv[1])) for check in checks)
 
 
 if __name__ == "__main__":

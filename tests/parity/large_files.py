@@ -15,13 +15,15 @@ import struct
 import subprocess
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import safetensors
 import torch
+
+from verdicts import check_each
 
 ROOT = Path(__file__).resolve().parents[2]
 TCH = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "build/tch").resolve()
@@ -96,23 +98,21 @@ CHECKS: list[Callable[[], None]] = [
 ]
 
 
+def tidily(check: Callable[[], None]) -> None:
+    try:
+        check()
+    finally:
+        for path in Path().glob("big.*"):
+            path.unlink()
+
+
 def main() -> int:
-    failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         Path("model.ini").write_text(MODEL)
         np.save("x.npy", np.zeros(2, np.float32))
         write_safetensors()
-        for check in CHECKS:
-            try:
-                check()
-            except Exception:
-                print(f"FAIL {check.__name__}\n{traceback.format_exc(limit=-2)}")
-                failed += 1
-            for path in Path().glob("big.*"):
-                path.unlink()
-    print(f"{len(CHECKS) - failed} passed, {failed} failed")
-    return int(failed > 0)
+        return check_each((check.__name__, partial(tidily, check)) for check in CHECKS)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,14 @@ import subprocess
 import sys
 import tempfile
 from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+
+from verdicts import check_each
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/predict.py"
@@ -115,17 +118,9 @@ def main() -> int:
         every_dtype_crosses_with_its_strides,
         a_trainer_with_a_custom_op_takes_pytorchs_steps,
     ]
-    failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for check in checks:
-            try:
-                check(api)
-            except Exception as fault:  # one failing check must not hide the others
-                failed += 1
-                print(f"FAIL {check.__name__}: {fault!r}")
-    print(f"{len(checks) - failed} passed, {failed} failed")
-    return int(failed > 0)
+        return check_each((check.__name__, partial(check, api)) for check in checks)
 
 
 if __name__ == "__main__":

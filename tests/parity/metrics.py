@@ -9,7 +9,6 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,8 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics as sk
+
+from verdicts import check_each, in_scratch
 
 type Array = np.ndarray
 Expected = dict[str, float]
@@ -210,22 +211,17 @@ CHECKS = [
 ]
 
 
+def attempt(check: Callable[[Judge], None], tch: Path, scratch: Path) -> None:
+    check(Judge(tch, scratch))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tch", type=Path)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    failed = 0
-    for check in CHECKS:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(Judge(args.tch.resolve(), Path(scratch)))
-                print(f"ok   {check.__name__}", flush=True)
-            except Exception as fault:  # one failing check must not hide the others
-                failed += 1
-                print(f"FAIL {check.__name__}: {' '.join(repr(fault).split())[:300]}", flush=True)
-    print(f"{len(CHECKS) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    tch = args.tch.resolve()
+    return check_each((check.__name__, in_scratch(attempt, check, tch)) for check in CHECKS)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,15 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torchvision.transforms import v2
+
+from verdicts import check_each
 
 DRAWS, CLASSES, HEIGHT, WIDTH = 2000, 3, 9, 14
 # Two samples of one distribution differ by more than this once in a million times.
@@ -80,17 +83,10 @@ def check(tch: Path, folder: Path, text: str) -> None:
 
 def main() -> int:
     torch.manual_seed(0)
-    failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(Path(scratch) / "data.npz", x=IMAGES.numpy(), target=LABELS.numpy())
-        for text in CASES:
-            try:
-                check(Path(sys.argv[1]).resolve(), Path(scratch), text)
-            except AssertionError as fault:
-                print(f"FAIL {text}: {fault}")
-                failed += 1
-    print(f"{len(CASES) - failed} passed, {failed} failed")
-    return int(failed > 0)
+        tch = Path(sys.argv[1]).resolve()
+        return check_each((text, partial(check, tch, Path(scratch), text)) for text in CASES)
 
 
 if __name__ == "__main__":

@@ -7,30 +7,27 @@ The driver is built against the internal.a that lies beside the given program.
 
 from __future__ import annotations
 
-import os
-import shlex
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 
-ROOT = Path(__file__).resolve().parents[2]
+from drivers import build_driver
+from verdicts import check_each
+
 RUN_OPSETS = (13, 17, 25)  # the checker sees them all
 ROWS = 4  # as in tests/support/flow.h
 
 
 def export_models(library: Path, scratch: str) -> list[Path]:
-    packages = ["pkg-config", "--libs", "zlib", "libprotobuf-c"]
-    libraries = subprocess.check_output(packages, text=True).split()
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    flags = ["-std=c11", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/lib", f"-I{ROOT}/tests"]
-    sources = [ROOT / "tests/parity/onnx_flow_driver.c", ROOT / "tests/support/flow.c", library]
-    subprocess.check_call([*compiler, *flags, *sources, *libraries, "-ldl", "-lm"], cwd=scratch)
-    subprocess.check_call(["./a.out"], cwd=scratch)
+    driver = Path(scratch, "driver")
+    build_driver(library, driver, "parity/onnx_flow_driver.c", "support/flow.c")
+    subprocess.check_call([driver], cwd=scratch)
     return sorted(Path(scratch).glob("*.onnx"))
 
 
@@ -53,18 +50,9 @@ def check(model: Path) -> None:
 
 
 def main() -> int:
-    failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         models = export_models(Path(sys.argv[1]).resolve().with_name("internal.a"), scratch)
-        for model in models:
-            try:
-                check(model)
-                print(f"ok   {model.stem}")
-            except Exception as fault:  # one failing check must not hide the others
-                failed += 1
-                print(f"FAIL {model.stem}: {' '.join(str(fault).split())[:300]}")
-    print(f"{len(models) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+        return check_each((model.stem, partial(check, model)) for model in models)
 
 
 if __name__ == "__main__":

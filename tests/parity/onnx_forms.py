@@ -8,13 +8,12 @@ express it, and ONNX Runtime must give PyTorch's result at every size of the fre
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +23,7 @@ import torch
 
 import modelfile
 from parity import Case
+from verdicts import check_each, in_scratch
 
 OPSETS = range(13, 27)
 RUN_OPSETS = (17, 25)  # beside an expression's first; ONNX Runtime does not know the 26th
@@ -273,7 +273,6 @@ def check_later_operators(tch: str, scratch: Path) -> None:
 
 def main() -> int:
     warnings.filterwarnings("ignore", "Using padding=.same.")
-    partial = functools.partial
     checks: dict[str, Callable[[str, Path], None]] = {
         **{line: partial(check_expression, line) for line in EXPRESSIONS},
         **{line: partial(check_special, line) for line in SPECIAL},
@@ -283,17 +282,8 @@ def main() -> int:
         "division by zero": check_division_by_zero,
         "later operators": check_later_operators,
     }
-    failed = 0
-    for name, check in checks.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(str(Path(sys.argv[1]).resolve()), Path(scratch))
-                print(f"ok   {name}")
-            except Exception as fault:  # one failing check must not hide the others
-                failed += 1
-                print(f"FAIL {name}: {' '.join(str(fault).split())[:500]}")
-    print(f"{len(checks) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    tch = str(Path(sys.argv[1]).resolve())
+    return check_each((name, in_scratch(check, tch)) for name, check in checks.items())
 
 
 if __name__ == "__main__":

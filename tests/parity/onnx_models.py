@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,8 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
+
+from verdicts import check_each, in_scratch
 
 # Each free dimension takes the next of these, so that no two are equal by chance.
 FREE_SIZES = ([3, 4, 5, 6, 7, 8], [1, 7, 9, 4, 2, 3])
@@ -104,16 +105,5 @@ def check(tch: str, case: Case, scratch: Path) -> None:
 
 def check_all(cases: Iterable[Case]) -> int:
     """A script's main. Its arguments are tch, and perhaps the names of the cases to run."""
-    passed = failed = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        for case in cases:
-            if sys.argv[2:] and case.name not in sys.argv[2:]:
-                continue
-            try:
-                check(sys.argv[1], case, Path(scratch))
-                passed += 1
-            except Exception as fault:  # one failing case must not hide the others
-                failed += 1
-                print(f"FAIL {case.name}: {' '.join(str(fault).split())[:400]}")
-    print(f"{passed} passed, {failed} failed")
-    return int(failed > 0)
+    chosen = (case for case in cases if case.name in (sys.argv[2:] or [case.name]))
+    return check_each((case.name, in_scratch(check, sys.argv[1], case)) for case in chosen)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 import urllib.request
 import warnings
 from collections.abc import Callable
@@ -22,7 +21,7 @@ import torch
 import torchvision
 
 from onnx_models import call
-from parity import TOLERANCE, error
+from parity import check_distances, error
 from zoo import enliven
 
 Arrays = dict[str, np.ndarray]
@@ -86,18 +85,7 @@ def distance(tch: str, name: str, scratch: Path) -> float:
 
 
 def main() -> int:
-    names, failed = sys.argv[2:] or QUICK, 0
-    for name in names:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                worst = distance(sys.argv[1], name, Path(scratch))
-                ok, detail = worst <= TOLERANCE, f"error {worst:.1e}"
-            except Exception as fault:  # one failing check must not hide the others
-                ok, detail = False, " ".join(str(fault).split())[:300]
-        failed += not ok
-        print(f"{'ok  ' if ok else 'FAIL'} {name:18} {detail}", flush=True)
-    print(f"{len(names) - failed} passed, {failed} failed")
-    return int(failed > 0)
+    return check_distances(sys.argv[2:] or QUICK, partial(distance, sys.argv[1]))
 
 
 if __name__ == "__main__":

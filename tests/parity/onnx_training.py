@@ -8,7 +8,6 @@ from __future__ import annotations
 import copy
 import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +18,8 @@ import onnx.parser
 import onnxruntime
 import torch
 from torch import nn
+
+from verdicts import check_each, in_scratch
 
 RATE = 0.5
 TCH = str(Path(sys.argv[1]).resolve())
@@ -187,7 +188,7 @@ def a_norm_from_the_first_axis_on_keeps_the_samples_apart(folder: Path) -> None:
     torch.testing.assert_close(y, nn.functional.layer_norm(x, x.shape[1:]))
 
 
-def main() -> None:
+def main() -> int:
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -201,12 +202,8 @@ def main() -> None:
         dropout_drops_in_training_alone,
         a_norm_from_the_first_axis_on_keeps_the_samples_apart,
     ]
-    for check in checks:
-        with tempfile.TemporaryDirectory() as folder:
-            check(Path(folder))
-        print("ok", check.__name__.replace("_", " "))
-    print(f"{len(checks)} passed, 0 failed")
+    return check_each((check.__name__, in_scratch(check)) for check in checks)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -10,12 +10,13 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
+
+from verdicts import check_each, in_scratch
 
 CASES = Path(__file__).resolve().parent.parent / "data/nn"
 OPSETS = range(13, 26)  # ONNX Runtime goes no further
@@ -52,6 +53,7 @@ def check(tch: str, source: str, opset: int, scratch: Path) -> None:
     (scratch / "model.ini").write_text(
         f"{INPUTS}[model]\n{setup}\nforward(x, s, i) = {expression}\n"
     )
+    np.savez(scratch / "in.npz", **FEED)
     infer = [tch, "infer", "-q", "model.ini", "in.npz", "-o", "out.npz"]
     subprocess.run(infer, cwd=scratch, check=True)
     path = export(tch, opset, scratch)
@@ -75,20 +77,12 @@ def check(tch: str, source: str, opset: int, scratch: Path) -> None:
 def main() -> int:
     tch, named = str(Path(sys.argv[1]).resolve()), [int(word) for word in sys.argv[2:]]
     lines = [line for path in sorted(CASES.glob("*.tsv")) for line in path.read_text().splitlines()]
-    passed = failed = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        np.savez(Path(scratch, "in.npz"), **FEED)
-        for number, line in enumerate(lines):
-            source = line.partition("\t")[0]
-            for opset in named or [OPSETS[number % len(OPSETS)]]:
-                try:
-                    check(tch, source, opset, Path(scratch))
-                    passed += 1
-                except Exception as fault:  # one failing check must not hide the others
-                    failed += 1
-                    print(f"FAIL {opset} {source}: {' '.join(str(fault).split())[:400]}")
-    print(f"{passed} passed, {failed} failed")
-    return 1 if failed else 0
+    sources = [line.partition("\t")[0] for line in lines]
+    return check_each(
+        (f"at opset {opset}, {source}", in_scratch(check, tch, source, opset))
+        for number, source in enumerate(sources)
+        for opset in named or [OPSETS[number % len(OPSETS)]]
+    )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -37,6 +36,7 @@ from torch.utils._pytree import tree_map_only
 import modelfile
 from parity import error
 from training import BATCH, assert_close, construct_optimizer, construct_scheduler, train
+from verdicts import check_each, in_scratch
 
 STEPS, RATE = 3, 0.05
 UNIT_ROUNDOFF = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "tf32": 2.0**-11}
@@ -207,7 +207,7 @@ def descend(model: Any, data: dict[str, torch.Tensor], precision: str) -> None:
         scaler.update()
 
 
-def check(tch: Path, scratch: Path, model: Model, precision: str) -> tuple[bool, str]:
+def check(tch: Path, scratch: Path, model: Model, precision: str) -> str:
     path = scratch / "model.ini"
     path.write_text(model.text)
     sections = modelfile.read(path)
@@ -233,10 +233,12 @@ def check(tch: Path, scratch: Path, model: Model, precision: str) -> tuple[bool,
     want, unit = reference(precision), UNIT_ROUNDOFF[precision]
     distance, gap = error(got, want), error(reference("float32"), want)
     allowed = min(unit, gap / 4) if model.rounds_alike or precision == "tf32" else 4 * unit
-    return distance <= allowed, f"off by {distance / unit:.3f} u, and float32 by {gap / unit:.3f} u"
+    remark = f"off by {distance / unit:.3f} u, and float32 by {gap / unit:.3f} u"
+    assert distance <= allowed, remark
+    return remark
 
 
-def check_scaling(tch: Path, scratch: Path, scaling: Scaling) -> tuple[bool, str]:
+def check_scaling(tch: Path, scratch: Path, scaling: Scaling) -> str:
     """Each product has one term that is not 0, so that it rounds alike in any order of summing."""
     path = scratch / "model.ini"
     path.write_text(SCALED)
@@ -276,37 +278,29 @@ def check_scaling(tch: Path, scratch: Path, scaling: Scaling) -> tuple[bool, str
         scaler.update()
         scheduler.step()
         skipped += scaler.get_scale() < scale
-    try:
-        assert_close(checkpoint["scaler"], scaler.state_dict(), "scaler")
-        assert_close(checkpoint["optimizer"], optimizer.state_dict(), "optimizer")
-        assert_close(checkpoint["model"], model.state_dict(), "model")
-    except AssertionError as fault:
-        return False, str(fault)
+    assert_close(checkpoint["scaler"], scaler.state_dict(), "scaler")
+    assert_close(checkpoint["optimizer"], optimizer.state_dict(), "optimizer")
+    assert_close(checkpoint["model"], model.state_dict(), "model")
     scaler.load_state_dict(checkpoint["scaler"])
-    return skipped > 0, f"{skipped} of {scaling.steps} steps skipped"
+    assert skipped, "no step overflowed"
+    return f"{skipped} of {scaling.steps} steps skipped"
 
 
-def checks() -> Iterator[tuple[str, Callable[[Path, Path], tuple[bool, str]]]]:
+def checks() -> Iterator[tuple[str, Callable[[Path, Path], str]]]:
     for name, model in MODELS.items():
         for precision in UNIT_ROUNDOFF:
             if precision == "tf32" and os.environ.get("TCH_TEST_DEVICE"):
                 continue
-            yield f"{name:20} {precision:9}", partial(check, model=model, precision=precision)
+            yield f"{name} in {precision}", partial(check, model=model, precision=precision)
     for name, scaling in SCALINGS.items():
-        yield f"{'scaling, ' + name:30}", partial(check_scaling, scaling=scaling)
+        yield f"scaling, {name}", partial(check_scaling, scaling=scaling)
 
 
 def main() -> int:
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     warnings.simplefilter("ignore")  # of a schedule that moves after a skipped step
-    verdicts = []
-    for title, trial in checks():
-        with tempfile.TemporaryDirectory() as scratch:
-            ok, detail = trial(Path(sys.argv[1]).resolve(), Path(scratch))
-        verdicts.append(ok)
-        print(f"{'ok  ' if ok else 'FAIL'} {title} {detail}", flush=True)
-    print(f"{sum(verdicts)} passed, {verdicts.count(False)} failed")
-    return 0 if all(verdicts) else 1
+    tch = Path(sys.argv[1]).resolve()
+    return check_each((title, in_scratch(trial, tch)) for title, trial in checks())
 
 
 if __name__ == "__main__":

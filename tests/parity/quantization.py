@@ -22,6 +22,7 @@ import torch.nn.functional as F
 from onnxruntime import quantization
 
 from onnx_models import runtime_outputs
+from verdicts import check_each
 
 MODEL = """
 [inputs]
@@ -171,19 +172,11 @@ CHECKS: dict[str, Callable[[Path], None]] = {
 def main() -> int:
     logging.disable(logging.WARNING)
     torch.manual_seed(1)
-    failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "model.ini").write_text(MODEL)
         np.save(folder / "x.npy", torch.randn(16, 3, 12, 12).numpy())
-        for name, check in CHECKS.items():
-            try:
-                check(folder)
-            except AssertionError as fault:
-                failed += 1
-                print(f"FAIL {name}: {fault}")
-    print(f"{len(CHECKS) - failed} passed, {failed} failed")
-    return int(failed > 0)
+        return check_each((name, partial(check, folder)) for name, check in CHECKS.items())
 
 
 if __name__ == "__main__":

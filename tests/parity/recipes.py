@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from torch.optim import swa_utils
 
 import modelfile
 from training import BATCH, assert_close, train
+from verdicts import check_each, in_scratch
 
 BATCHES, CLASSES = 11, 4
 
@@ -268,22 +268,17 @@ CHECKS = [
 ]
 
 
+def attempt(check: Callable[[Trial], None], tch: Path, scratch: Path) -> None:
+    check(Trial(tch, scratch))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tch", type=Path)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    failed = 0
-    for check in CHECKS:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(Trial(args.tch.resolve(), Path(scratch)))
-                print(f"ok   {check.__name__}", flush=True)
-            except Exception as fault:  # one failing check must not hide the others
-                failed += 1
-                print(f"FAIL {check.__name__}: {' '.join(repr(fault).split())[:300]}", flush=True)
-    print(f"{len(CHECKS) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    tch = args.tch.resolve()
+    return check_each((check.__name__, in_scratch(attempt, check, tch)) for check in CHECKS)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from parity import HERE, TOLERANCE, ZOO, Case, error, shrunk
+from verdicts import check_each, in_scratch
 
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 CLIENTS = 6
@@ -150,15 +150,8 @@ CHECKS = [metadata, datatypes, refusals, networks, load]
 
 
 def main() -> int:
-    faults = []
-    for check in CHECKS:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(str(Path(sys.argv[1]).resolve()), Path(scratch))
-            except (AssertionError, InferenceServerException) as fault:
-                faults.append(f"FAIL {check.__name__}: {fault}")
-    print(*faults, f"{len(CHECKS) - len(faults)} passed, {len(faults)} failed", sep="\n")
-    return 1 if faults else 0
+    tch = str(Path(sys.argv[1]).resolve())
+    return check_each((check.__name__, in_scratch(check, tch)) for check in CHECKS)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 
 import modelfile
-from parity import check_each, error
+from parity import check_distances, error
 
 STEPS, BATCH = 4, 6
 TABLE = """[inputs]
@@ -120,4 +120,4 @@ def distance(name: str, scratch: Path) -> float:
 
 if __name__ == "__main__":
     names = [*TRAININGS, "coo", "csr", "csc", "attention", "causal_attention"]
-    sys.exit(check_each(names, distance))
+    sys.exit(check_distances(names, distance))

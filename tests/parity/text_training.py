@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,8 @@ import torch
 import transformers
 
 from hub import GPT2, TEXT, Trial
-from parity import error
+from parity import check_distances, error
 
-TOLERANCE = 1e-4  # relative L2 error
 LINES, BATCH, MAX_LENGTH, RATE = 22, 4, 16, 0.1
 WORDS = ["the", "a", "cat", "dog", "sat", "ran", "on", "under", "mat", "tree", "and", "then"]
 CONFIG = """
@@ -134,22 +132,20 @@ def language_model(trial: Trial, lines: list[dict[str, Any]]) -> float:
     return compare(trial, model, batches, "", ["input_ids"])
 
 
+CHECKS = {check.__name__: check for check in (classifier_of_pairs, language_model)}
+
+
+def distance(name: str, scratch: Path) -> float:
+    torch.manual_seed(0)
+    lines = make_lines()
+    (scratch / "lines.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return CHECKS[name](Trial(Path(sys.argv[1]).resolve(), scratch), lines)
+
+
 def main() -> int:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    lines, failed = make_lines(), 0
-    checks = classifier_of_pairs, language_model
-    for check in checks:
-        torch.manual_seed(0)
-        with tempfile.TemporaryDirectory() as scratch:
-            text = "".join(json.dumps(line) + "\n" for line in lines)
-            Path(scratch, "lines.jsonl").write_text(text)
-            worst = check(Trial(Path(sys.argv[1]).resolve(), Path(scratch)), lines)
-        is_close = worst <= TOLERANCE
-        failed += not is_close
-        print(f"{'ok  ' if is_close else 'FAIL'} {check.__name__:20} error {worst:.1e}")
-    print(f"{len(checks) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    return check_distances(list(CHECKS), distance)
 
 
 if __name__ == "__main__":

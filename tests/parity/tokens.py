@@ -149,7 +149,7 @@ def main() -> int:
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         driver, path = Path(scratch, "driver"), f"{scratch}/tokenizer.json"
-        build_driver("tokens_driver.c", program.with_name("internal.a"), driver)
+        build_driver(program.with_name("internal.a"), driver, "parity/tokens_driver.c")
         for name in PUBLISHED:
             results.append(check(driver, name, hf_hub_download(name, "tokenizer.json"), lines))
         for name, peer in trained(lines):

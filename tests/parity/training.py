@@ -11,7 +11,6 @@ import math
 import re
 import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ import torch
 
 import modelfile
 from parity import MODELS, error, first, shrunk
+from verdicts import check_each, in_scratch
 
 TOLERANCE = 1e-4  # relative L2 error
 ROUNDING = 1e-6  # the same, for numbers that went through no training
@@ -304,20 +304,11 @@ def main() -> int:
     args = parser.parse_args()
     share, shares = map(int, args.share.split("/"))
     warnings.simplefilter("ignore")
-    passed = failed = 0
-    for title, check in list(checks())[share - 1 :: shares]:
-        if not re.search(args.only, title):
-            continue
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                check(args.tch.resolve(), Path(scratch))
-                passed += 1
-                print(f"ok   {title}", flush=True)
-            except Exception as fault:  # one failing check must not hide the others
-                failed += 1
-                print(f"FAIL {title}: {' '.join(repr(fault).split())[:300]}", flush=True)
-    print(f"{passed} passed, {failed} failed")
-    return 1 if failed or not passed else 0
+    return check_each(
+        (title, in_scratch(check, args.tch.resolve()))
+        for title, check in list(checks())[share - 1 :: shares]
+        if re.search(args.only, title)
+    )
 
 
 if __name__ == "__main__":

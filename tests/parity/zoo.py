@@ -14,7 +14,7 @@ import numpy as np
 import torch
 import torchvision
 
-from parity import ZOO, check_each, error
+from parity import ZOO, check_distances, error
 
 # torchvision's name, and the file with its overrides.
 TWINS = {
@@ -69,7 +69,9 @@ def main() -> int:
     parser.add_argument("tch", type=Path)
     parser.add_argument("names", nargs="*", default=list(TWINS))
     args = parser.parse_args()
-    return check_each(args.names, lambda name, scratch: distance(name, args.tch.resolve(), scratch))
+    return check_distances(
+        args.names, lambda name, scratch: distance(name, args.tch.resolve(), scratch)
+    )
 
 
 if __name__ == "__main__":

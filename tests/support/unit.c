@@ -4,7 +4,9 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <float.h>
 #include <ftw.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +40,12 @@ void unit_fail(const char *format, ...)
     abort();
 }
 
+void unit_compare_floats(double got, double wanted, double tolerance, const char *file, int line)
+{
+    if (!(fabs(got - wanted) <= fmax(tolerance, FLT_EPSILON * fabs(wanted))))
+        unit_fail("%s:%d: got %.9g, not %.9g", file, line, got, wanted);
+}
+
 void assert_no_error(void)
 {
     if (failed(error))
@@ -65,7 +73,7 @@ const char *scratch_path(const char *name)
 {
     if (!scratch) {
         const char *root = getenv("TMPDIR");
-        scratch = text_format(arena, "%s/tch-test-XXXXXX", root ? root : "/tmp");
+        scratch = text_format(arena, "%s/tch-test-XXXXXX", root && *root ? root : "/tmp");
         assert_non_null(mkdtemp(scratch));
         arena_defer(arena, remove_folder, scratch);
     }

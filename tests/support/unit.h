@@ -10,6 +10,12 @@
 /* cmocka's macro of this name would hide the library's function. */
 #undef fail
 
+/* cmocka's own takes a NaN or an infinity to equal any number. */
+#undef assert_float_equal
+#define assert_float_equal(got, wanted, tolerance) \
+    unit_compare_floats(got, wanted, tolerance, __FILE__, __LINE__)
+void unit_compare_floats(double got, double wanted, double tolerance, const char *file, int line);
+
 /* Fresh for each test that is listed with UNIT_TEST. */
 extern Arena *arena;
 extern Error *error;

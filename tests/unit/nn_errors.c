@@ -1,5 +1,6 @@
 /* A wrong use of the vocabulary gets one clear error. */
 #include "nn/family.h"
+#include "support/dice.h"
 #include "support/unit.h"
 #include "support/vocabulary.h"
 
@@ -226,15 +227,7 @@ static const char *const odd_values[] = {
 };
 static const char *const odd_traced_values[] = {"[x, i]", "s.shape[1]", "s.shape"};
 
-static uint64_t seed = 1;
-
-static int choose(int count)
-{
-    seed = seed * 6364136223846793005U + 1442695040888963407U;
-    return (int)((seed >> 33) % (uint64_t)count);
-}
-
-#define ANY_OF(choices) (choices)[choose(COUNT_OF(choices))]
+static Dice dice = {1};
 
 static const char *odd_arguments(const Native *row, bool in_trace)
 {
@@ -242,12 +235,12 @@ static const char *odd_arguments(const Native *row, bool in_trace)
     for (const char *c = row->signature; *c; c++)
         most += *c == ',' && most < 5;
     Text text = {.arena = arena};
-    for (int i = 0, count = choose(most + 1); i < count; i++) {
-        int kind = in_trace ? choose(i == 0 ? 4 : 8) : 3;
+    for (int i = 0, count = dice_roll(&dice, 0, most); i < count; i++) {
+        int kind = in_trace ? dice_roll(&dice, 0, i == 0 ? 3 : 7) : 3;
         text_append(&text, "%s, ",
-                    kind < 3   ? ANY_OF(odd_tensors)
-                    : kind < 7 ? ANY_OF(odd_values)
-                               : ANY_OF(odd_traced_values));
+                    kind < 3   ? DICE_PICK(&dice, odd_tensors)
+                    : kind < 7 ? DICE_PICK(&dice, odd_values)
+                               : DICE_PICK(&dice, odd_traced_values));
     }
     return text_string(&text);
 }
@@ -258,11 +251,11 @@ static void call_oddly(const Table *table, const Native *row)
     const char *name = text_slice(arena, row->signature, strcspn(row->signature, "( "));
     const char *space = text_slice(arena, table->spaces, strcspn(table->spaces, " "));
     bool is_layer = text_equal(space, IN_NN);
-    const char *owner = text_equal(space, IN_TENSOR) ? ANY_OF(odd_tensors) : space;
+    const char *owner = text_equal(space, IN_TENSOR) ? DICE_PICK(&dice, odd_tensors) : space;
     const char *source =
         text_format(arena, "%s.%s(%s)", owner, name, odd_arguments(row, !is_layer));
     if (is_layer)
-        source = text_format(arena, "m = %s; m(%s)", source, ANY_OF(odd_tensors));
+        source = text_format(arena, "m = %s; m(%s)", source, DICE_PICK(&dice, odd_tensors));
     Workbench bench = workbench_new();
     trace_case(&bench, source);
     if (failed(error) && error->kind != ERROR_USAGE)

@@ -67,7 +67,8 @@ static void expect_outputs(const Tensor *actual, const Tensor *expected, double 
     for (int k = 0; k < g->outputs.count; k++) {
         for (int64_t i = 0; i < tensor_count(&expected[k]); i++) {
             double a = tensor_get(&actual[k], i), b = tensor_get(&expected[k], i);
-            if (a != b && !(isnan(a) && isnan(b)) && !(fabs(a - b) <= tolerance * (1 + fabs(b))))
+            bool near = isfinite(b) && fabs(a - b) <= tolerance * (1 + fabs(b));
+            if (a != b && !(isnan(a) && isnan(b)) && !near)
                 unit_fail("element %" PRId64 " of output %d is %.17g, not %.17g", i, k, a, b);
         }
     }

@@ -30,8 +30,10 @@ static double run(Context *context, const char *text, DType dtype)
         return NAN;
     const Array *expected = reference_run(sample->g, sample->inputs.items);
     double largest = 0;
-    for (int64_t i = 0; i < expected->count; i++)
-        largest = fmax(largest, fabs(tensor_get(outputs, i) - expected->at[i]));
+    for (int64_t i = 0; i < expected->count; i++) {
+        double gap = fabs(tensor_get(outputs, i) - expected->at[i]);
+        largest = fmax(largest, isnan(gap) ? INFINITY : gap); /* fmax would drop a NaN */
+    }
     return largest;
 }
 
