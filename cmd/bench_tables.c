@@ -2,7 +2,7 @@
 #include "bench_tables.h"
 
 #include "graph/print.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 #include "table.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "command.h"
 #include "table.h"
 
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 #include "model/report.h"
 #include "train/check.h"
 

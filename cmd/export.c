@@ -2,8 +2,8 @@
 #include "command.h"
 
 #include "base/path.h"
-#include "io/safetensors.h"
-#include "io/torch.h"
+#include "io/weights/safetensors.h"
+#include "io/weights/torch.h"
 #include "model/runs.h"
 #include "model/state.h"
 #include "onnx/export.h"

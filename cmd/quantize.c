@@ -2,7 +2,7 @@
 #include "command.h"
 
 #include "base/path.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 #include "model/runs.h"
 #include "quantize/quantize.h"
 #include "table.h"

@@ -3,7 +3,7 @@
  *     kept_kernels MODEL.bin...
  *
  * It compiles each model, so it sees what the passes make of it. See tensor/cpu/kept.h. */
-#include "io/bytecode.h"
+#include "io/bytecode/bytecode.h"
 #include "passes/passes.h"
 #include "runtime/program.h"
 

@@ -4,8 +4,8 @@
 
 #include "api/door.h"
 #include "base/heap.h"
-#include "io/bytecode.h"
-#include "io/json_strings.h"
+#include "io/bytecode/bytecode.h"
+#include "io/json/json_strings.h"
 #include "runtime/runtime.h"
 
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 
 #include "base/encoding.h"
 #include "io/bytes.h"
-#include "io/folding.h"
+#include "io/table/folding.h"
 
 #include <ctype.h>
 #include <stdlib.h>

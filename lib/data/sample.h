@@ -10,7 +10,7 @@
 
 #include "data/schema.h"
 #include "data/transform.h"
-#include "io/image.h"
+#include "io/image/image.h"
 
 struct Sample {
     Arena *arena; /* owns all that is made on the way */

@@ -4,7 +4,7 @@
  * The build finds each `const Native NAME_transforms[]` under lib/data/transforms/. */
 #pragma once
 
-#include "io/region.h"
+#include "io/image/region.h"
 #include "lang/interpreter.h"
 
 typedef struct Sample Sample;

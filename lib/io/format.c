@@ -2,16 +2,16 @@
 #include "io/format.h"
 
 #include "base/encoding.h"
-#include "io/bytecode.h"
+#include "io/archive/gzip.h"
+#include "io/archive/zip.h"
+#include "io/array/idx.h"
+#include "io/array/npy.h"
+#include "io/bytecode/bytecode.h"
 #include "io/bytes.h"
-#include "io/gzip.h"
-#include "io/idx.h"
-#include "io/image.h"
-#include "io/npy.h"
-#include "io/safetensors.h"
+#include "io/image/image.h"
 #include "io/sound.h"
-#include "io/torch.h"
-#include "io/zip.h"
+#include "io/weights/safetensors.h"
+#include "io/weights/torch.h"
 
 enum { TEXT_HEAD_SIZE = 4 << 10, ZIP_TAIL_SIZE = 64 << 10 };
 

@@ -2,9 +2,9 @@
 #include "io/sound.h"
 
 #include "base/library.h"
+#include "io/archive/inflation.h"
 #include "io/bytes.h"
 #include "io/format.h"
-#include "io/inflation.h"
 
 #include <math.h>
 #include <pthread.h>

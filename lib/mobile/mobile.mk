@@ -10,9 +10,9 @@ KEPT_KERNELS  := $(BUILD)/scripts/kept_kernels
 
 # What only training, other devices or the writing of files need is not even compiled. The linker
 # drops whatever else goes unused.
-MOBILE_WANTS := base/% tensor/% graph/% passes/% runtime/% io/bytecode% io/json_strings.% \
+MOBILE_WANTS := base/% tensor/% graph/% passes/% runtime/% io/bytecode/% io/json/json_strings.% \
                 $(addprefix api/,dlpack.% door.% inputs.% model.% runner.%)
-MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode_write.% \
+MOBILE_SHUNS := $(addprefix base/,braces.% fft.% library.%) io/bytecode/bytecode_write.% \
                 $(addprefix tensor/,custom.% device.% team.% letter.% cpu/blas.% cpu/fourier.% cpu/collectives.%) \
                 $(addprefix passes/,autocast.% cache.% classes.% overlap.% shards.% buffers.% quantize% \
                     rounding.%) \

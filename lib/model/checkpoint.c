@@ -1,8 +1,8 @@
 /* Writes a model into a checkpoint's dict, and finds it there again. */
 #include "model/checkpoint.h"
 
-#include "io/torch.h"
-#include "io/weights.h"
+#include "io/weights/torch.h"
+#include "io/weights/weights.h"
 #include "model/state.h"
 
 #include <inttypes.h>

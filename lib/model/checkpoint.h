@@ -1,7 +1,7 @@
 /* The part of a checkpoint that makes it a model. Training adds the rest; see tch-train(5). */
 #pragma once
 
-#include "io/document.h"
+#include "io/weights/document.h"
 #include "model/model.h"
 
 /* Grows when a reader of the old format would misread the new one. */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "data/settings.h"
-#include "io/bytecode.h"
-#include "io/document.h"
+#include "io/bytecode/bytecode.h"
+#include "io/weights/document.h"
 #include "model/language.h"
 #include "onnx/import.h"
 #include "passes/adapters.h"

@@ -2,7 +2,7 @@
 #include "model/properties.h"
 
 #include "data/transform_store.h"
-#include "io/json_strings.h"
+#include "io/json/json_strings.h"
 #include "model/report.h"
 #include "model/units.h"
 

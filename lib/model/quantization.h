@@ -1,7 +1,7 @@
 /* Turns a model's layers into bytes for good. Ranges may be set between the two steps. */
 #pragma once
 
-#include "io/bytecode.h"
+#include "io/bytecode/bytecode.h"
 #include "model/job.h"
 #include "model/patterns.h"
 #include "passes/quantize.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "io/document.h"
+#include "io/weights/document.h"
 #include "lang/object.h"
 
 /* What `AdamW(lr=3e-3)` evaluates to: a class and its options. */

@@ -1,7 +1,7 @@
 /* Writes graphs as ONNX models. */
 #pragma once
 
-#include "io/bytecode.h"
+#include "io/bytecode/bytecode.h"
 
 enum { ONNX_OLDEST_OPSET = 13, ONNX_USUAL_OPSET = 17, ONNX_NEWEST_OPSET = 26 };
 

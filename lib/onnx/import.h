@@ -4,8 +4,8 @@
  * costs a line, and brings its gradient and its kernels along. */
 #pragma once
 
-#include "io/bytecode.h"
-#include "io/elements.h"
+#include "io/array/elements.h"
+#include "io/bytecode/bytecode.h"
 #include "lang/interpreter.h"
 
 enum { ONNX_OLDEST_READ_OPSET = 6, ONNX_NEWEST_READ_OPSET = 26 };

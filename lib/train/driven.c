@@ -1,7 +1,7 @@
 /* Runs the steps of a config on a caller's samples. */
 #include "train/driven.h"
 
-#include "io/torch.h"
+#include "io/weights/torch.h"
 #include "lang/setting.h"
 #include "model/adapters.h"
 #include "model/checkpoint.h"

@@ -5,7 +5,7 @@
 #include "data/folder/folder.h"
 #include "data/media/text.h"
 #include "io/format.h"
-#include "io/json_lines.h"
+#include "io/json/json_lines.h"
 #include "model/imported.h"
 #include "model/load/load.h"
 

@@ -4,7 +4,7 @@
 #include "train/run.h"
 
 #include "base/xxh64.h"
-#include "io/torch.h"
+#include "io/weights/torch.h"
 #include "model/adapters.h"
 #include "model/checkpoint.h"
 #include "model/runs.h"

@@ -9,7 +9,7 @@ $(INJECTOR): $(BUILD)/objects/tests/faults/inject.o
 
 # To save time, only the code that shares state between threads is compiled again, unoptimised.
 # The plain library gives the rest, in which the sanitizer sees only calls such as memcpy and free.
-THREADED := $(wildcard lib/base/*.c lib/tensor/*.c lib/io/document.c lib/io/sound.c lib/data/*.c \
+THREADED := $(wildcard lib/base/*.c lib/tensor/*.c lib/io/weights/document.c lib/io/sound.c lib/data/*.c \
                 $(foreach part,loader media transforms,lib/data/$(part)/*.c) \
                 lib/api/*.c lib/runtime/*.c lib/graph/rewrite.c lib/model/predict/*.c \
                 lib/serve/*.c lib/train/*.c lib/train/*/*.c)

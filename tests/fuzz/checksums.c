@@ -2,10 +2,10 @@
 #include "fuzz/checksums.h"
 
 #include "base/xxh64.h"
-#include "io/bytecode_layout.h"
+#include "io/archive/crc32.h"
+#include "io/bytecode/bytecode_layout.h"
 #include "io/bytes.h"
-#include "io/crc32.h"
-#include "io/image.h"
+#include "io/image/image.h"
 
 /* A stored entry whose checksum is 0 goes unchecked, as torch.save may leave it. */
 void mend_zip(const File *file)

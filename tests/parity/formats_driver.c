@@ -1,13 +1,13 @@
 /* Reads a file and writes it again through lib/io, for formats.py.
  *
  *     formats_driver JOB INPUT [OUTPUT] */
+#include "io/array/idx.h"
+#include "io/array/npz.h"
 #include "io/format.h"
-#include "io/idx.h"
-#include "io/image.h"
-#include "io/npz.h"
-#include "io/safetensors.h"
-#include "io/torch.h"
-#include "io/weights.h"
+#include "io/image/image.h"
+#include "io/weights/safetensors.h"
+#include "io/weights/torch.h"
+#include "io/weights/weights.h"
 
 typedef struct {
     Arena *arena;

@@ -1,6 +1,6 @@
 /* Exports each model of support/flow.h as NAME.OPSET.onnx, and writes what tch computes for each
  * count as NAME-COUNT-OUTPUT.npy, for onnx_flow.py. */
-#include "io/npy.h"
+#include "io/array/npy.h"
 #include "onnx/export.h"
 #include "support/flow.h"
 #include "support/trial_devices.h"

@@ -1,9 +1,9 @@
 /* .npy, .npz, IDX and gzip files. */
+#include "io/archive/crc32.h"
+#include "io/archive/gzip.h"
+#include "io/array/idx.h"
+#include "io/array/npz.h"
 #include "io/bytes.h"
-#include "io/crc32.h"
-#include "io/gzip.h"
-#include "io/idx.h"
-#include "io/npz.h"
 
 #include "base/path.h"
 #include "support/formats.h"

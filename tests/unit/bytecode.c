@@ -1,5 +1,5 @@
 /* Bytecode keeps a model whole, and no file can do more than be refused. */
-#include "io/bytecode_layout.h"
+#include "io/bytecode/bytecode_layout.h"
 
 #include "autograd/autograd.h"
 #include "base/path.h"

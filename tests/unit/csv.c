@@ -1,7 +1,7 @@
 /* The reader of tables, and the numbers in them. */
-#include "io/csv.h"
+#include "io/table/csv.h"
 #include "base/text.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 #include "support/unit.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* PNG, JPEG and WebP images. */
-#include "io/exif.h"
-#include "io/image.h"
+#include "io/image/exif.h"
+#include "io/image/image.h"
 
 #include "support/formats.h"
 #include "support/unit.h"

@@ -3,7 +3,7 @@
 
 #include "data/sample.h"
 #include "data/transform_store.h"
-#include "io/json_strings.h"
+#include "io/json/json_strings.h"
 #include "model/properties.h"
 #include "support/dice.h"
 

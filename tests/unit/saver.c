@@ -2,7 +2,7 @@
 #include "support/unit.h"
 
 #include "base/path.h"
-#include "io/torch.h"
+#include "io/weights/torch.h"
 #include "model/runs.h"
 #include "train/checkpoint/saver.h"
 

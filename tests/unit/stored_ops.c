@@ -1,7 +1,7 @@
 /* Holds every version of every stored op to its line in the ledger, so that none changes unseen. */
 #include "graph/catalog.h"
-#include "io/bytecode_layout.h"
-#include "io/bytecode_versions.h"
+#include "io/bytecode/bytecode_layout.h"
+#include "io/bytecode/bytecode_versions.h"
 #include "support/unit.h"
 
 #include <string.h>
@@ -136,7 +136,8 @@ static void each_later_version_has_its_row_in_the_history(void **state)
             for (const Addition *addition = op_additions; addition->op; addition++)
                 has_row |= text_equal(addition->op, name) && addition->version == version;
             if (!has_row)
-                unit_fail("version %d of %s has no row in io/bytecode_history.c", version, name);
+                unit_fail("version %d of %s has no row in io/bytecode/bytecode_history.c", version,
+                          name);
         }
 }
 

@@ -1,6 +1,6 @@
 /* Pickles, and the files of torch.save. */
-#include "io/pickle.h"
-#include "io/torch.h"
+#include "io/weights/pickle.h"
+#include "io/weights/torch.h"
 
 #include "base/path.h"
 #include "support/formats.h"

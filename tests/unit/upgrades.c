@@ -1,8 +1,8 @@
 /* Files of old ops are read through their history. The tables here are linked in place of the real
  * ones, to have the kinds of change that no real op has had. */
 #include "graph/ops.h"
-#include "io/bytecode.h"
-#include "io/bytecode_history.h"
+#include "io/bytecode/bytecode.h"
+#include "io/bytecode/bytecode_history.h"
 #include "runtime/runtime.h"
 #include "support/unit.h"
 #include "tensor/ops/rule.h"

@@ -1,10 +1,10 @@
 /* safetensors, the weights entry point, and the recognition of formats. */
-#include "io/weights.h"
+#include "io/weights/weights.h"
 
 #include "base/path.h"
 #include "io/bytes.h"
 #include "io/format.h"
-#include "io/safetensors.h"
+#include "io/weights/safetensors.h"
 #include "support/formats.h"
 #include "support/unit.h"
 

@@ -1,8 +1,8 @@
 /* The datasets whose files are arrays already: IDX and Tensors. */
 #include "data/spec.h"
+#include "io/array/idx.h"
+#include "io/array/npz.h"
 #include "io/format.h"
-#include "io/idx.h"
-#include "io/npz.h"
 
 typedef struct {
     DatasetSpec base;

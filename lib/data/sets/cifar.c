@@ -1,5 +1,5 @@
 /* CIFAR10: the folder that either of its archives unpacks to. */
-#include "io/cifar.h"
+#include "io/array/cifar.h"
 #include "base/path.h"
 #include "data/labels.h"
 

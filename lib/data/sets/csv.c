@@ -1,7 +1,7 @@
 /* The dataset CSV. */
 #include "data/table/encoder.h"
 #include "data/table/table_set.h"
-#include "io/gzip.h"
+#include "io/archive/gzip.h"
 
 typedef struct {
     DatasetSpec base;

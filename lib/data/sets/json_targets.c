@@ -1,7 +1,7 @@
 /* Gathers the JSON values that label samples, and makes a column of them. */
 #include "data/sets/json_targets.h"
 
-#include "io/json_lines.h"
+#include "io/json/json_lines.h"
 
 #include <float.h>
 #include <inttypes.h>

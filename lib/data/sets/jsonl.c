@@ -3,7 +3,7 @@
 #include "data/sets/json_targets.h"
 #include "data/sets/text_spec.h"
 #include "data/token_inputs.h"
-#include "io/json_lines.h"
+#include "io/json/json_lines.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "data/folder/folder.h"
 #include "data/labels.h"
 #include "data/names.h"
-#include "io/tar.h"
+#include "io/archive/tar.h"
 
 #include <inttypes.h>
 #include <string.h>

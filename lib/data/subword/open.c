@@ -3,7 +3,7 @@
 #include "data/subword/vocab_txt.h"
 #include "data/subword/vocabulary.h"
 #include "data/tokenizer_kind.h"
-#include "io/json_file.h"
+#include "io/json/json_file.h"
 
 /* Moves the vocab and the merges out of the model, and packs them. */
 static bool pack(json_t *root, Error *error)

@@ -5,7 +5,7 @@
 #include "data/subword/added.h"
 #include "data/subword/vocabulary.h"
 #include "data/tokenizer_kind.h"
-#include "io/json_file.h"
+#include "io/json/json_file.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "data/feed.h"
 #include "data/table/table.h"
-#include "io/folding.h"
+#include "io/table/folding.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "data/schema.h"
-#include "io/csv.h"
+#include "io/table/csv.h"
 #include "lang/interpreter.h"
 #include "tensor/device.h"
 

@@ -2,7 +2,7 @@
 #include "data/table/survey.h"
 
 #include "data/table/table.h"
-#include "io/folding.h"
+#include "io/table/folding.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "io/csv.h"
+#include "io/table/csv.h"
 #include "tensor/device.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/schema.h"
-#include "io/csv.h"
+#include "io/table/csv.h"
 
 typedef enum {
     CODING_NUMBER,  /* (x - mean) / deviation; a gap is the mean */

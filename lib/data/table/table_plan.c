@@ -1,7 +1,7 @@
 /* Gives each column of a table its use. */
 #include "data/table/table_plan.h"
 
-#include "io/folding.h"
+#include "io/table/folding.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #include "model/calc/calc.h"
 
 #include "base/path.h"
+#include "io/array/npz.h"
 #include "io/format.h"
-#include "io/npz.h"
 #include "lang/complex.h"
 #include "lang/compound.h"
 #include "model/calc/tensor_text.h"

@@ -1,7 +1,7 @@
 /* One expression of the model language, evaluated over arrays. */
 #pragma once
 
-#include "io/scipy.h"
+#include "io/array/scipy.h"
 #include "model/job.h"
 
 typedef struct {

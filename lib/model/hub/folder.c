@@ -2,7 +2,7 @@
 #include "model/hub/folder.h"
 
 #include "base/path.h"
-#include "io/json_file.h"
+#include "io/json/json_file.h"
 #include "model/runs.h"
 
 bool hub_is_config(const char *path)

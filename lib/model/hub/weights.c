@@ -2,7 +2,7 @@
 #include "model/hub/folder.h"
 
 #include "base/path.h"
-#include "io/weights.h"
+#include "io/weights/weights.h"
 #include "model/patterns.h"
 
 #include <string.h>

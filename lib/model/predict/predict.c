@@ -4,8 +4,8 @@
 #include "base/path.h"
 #include "data/folder/folder.h"
 #include "data/table/encoder.h"
+#include "io/array/npz.h"
 #include "io/format.h"
-#include "io/npz.h"
 #include "model/imported.h"
 #include "model/predict/predictor.h"
 

@@ -2,7 +2,7 @@
 #include "model/sinks/masks.h"
 
 #include "base/path.h"
-#include "io/png_write.h"
+#include "io/image/png_write.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/spool.h"
-#include "io/npz.h"
+#include "io/array/npz.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * lines have no target. */
 #include "model/starters/text.h"
 
-#include "io/json_lines.h"
+#include "io/json/json_lines.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "data/table/table_set.h"
 #include "io/format.h"
-#include "io/json_lines.h"
+#include "io/json/json_lines.h"
 #include "model/starters/starter.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "model/summary/diagram.h"
 
 #include "io/html.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 
 enum { LONGEST_LINE = 120 };
 

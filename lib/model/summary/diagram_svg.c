@@ -3,7 +3,7 @@
 #include "model/summary/diagram.h"
 
 #include "io/html.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 
 #include <stdlib.h>
 

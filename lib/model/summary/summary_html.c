@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "io/html.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 #include "model/summary/diagram.h"
 
 enum { MOST_CLASSES_NAMED = 6, LONGEST_CELL = 80 };

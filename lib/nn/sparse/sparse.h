@@ -1,7 +1,7 @@
 /* Sparse matrices as objects of the language, for those who read them from files. */
 #pragma once
 
-#include "io/scipy.h"
+#include "io/array/scipy.h"
 #include "lang/fence.h"
 #include "lang/object.h"
 

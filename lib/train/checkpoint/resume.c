@@ -1,7 +1,7 @@
 /* Chooses among a folder's checkpoints. */
 #include "train/checkpoint/resume.h"
 
-#include "io/torch.h"
+#include "io/weights/torch.h"
 #include "model/checkpoint.h"
 #include "model/runs.h"
 

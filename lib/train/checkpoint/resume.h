@@ -1,7 +1,7 @@
 /* Finds the point from which the run in a folder goes on. */
 #pragma once
 
-#include "io/document.h"
+#include "io/weights/document.h"
 #include "model/job.h"
 #include "train/folder.h"
 

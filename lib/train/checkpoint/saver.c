@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/pool.h"
-#include "io/torch.h"
+#include "io/weights/torch.h"
 #include "model/runs.h"
 
 /* After a write at leisure, training gets this many times as long to itself. */

@@ -2,7 +2,7 @@
  * once, and then copied. Each last.pt moves the one before it to previous.pt. */
 #pragma once
 
-#include "io/document.h"
+#include "io/weights/document.h"
 #include "tensor/team.h"
 #include "train/folder.h"
 

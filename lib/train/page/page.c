@@ -2,7 +2,7 @@
 #include "train/page/page.h"
 
 #include "io/html.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 #include "train/page/chart.h"
 #include "train/page/verdict.h"
 

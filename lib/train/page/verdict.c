@@ -2,7 +2,7 @@
 #include "train/page/verdict.h"
 
 #include "io/html.h"
-#include "io/numeral.h"
+#include "io/table/numeral.h"
 
 #include <inttypes.h>
 #include <math.h>

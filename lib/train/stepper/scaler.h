@@ -2,7 +2,7 @@
  * torch.amp.GradScaler's defaults, but decides inside the graphs. */
 #pragma once
 
-#include "io/document.h"
+#include "io/weights/document.h"
 #include "train/recipe/parameters.h"
 
 typedef struct {

@@ -2,11 +2,11 @@
 #include "fuzz/fuzz.h"
 
 #include "fuzz/checksums.h"
-#include "io/cifar.h"
+#include "io/archive/gzip.h"
+#include "io/array/cifar.h"
+#include "io/array/idx.h"
+#include "io/array/npz.h"
 #include "io/format.h"
-#include "io/gzip.h"
-#include "io/idx.h"
-#include "io/npz.h"
 
 static void sow(Job *job, Seeds *seeds)
 {

@@ -1,7 +1,7 @@
 /* Tables and texts: cut into rows, judged by `tch init`, fitted, and given to a model. */
 #include "fuzz/fuzz.h"
 
-#include "io/csv.h"
+#include "io/table/csv.h"
 #include "model/starters/starter.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "fuzz/fuzz.h"
 
 #include "fuzz/checksums.h"
-#include "io/image.h"
+#include "io/image/image.h"
 #include "io/sound.h"
 
 #include <string.h>

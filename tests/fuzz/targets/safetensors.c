@@ -2,8 +2,8 @@
 #include "fuzz/fuzz.h"
 
 #include "io/bytes.h"
-#include "io/safetensors.h"
-#include "io/weights.h"
+#include "io/weights/safetensors.h"
+#include "io/weights/weights.h"
 #include "model/state.h"
 
 enum { LENGTH_SIZE = 8 };

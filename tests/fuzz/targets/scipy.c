@@ -2,7 +2,7 @@
 #include "fuzz/fuzz.h"
 
 #include "fuzz/checksums.h"
-#include "io/scipy.h"
+#include "io/array/scipy.h"
 
 static void sow(Job *job, Seeds *seeds)
 {

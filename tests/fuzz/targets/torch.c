@@ -2,10 +2,10 @@
 #include "fuzz/fuzz.h"
 
 #include "fuzz/checksums.h"
+#include "io/archive/zip.h"
 #include "io/bytes.h"
-#include "io/torch.h"
-#include "io/weights.h"
-#include "io/zip.h"
+#include "io/weights/torch.h"
+#include "io/weights/weights.h"
 #include "model/checkpoint.h"
 #include "model/load/load.h"
 
