@@ -97,7 +97,7 @@ networks() {
     local name error
     heading Network "Relative L2 error"
     "$PYTHON" "$root/tests/parity/onnx_real.py" "$tch" resnet50 mobilenet_v2 vit_b_16 detector_backbone \
-        minilm | sed -n 's/^ok *\(\w*\) *error/\1/p' | while read -r name error; do row "$name" "$error"; done
+        minilm | sed -n 's/^ok *\(\w*\): error/\1/p' | while read -r name error; do row "$name" "$error"; done
 }
 
 "$suite"
