@@ -1,13 +1,13 @@
 /* tch export */
 #include "command.h"
 
-#include "base/path.h"
 #include "io/weights/safetensors.h"
 #include "io/weights/torch.h"
 #include "model/runs.h"
 #include "model/state.h"
 #include "onnx/export.h"
 
+#include <string.h>
 #include <unistd.h>
 
 static int64_t opset;
@@ -84,12 +84,14 @@ static const Format *choose_format(Error *error)
     return failed(error) ? NULL : format;
 }
 
-/* In the working folder. */
-static const char *default_output(Arena *arena, const char *source, const Format *format)
+/* A run that was trained for integers keeps floats in its checkpoints. */
+static void mention_floats(const Model *model)
 {
-    const char *whole = path_absolute(arena, source);
-    const char *stem = path_is_folder(source) ? path_name(whole) : path_stem(arena, source);
-    return text_format(arena, "%s.%s", stem, format->extension);
+    const Entry *entry =
+        model->step ? section_entry(config_section(model->config, "train"), "quantize") : NULL;
+    if (entry && strstr(entry->value.text, "int"))
+        job_tell(model->job, MESSAGE_NOTICE,
+                 "%s holds floats; for its integers, export the run's " RUN_BYTECODE, model->name);
 }
 
 static bool run(Job *job, Invocation *invocation)
@@ -100,7 +102,9 @@ static bool run(Job *job, Invocation *invocation)
         job_tell(job, MESSAGE_NOTICE, "exporting %s, the newest run", source);
     if (!format || !source)
         return false;
-    const char *path = output ? output : default_output(job->arena, source, format);
+    const char *path = output ? output
+                              : text_format(job->arena, "%s.%s",
+                                            runs_model_name(job->arena, source), format->extension);
     const char *data_path = onnx_data_path(job->arena, path);
     if (!runs_reserve_output(job->arena, path, job->error) ||
         (format->write == write_onnx && !output_reserve_companion(data_path, job->error)))
@@ -111,6 +115,8 @@ static bool run(Job *job, Invocation *invocation)
     if (!model || !model_bundle(model, &picks, &bundle))
         return false;
     model_mention_weights(model);
+    if (format->has_graph)
+        mention_floats(model);
     if (!format->write(path, &bundle, job->error))
         return false;
     if (onnx.wrote_data)

@@ -121,6 +121,21 @@ static bool store(const Parser *parser, const Option *option, const char *argume
     return !failed(job->error);
 }
 
+/* Other tools have options for what is a config's key here. NULL if the option is no such key. */
+static const char *cure_by_key(const Parser *parser, const char *option)
+{
+    if (!strstr(parser->command->operands, "CONFIG"))
+        return NULL;
+    Arena *arena = parser->job->arena;
+    char *key = text_copy(arena, option + strspn(option, "-"));
+    for (char *dash = key; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    if (keys_is_for_optimizer(key))
+        return "; override the optimizer, as in 'train.optimizer=AdamW(lr=1e-3)'";
+    const char *section = keys_section(key);
+    return section ? text_format(arena, "; write %s.%s=VALUE", section, key) : NULL;
+}
+
 /* `word` is what getopt_long stumbled on. */
 static bool refuse_option(const Parser *parser, const char *word)
 {
@@ -137,9 +152,9 @@ static bool refuse_option(const Parser *parser, const char *word)
         if (!optopt && (*option)->name)
             suggestion_offer(&suggestion, spell(job->arena, *option));
     const char *command = parser->command->name;
+    const char *cure = suggestion.best ? suggestion_hint(&suggestion) : cure_by_key(parser, name);
     return fail_usage(job->error, "%s has no option %s%s", command, name,
-                      suggestion.best ? suggestion_hint(&suggestion)
-                                      : text_format(job->arena, "; see tch %s --help", command));
+                      cure ? cure : text_format(job->arena, "; see tch %s --help", command));
 }
 
 /* ONNX has inputs with names such as input.1, so input.1=x.npy is no override. Only the keys of the

@@ -3,7 +3,7 @@
 #include "signals.h"
 
 #include "base/encoding.h"
-#include "base/path.h"
+#include "model/runs.h"
 #include "serve/serve.h"
 
 #include <ctype.h>
@@ -71,11 +71,8 @@ static bool read_token(Job *job)
 
 static bool name_model(Job *job, ModelSource *source)
 {
-    char *path = text_copy(job->arena, source->path);
-    while (text_ends_with(path, "/"))
-        path[strlen(path) - 1] = '\0';
     if (!source->name)
-        source->name = path_stem(job->arena, path);
+        source->name = runs_model_name(job->arena, source->path);
     if (!source->name[strspn(source->name, ".")] || strchr(source->name, '/'))
         return fail_usage(job->error, "'%s' cannot name a model in a URL; give another with --name",
                           source->name);

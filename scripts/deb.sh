@@ -33,7 +33,8 @@ opened_packages() {
 
 write_documents() {
     mkdir -p "$documents"
-    cp "$scripts"/../docs/* "$documents"
+    cp -r "$scripts"/../{README.md,docs} "$documents"
+    ln -s ../../tch/{configs,models} "$documents" # for the pages' links
     mv "$tree/usr/share/tch/LICENSE" "$documents/copyright"
     printf '\nlibtch-fft.so holds pocketfft, whose terms follow.\n\n' >>"$documents/copyright"
     sed '1d; /^\*\//Q' "$("$scripts/packages.sh" --pocketfft)" >>"$documents/copyright"

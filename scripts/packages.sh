@@ -35,6 +35,7 @@ build  libpcre2-8.pc                      libpcre2-dev
 build  libutf8proc.pc                     libutf8proc-dev
 build  libcurl.pc                         libcurl4-openssl-dev
 build  nettle.pc                          nettle-dev
+build  /etc/ssl/certs/ca-certificates.crt ca-certificates
 test   curl                               curl
 test   cmocka.pc                          libcmocka-dev
 test   bats                               bats

@@ -124,3 +124,16 @@ const char *runs_newest(Arena *arena, Error *error)
         fail_usage(error, "there is no run under " RUNS_FOLDER "/; name a model, or train one");
     return newest;
 }
+
+const char *runs_model_name(Arena *arena, const char *path)
+{
+    if (!path_is_folder(path))
+        return path_stem(arena, path);
+    const char *whole = path_absolute(arena, path), *parent = path_folder(arena, whole);
+    const char *repository = path_name(path_folder(arena, parent));
+    if (!text_equal(path_name(parent), "snapshots") || !text_starts_with(repository, "models--"))
+        return path_name(whole);
+    for (const char *dashes; (dashes = strstr(repository, "--"));)
+        repository = dashes + strlen("--");
+    return repository;
+}

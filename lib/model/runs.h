@@ -38,5 +38,9 @@ bool is_hub_name(const char *text);
  * A hub folder stands for its config.json. Any other path stands for itself. */
 const char *runs_resolve(Arena *arena, const char *path, Error *error);
 
+/* A file's name less its extension, or a folder's; for a snapshot in the hub's cache, the model's.
+ */
+const char *runs_model_name(Arena *arena, const char *path);
+
 /* The folder under runs/ whose model was written last. */
 const char *runs_newest(Arena *arena, Error *error);

@@ -238,8 +238,11 @@ bool transfer_run(Client *client, Transfer *transfer, Error *error)
         const char *cause = spell_cause(client, code);
         transfer->is_unreachable = may_pass(code, transfer->status);
         if (!transfer->is_unreachable || transfer->is_hasty || failures == MOST_TRIES)
-            return fail(error, "cannot fetch %s from %s: %s", transfer->name, client->hub->endpoint,
-                        cause);
+            return fail(error, "cannot fetch %s from %s: %s%s", transfer->name,
+                        client->hub->endpoint, cause,
+                        code == CURLE_SSL_CACERT_BADFILE
+                            ? "; install the system's certificates (on Debian, ca-certificates)"
+                            : "");
         pause_after(client, failures, cause);
     }
 }

@@ -109,6 +109,10 @@ bool plain_infer(Exchange *exchange)
         if (!read_parameter(exchange, *parameter, &request, &settings))
             return false;
     settings.keep = request.keep;
+    const char *type = exchange_header(exchange, "Content-Type");
+    if (type && text_starts_with(type, "multipart/"))
+        return fail(&exchange->error,
+                    "the body is a form; send the file itself, as curl --data-binary @FILE does");
     Bundle bundle = exchange->edition->bundle;
     if (exchange->edition->source->picks.count && !settings.top)
         bundle.properties.count = 0; /* what is picked by name comes as numbers */

@@ -29,8 +29,9 @@ bool team_check_module(Error *error)
 {
     if (!library_open(&module_library, &(Error){0}))
         return fail(error,
-                    "this tch has no MPI module that it can open (%s); install Open MPI, and build "
-                    "tch again if it lacks libtch-mpi.so",
+                    "this tch has no MPI module that it can open (%s); install Open MPI (on "
+                    "Debian, openmpi-bin and libopenmpi-dev), and build and install tch again if "
+                    "it lacks libtch-mpi.so",
                     module_library.cause);
     return module.tch_mpi_interface() == INTERFACE_CHECKSUM ||
            fail(error, "libtch-mpi.so belongs to another build of tch; install the two together");

@@ -22,9 +22,19 @@ static const char *folder_path(Arena *arena, const Config *config, const TrainOp
 static bool claim(Training *run, Job *job, const Config *config, const TrainOptions *options)
 {
     const char *path = folder_path(job->arena, config, options);
-    return options->folder || options->earlier != EARLIER_REFUSED
-               ? folder_claim(&run->folder, job->arena, path, options->earlier, job->error)
-               : folder_claim_next(&run->folder, job->arena, path, job->error);
+    const char *second = text_format(job->arena, "%s-2", path);
+    if (!options->folder && options->earlier == EARLIER_RESUMED && path_is_folder(second))
+        job_tell(job, MESSAGE_NOTICE, "--resume takes %s; for a later run, add -o %s or the like",
+                 path, second);
+    if (options->folder || options->earlier != EARLIER_REFUSED)
+        return folder_claim(&run->folder, job->arena, path, options->earlier, job->error);
+    if (!folder_claim_next(&run->folder, job->arena, path, job->error))
+        return false;
+    if (!text_equal(run->folder.path, path))
+        job_tell(job, MESSAGE_NOTICE,
+                 "%s is taken, so this run is in %s; to resume it, add --resume -o %s", path,
+                 run->folder.path, run->folder.path);
+    return true;
 }
 
 /* Weights that come from the run being replaced are kept, and the config names the copy. */

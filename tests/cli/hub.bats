@@ -279,3 +279,21 @@ agrees() {
     expect 0 eval long long.txt --json data.batch_size=2
     close "$(field loss <<<"$output")" "$(field loss result.json)"
 }
+
+@test "a snapshot in the cache is exported under the model's name" {
+    mkdir -p models--acme--tiny-1.5/snapshots && cp -r bert models--acme--tiny-1.5/snapshots/0123
+    equal "$(tch export --bytecode models--acme--tiny-1.5/snapshots/0123/)" tiny-1.5.bin
+}
+
+@test "a folder whose weights are only in ONNX names that file" {
+    mkdir bert/onnx && tch export --onnx bert -o bert/onnx/model.onnx && rm bert/model.safetensors
+    refused 1 "give bert/onnx/model.onnx as the model" infer bert text.npz
+}
+
+@test "a hub's encoder takes the text of a line of JSON that has one, and any other line whole" {
+    local words
+    words=$(tch infer bert <<<'good film')
+    equal "$(tch infer bert <<<'{"id": 1, "text": "good film"}')" "$words"
+    expect 0 infer bert <<<'{"body": "good film"}'
+    [[ $output != "$words" ]]
+}

@@ -252,3 +252,21 @@ END
     equal "$(labels)" "1 early;2 ERROR"
     holds "$stderr" "put a tab between them"
 }
+
+@test "infer reads lines of JSON as training did, and a plain text whole" {
+    local plain
+    plain=$(printf '%s\n' aaa zz | tch infer letters)
+    printf '%s\n' '{"kind": "late", "body": "a\u0061a"}' '{"body": "zz"}' >two.jsonl
+    equal "$(tch infer letters two.jsonl)" "$plain"
+    equal "$(tch infer letters/model.bin <two.jsonl)" "$plain"
+    printf '%s\n' '{"text": "zz"}' '{"body": ' >>two.jsonl
+    expect 1 infer letters two.jsonl
+    equal "${#lines[@]}" 4
+    holds "${lines[2]}" "ERROR${TAB}two.jsonl:3: there is no key 'body'"
+    holds "${lines[3]}" "ERROR${TAB}two.jsonl:4:"
+    expect 0 infer letters <<<$'aaa\n{"body": '
+    echo aaa >rows.csv
+    expect 0 infer letters rows.csv
+    holds "$stderr" "the header too"
+    refused 1 "give it on standard input" infer letters "a text"
+}

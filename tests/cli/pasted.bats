@@ -78,6 +78,8 @@ result() {
     pasted 'a = Linear(2, 2)' 'b = Linear(2, 2)' 'b.wieght = a.weight'
     refused 2 "pasted.ini:6:3: the module Linear has no 'wieght'; did you mean 'weight'?" \
         infer pasted.ini pair.npy
+    pasted 'a = Linear(2, 2)' 'a.weight_g = Parameter(torch.ones(2))'
+    expect 0 infer pasted.ini pair.npy
     pasted 'parts = [Flatten(), ReLU()]' 'a = Sequential(*parts)' 'a.label = "new"'
     equal "$(result)" 1
 }

@@ -224,3 +224,27 @@ overshoot() {
     holds "$status $stderr" "1 tch: another job is training in run"
     expect 0 train line.ini -o run --force
 }
+
+@test "a run that gets a numbered folder says so at its start, and --resume says which it takes" {
+    tch train -q line.ini
+    expect 0 train line.ini
+    holds "${stderr_lines[0]}" "runs/line is taken, so this run is in runs/line-2; to resume it, add --resume -o runs/line-2"
+    expect 0 train line.ini --resume
+    holds "${stderr_lines[0]}" "--resume takes runs/line; for a later run, add -o runs/line-2"
+}
+
+@test "bytecode as weights, and a key as an option, are told their cure" {
+    tch train -q line.ini
+    refused 1 "give its run's best.pt" train line.ini -o other train.weights=runs/line/model.bin
+    refused 2 "no option --epochs; write train.epochs=VALUE" train line.ini --epochs 3
+    refused 2 "write data.batch_size=VALUE" train line.ini --batch-size=3
+    refused 2 "'train.optimizer=AdamW(lr=1e-3)'" train line.ini --lr 0.1
+}
+
+@test "exporting a run that was trained for integers says that it gives floats" {
+    tch train -q stripes.ini -o run train.quantize=int8
+    expect 0 export --onnx run
+    holds "$stderr" "for its integers, export the run's model.bin"
+    expect 0 export --onnx run/model.bin
+    equal "$stderr" ""
+}

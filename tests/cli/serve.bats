@@ -105,6 +105,8 @@ agrees() {
     ask 400 /infer -d "$IMAGES/top.png" # a path is never opened
     ask 400 /infer -d ''
     holds "$output" "the request is empty"
+    ask 400 /infer -F "file=@$IMAGES/top.png"
+    holds "$output" "--data-binary"
     local query
     for query in top=0 top=x format=xml colour=red keep=id; do
         ask 400 "/infer?$query" --data-binary "@$IMAGES/top.png"

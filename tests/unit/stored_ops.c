@@ -106,7 +106,7 @@ static void the_ledger_and_the_code_agree(void **state)
     describe_choices(&code);
     assert_within(&ledger, &code,
                   "files hold the ops above, which are no longer read so; see \"Changing a stored "
-                  "op\" in docs/architecture.md");
+                  "op\" in docs/extending.md");
     assert_within(&code, &ledger, "add the lines above to " LEDGER);
 }
 

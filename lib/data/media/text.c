@@ -4,8 +4,28 @@
 #include "base/encoding.h"
 #include "base/spool.h"
 #include "io/format.h"
+#include "io/json/json_lines.h"
 
 #include <string.h>
+
+static bool find_text(json_t *object, const char *key, const char *place, const char *cure,
+                      const char **text, size_t *size, Error *error)
+{
+    json_t *member = json_line_member(object, key, place, cure, error);
+    *text = json_string_value(member);
+    *size = json_string_length(member);
+    return member &&
+           (*text || fail(error, "%s: '%s' holds %s, not a text; put it in double quotes, or %s",
+                          place, key, json_kind_title(member), cure));
+}
+
+bool text_keys_find(const TextKeys *keys, json_t *object, const char *place, const char *cure,
+                    Passage *passage, Error *error)
+{
+    return find_text(object, keys->text, place, cure, &passage->text, &passage->size, error) &&
+           (!keys->pair ||
+            find_text(object, keys->pair, place, cure, &passage->pair, &passage->pair_size, error));
+}
 
 void text_state_set(Arena *arena, TextState state, Schema *schema)
 {

@@ -6,10 +6,16 @@
 
 enum { LONGEST_CONTEXT = 1 << 24 };
 
+#define USUAL_TEXT_KEY "text"
+
 /* Where a line of JSON holds its parts. Each may be NULL. */
 typedef struct {
     const char *text, *pair, *target;
 } TextKeys;
+
+/* Points the passage at the texts in a line's object. An error ends in `cure`. */
+bool text_keys_find(const TextKeys *keys, json_t *object, const char *place, const char *cure,
+                    Passage *passage, Error *error);
 
 /* The state in its schema. */
 typedef struct {

@@ -34,27 +34,12 @@ typedef struct {
     int64_t lines, tokens, longest, truncated;
 } Reading;
 
-static bool find_text(json_t *object, const char *key, const char *place, const char **text,
-                      size_t *size, Error *error)
-{
-    json_t *member = json_line_member(object, key, place, "name another with text=", error);
-    *text = json_string_value(member);
-    *size = json_string_length(member);
-    return member && (*text || fail(error,
-                                    "%s: '%s' holds %s, not a text; put it in double quotes, or "
-                                    "name another key with text=",
-                                    place, key, json_kind_title(member)));
-}
-
 static bool find_passage(const Reading *reading, json_t *object, const char *place,
                          Passage *passage)
 {
-    const TextKeys *keys = &reading->state.keys;
-    Error *error = reading->opening->error;
     *passage = (Passage){.limit = reading->state.context};
-    return find_text(object, keys->text, place, &passage->text, &passage->size, error) &&
-           (!keys->pair ||
-            find_text(object, keys->pair, place, &passage->pair, &passage->pair_size, error));
+    return text_keys_find(&reading->state.keys, object, place, "name another with text=", passage,
+                          reading->opening->error);
 }
 
 /* ---- The tokenizer ---- */
@@ -90,7 +75,7 @@ static TextKeys choose_keys(const JsonlSpec *spec, const Opening *opening, TextK
     if (!opening->learns && !usual.text && opening->schema->task != TASK_GENERATE)
         usual.target = "label";
     TextKeys keys = spec->keys.text ? spec->keys : usual;
-    keys.text = keys.text ? keys.text : "text";
+    keys.text = keys.text ? keys.text : USUAL_TEXT_KEY;
     keys.target = opening->wants_no_target ? NULL
                   : spec->keys.target      ? spec->keys.target
                                            : usual.target;

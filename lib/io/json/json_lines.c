@@ -34,6 +34,14 @@ static json_t *parse(const File *line, json_error_t *fault)
                       fault);
 }
 
+bool json_line_has(const File *line, const char *key)
+{
+    json_t *object = STARTS_WITH(line, "{") ? parse(line, NULL) : NULL;
+    bool has = object && (!key || json_object_get(object, key));
+    json_decref(object);
+    return has;
+}
+
 bool is_json_lines(const File *file)
 {
     static const char *const endings[] = {".jsonl", ".ndjson", ".jsonl.gz", ".json"};
@@ -41,10 +49,7 @@ bool is_json_lines(const File *file)
         if (text_ends_with(file->name, endings[i]))
             return true;
     File text = file_without_mark(file), line = first_line(&text);
-    json_t *first = STARTS_WITH(&line, "{") ? parse(&line, NULL) : NULL;
-    bool is_object = first != NULL;
-    json_decref(first);
-    return is_object;
+    return json_line_has(&line, NULL);
 }
 
 static const char *find_cure(const File *line, const json_error_t *fault)
@@ -56,8 +61,8 @@ static const char *find_cure(const File *line, const json_error_t *fault)
     return "write one JSON object a line, as in {\"text\": \"...\"}";
 }
 
-static bool take_line(const File *line, const char *place, JsonLineTaker *take, void *context,
-                      Error *error)
+bool json_line_read(const File *line, const char *place, JsonLineTaker *take, void *context,
+                    Error *error)
 {
     json_error_t fault = {0};
     json_t *value = parse(line, &fault);
@@ -98,7 +103,7 @@ bool json_lines_read(const File *file, JsonLineTaker *take, void *context, Error
             continue;
         place.length = 0;
         text_append(&place, "%s:%" PRId64, file->name, number);
-        goes_on = take_line(&line, place.data, take, context, error);
+        goes_on = json_line_read(&line, place.data, take, context, error);
     }
     if (goes_on && !place.length)
         fail(error, "%s is empty; write one JSON object a line", file->name);

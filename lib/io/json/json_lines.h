@@ -5,12 +5,17 @@
 
 #include <jansson.h>
 
+/* Whether the line is an object with that key, or with any if it is NULL. */
+bool json_line_has(const File *line, const char *key);
 /* Whether it is named so, or its first line is an object. */
 bool is_json_lines(const File *file);
 
 /* `place` is FILE:LINE. Both last only as long as the call. */
 typedef bool JsonLineTaker(void *context, json_t *object, const char *place);
 
+/* Hands over a line that is not empty. One that is no object is an error. */
+bool json_line_read(const File *line, const char *place, JsonLineTaker *take, void *context,
+                    Error *error);
 /* Hands over each line that is not blank, until `take` gives false. The file may be gzipped, and in
  * any encoding that encoding_read takes. One without an object is an error. */
 bool json_lines_read(const File *file, JsonLineTaker *take, void *context, Error *error);

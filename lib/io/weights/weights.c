@@ -151,6 +151,11 @@ static bool fail_not_weights(const File *file, FileFormat format, Error *error)
     if (STARTS_WITH(file, "version https://git-lfs"))
         return fail(error, "%s: this is a Git LFS pointer; fetch the weights with 'git lfs pull'",
                     file->name);
+    if (format == FORMAT_BYTECODE)
+        return fail(error,
+                    "%s: this is bytecode; give its run's best.pt, or what `tch export "
+                    "--safetensors` makes of it",
+                    file->name);
     return fail(error, "%s: this is %s; weights come from torch.save, safetensors or numpy.savez",
                 file->name, file->size ? format_title(format) : "an empty file");
 }

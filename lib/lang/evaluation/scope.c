@@ -55,7 +55,8 @@ static Object evaluate_arg(Interpreter *in, const Entry *entry)
         return NONE;
     Object value = interpreter_evaluate(in, entry);
     const char *text = failed(in->error) ? entry_text(in->arena, entry) : "";
-    if (*text && !strpbrk(text, "\"'([{ *+"))
+    bool is_arithmetic = !text[strspn(text, "0123456789./%-")];
+    if (!is_arithmetic && !strpbrk(text, "\"'([{ *+"))
         offer_cure(in, "; if it is a word or a path, put it in quotes");
     return value;
 }

@@ -31,7 +31,9 @@ static void check_spelling(Interpreter *in, Object owner, const char *name)
     Suggestion nearest = {.word = name};
     LIST_EACH (attribute, &owner.module->attributes)
         suggestion_offer(&nearest, attribute->name);
-    if (nearest.best)
+    bool extends =
+        nearest.best && text_starts_with(name, text_format(in->arena, "%s_", nearest.best));
+    if (nearest.best && !extends) /* weight_g is meant */
         interpreter_fail(in, "%s has no '%s'%s", object_describe(in, owner), name,
                          suggestion_hint(&nearest));
 }

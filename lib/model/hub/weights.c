@@ -83,6 +83,9 @@ bool hub_read_weights(Model *model, const char *config, File *file, NamedTensors
                     "%s: shards of torch.save are not read; save the model again with "
                     "transformers' save_pretrained(), which writes safetensors",
                     file->name);
+    if (hub_folder_read(&folder, "onnx/model.onnx", file))
+        return fail(job->error, "%s has its weights only as ONNX; give %s as the model",
+                    path_folder(job->arena, config), file->name);
     return fail(job->error, "%s has no %s, %s or %s; download its weights",
                 path_folder(job->arena, config), weight_files[0], weight_files[1], weight_files[2]);
 }

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "data/folder/folder.h"
+#include "data/media/text.h"
 #include "data/table/encoder.h"
 #include "io/array/npz.h"
 #include "io/format.h"
@@ -222,6 +223,9 @@ static bool read_file(Reader *reader, const char *path)
         return read_contents(reader, path, arena, &file);
     if (is_sample)
         return reader->intake->add_file(reader->intake, path, arena, NULL);
+    if (reader->intake && text_state_of(&reader->predictor.model->data.schema) &&
+        !path_exists(path))
+        error_append(reader->job->error, "; if that is the text itself, give it on standard input");
     arena_free(arena);
     return false;
 }

@@ -5,6 +5,7 @@
 #include "data/media/text.h"
 #include "data/token_inputs.h"
 #include "io/format.h"
+#include "io/json/json_lines.h"
 #include "model/predict/token_batches.h"
 
 #include <inttypes.h>
@@ -27,6 +28,7 @@ typedef struct {
     Samples samples;
     Texts *texts;
     int64_t line; /* the number of the last that was taken */
+    bool is_json; /* its lines are objects, which hold the texts */
     Framed *waiting;
     int64_t count; /* of those */
     Arena *kept;   /* holds their tokens */
@@ -52,19 +54,26 @@ static bool run_waiting(void *context)
     return done;
 }
 
-static bool reject(Pass *pass, const char *cause)
+static const char *place_of_line(const Pass *pass)
 {
-    return run_waiting(pass) &&
-           predictor_reject(pass->texts->predictor, NULL,
-                            text_format(pass->scratch, "%s:%" PRId64 ": %s", pass->samples.file,
-                                        pass->line, cause));
+    return text_format(pass->scratch, "%s:%" PRId64, pass->samples.file, pass->line);
+}
+
+static bool reject(Pass *pass, const char *message)
+{
+    return run_waiting(pass) && predictor_reject(pass->texts->predictor, NULL, message);
+}
+
+static bool reject_for(Pass *pass, const char *cause)
+{
+    return reject(pass, text_format(pass->scratch, "%s: %s", place_of_line(pass), cause));
 }
 
 static void tell_once(const Pass *pass, bool *has_told, const char *notice)
 {
     if (!*has_told)
-        job_tell(pass->texts->predictor->model->job, MESSAGE_NOTICE, "%s:%" PRId64 ": %s",
-                 pass->samples.file, pass->line, notice);
+        job_tell(pass->texts->predictor->model->job, MESSAGE_NOTICE, "%s: %s", place_of_line(pass),
+                 notice);
     *has_told = true;
 }
 
@@ -125,6 +134,43 @@ static bool is_pair(const Pass *pass, const Passage *passage)
     return true;
 }
 
+static TextKeys keys_of(const Texts *texts)
+{
+    return texts->state->keys.text ? texts->state->keys : (TextKeys){USUAL_TEXT_KEY};
+}
+
+/* The first line decides. A model that was not trained on objects may be meant to read them whole.
+ */
+static void judge_form(Pass *pass, const File *line)
+{
+    const Texts *texts = pass->texts;
+    bool has_keys = texts->state->keys.text;
+    pass->is_json =
+        (has_keys || !texts->continues) && json_line_has(line, has_keys ? NULL : USUAL_TEXT_KEY);
+    if (text_ends_with(pass->samples.file, ".csv"))
+        tell_once(pass, &(bool){false},
+                  "each whole line is read as a text, the header too; give only the texts");
+}
+
+typedef struct {
+    const Pass *pass;
+    Passage *passage;
+    Error *error;
+} Unwrapping;
+
+static bool unwrap(void *context, json_t *object, const char *place)
+{
+    const Unwrapping *u = context;
+    Passage *passage = u->passage;
+    TextKeys keys = keys_of(u->pass->texts);
+    if (!text_keys_find(&keys, object, place, "give one plain text a line", passage, u->error))
+        return false;
+    passage->text = text_slice(u->pass->scratch, passage->text, passage->size);
+    if (passage->pair)
+        passage->pair = text_slice(u->pass->scratch, passage->pair, passage->pair_size);
+    return true;
+}
+
 static bool add_line(Pass *pass, const char *line, size_t length)
 {
     const Texts *texts = pass->texts;
@@ -133,17 +179,24 @@ static bool add_line(Pass *pass, const char *line, size_t length)
     Error fault = {0};
     pass->line++;
     arena_clear(pass->scratch);
-    if (length && convert_stray_bytes(pass, &passage, &fault) &&
-        (!is_pair(pass, &passage) || part_at_tab(&passage, &fault)))
+    bool has_text = length && convert_stray_bytes(pass, &passage, &fault);
+    File whole = {pass->samples.file, (const uint8_t *)passage.text, passage.size};
+    if (pass->line == 1)
+        judge_form(pass, &whole);
+    if (has_text && pass->is_json &&
+        !json_line_read(&whole, place_of_line(pass), unwrap, &(Unwrapping){pass, &passage, &fault},
+                        &fault))
+        return reject(pass, fault.message);
+    if (has_text && (pass->is_json || !is_pair(pass, &passage) || part_at_tab(&passage, &fault)))
         tokenizer_frame(pass->scratch, texts->state->tokenizer, passage, &framed, &fault);
     if (fault.kind == ERROR_MEMORY) {
         *texts->predictor->model->job->error = fault;
         return false;
     }
     if (failed(&fault))
-        return reject(pass, fault.message);
+        return reject_for(pass, fault.message);
     return framed.tokens.count ? add_framed(pass, framed)
-                               : reject(pass, "the line is empty, where a text was expected");
+                               : reject_for(pass, "the line is empty, where a text was expected");
 }
 
 /* A carriage return by itself ends a line too. */
@@ -199,8 +252,8 @@ static bool takes_lines(const Inputs *inputs)
 
 Intake *intake_of_texts(Predictor *predictor)
 {
-    static const char *const extensions[] = {"txt", NULL};
-    static const Medium files = {.plural = ".txt files", .extensions = extensions};
+    static const char *const extensions[] = {"txt", "jsonl", NULL};
+    static const Medium files = {.plural = ".txt or .jsonl files", .extensions = extensions};
     const Model *model = predictor->model;
     const TextState *state = model->data.schema.state;
     if (model->data.schema.medium != &text_medium || !state || !takes_lines(&model->inputs))
