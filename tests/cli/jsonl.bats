@@ -264,7 +264,12 @@ END
     equal "${#lines[@]}" 4
     holds "${lines[2]}" "ERROR${TAB}two.jsonl:3: there is no key 'body'"
     holds "${lines[3]}" "ERROR${TAB}two.jsonl:4:"
+    expect 1 infer letters <<<$'\n {"body": "aaa", "kind": "zzzzzzzz"}'
+    equal "${lines[1]#2}" "$(head -1 <<<"${plain#1}")"
     expect 0 infer letters <<<$'aaa\n{"body": '
+    echo '[{"body": "zz"}]' >list.json
+    expect 1 infer letters list.json
+    holds "$output" "write one object a line"
     echo aaa >rows.csv
     expect 0 infer letters rows.csv
     holds "$stderr" "the header too"

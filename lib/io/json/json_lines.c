@@ -42,14 +42,19 @@ bool json_line_has(const File *line, const char *key)
     return has;
 }
 
-bool is_json_lines(const File *file)
+bool is_named_json_lines(const char *name)
 {
     static const char *const endings[] = {".jsonl", ".ndjson", ".jsonl.gz", ".json"};
     for (int i = 0; i < COUNT_OF(endings); i++)
-        if (text_ends_with(file->name, endings[i]))
+        if (text_ends_with(name, endings[i]))
             return true;
+    return false;
+}
+
+bool is_json_lines(const File *file)
+{
     File text = file_without_mark(file), line = first_line(&text);
-    return json_line_has(&line, NULL);
+    return is_named_json_lines(file->name) || json_line_has(&line, NULL);
 }
 
 static const char *find_cure(const File *line, const json_error_t *fault)

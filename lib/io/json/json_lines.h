@@ -7,6 +7,7 @@
 
 /* Whether the line is an object with that key, or with any if it is NULL. */
 bool json_line_has(const File *line, const char *key);
+bool is_named_json_lines(const char *name);
 /* Whether it is named so, or its first line is an object. */
 bool is_json_lines(const File *file);
 

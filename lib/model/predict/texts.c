@@ -4,10 +4,12 @@
 #include "base/encoding.h"
 #include "data/media/text.h"
 #include "data/token_inputs.h"
+#include "io/bytes.h"
 #include "io/format.h"
 #include "io/json/json_lines.h"
 #include "model/predict/token_batches.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -28,7 +30,7 @@ typedef struct {
     Samples samples;
     Texts *texts;
     int64_t line; /* the number of the last that was taken */
-    bool is_json; /* its lines are objects, which hold the texts */
+    enum { FORM_UNKNOWN, FORM_PLAIN, FORM_JSON } form;
     Framed *waiting;
     int64_t count; /* of those */
     Arena *kept;   /* holds their tokens */
@@ -139,17 +141,23 @@ static TextKeys keys_of(const Texts *texts)
     return texts->state->keys.text ? texts->state->keys : (TextKeys){USUAL_TEXT_KEY};
 }
 
-/* The first line decides. A model that was not trained on objects may be meant to read them whole.
- */
-static void judge_form(Pass *pass, const File *line)
+/* By its name, or the first line that is not blank. A model that was not trained on objects may be
+ * meant to read them whole. */
+static void judge_form(Pass *pass, File line)
 {
+    while (line.size && isspace(*line.data))
+        line = file_from(&line, 1);
+    if (!line.size)
+        return;
     const Texts *texts = pass->texts;
     bool has_keys = texts->state->keys.text;
-    pass->is_json =
-        (has_keys || !texts->continues) && json_line_has(line, has_keys ? NULL : USUAL_TEXT_KEY);
-    if (text_ends_with(pass->samples.file, ".csv"))
-        tell_once(pass, &(bool){false},
-                  "each whole line is read as a text, the header too; give only the texts");
+    bool is_json =
+        is_named_json_lines(line.name) || json_line_has(&line, has_keys ? NULL : USUAL_TEXT_KEY);
+    pass->form = is_json && (has_keys || !texts->continues) ? FORM_JSON : FORM_PLAIN;
+    if (text_ends_with(line.name, ".csv"))
+        job_tell(texts->predictor->model->job, MESSAGE_NOTICE,
+                 "%s: each whole line is read as a text, the header too; give only the texts",
+                 line.name);
 }
 
 typedef struct {
@@ -181,13 +189,14 @@ static bool add_line(Pass *pass, const char *line, size_t length)
     arena_clear(pass->scratch);
     bool has_text = length && convert_stray_bytes(pass, &passage, &fault);
     File whole = {pass->samples.file, (const uint8_t *)passage.text, passage.size};
-    if (pass->line == 1)
-        judge_form(pass, &whole);
-    if (has_text && pass->is_json &&
+    if (pass->form == FORM_UNKNOWN)
+        judge_form(pass, whole);
+    bool is_json = pass->form == FORM_JSON;
+    if (has_text && is_json &&
         !json_line_read(&whole, place_of_line(pass), unwrap, &(Unwrapping){pass, &passage, &fault},
                         &fault))
         return reject(pass, fault.message);
-    if (has_text && (pass->is_json || !is_pair(pass, &passage) || part_at_tab(&passage, &fault)))
+    if (has_text && (is_json || !is_pair(pass, &passage) || part_at_tab(&passage, &fault)))
         tokenizer_frame(pass->scratch, texts->state->tokenizer, passage, &framed, &fault);
     if (fault.kind == ERROR_MEMORY) {
         *texts->predictor->model->job->error = fault;
