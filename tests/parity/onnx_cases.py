@@ -3,8 +3,8 @@
     python tests/parity/onnx_cases.py build/tch [-v] [--using OP,...] [PATTERN]...
 
 The cases are those that are not random, and whose inputs and outputs are all numeric or bool
-tensors of NumPy's types. A clear refusal is counted; a crash or a wrong answer fails. The whole set
-must also pass more cases than ONNX Runtime 1.24 does.
+tensors of NumPy's types. A crash, a wrong answer or a refusal that is not listed here fails. The
+whole set must also pass more cases than ONNX Runtime 1.24 does.
 """
 
 from __future__ import annotations
@@ -35,7 +35,9 @@ MISTAKEN = (
     "test_qlinearmatmul_2D_int8",
     "test_qlinearmatmul_3D_int8",
 )
+REFUSED = ("test_image_decoder", "test_not_")  # the second are of opset 1
 ONNX_RUNTIME_PASSES = 1461
+FAILURES = ("wrong", "crashed", "lost")
 RTOL, ATOL = 1e-3, 1e-7  # the suite's own
 
 
@@ -109,11 +111,13 @@ def main() -> int:
             verdict, cause = judge(options.tch, case, graph, Path(scratch))
             if verdict == "wrong" and case.name.startswith(MISTAKEN):
                 verdict = "disputed"
+            if verdict == "refused" and not case.name.startswith(REFUSED):
+                verdict = "lost"
             counts[verdict] += 1
-            if verdict in ("wrong", "crashed") or (verdict == "refused" and options.verbose):
+            if verdict in FAILURES or (verdict == "refused" and options.verbose):
                 print(f"{verdict} {case.name}: {cause}")
 
-    failures = counts["wrong"] + counts["crashed"]
+    failures = sum(counts[verdict] for verdict in FAILURES)
     if not options.patterns and not options.using:
         failures += counts["passed"] <= ONNX_RUNTIME_PASSES
     print(
