@@ -93,11 +93,15 @@ mobile() {
     done
 }
 
+# It gives the error whether or not that is within the script's tolerance.
 networks() {
     local name error
     heading Network "Relative L2 error"
-    "$PYTHON" "$root/tests/parity/onnx_real.py" "$tch" resnet50 mobilenet_v2 vit_b_16 detector_backbone \
-        minilm | sed -n 's/^ok *\(\w*\): error/\1/p' | while read -r name error; do row "$name" "$error"; done
+    for name in resnet50 mobilenet_v2 vit_b_16 detector_backbone minilm; do
+        "$PYTHON" "$root/tests/parity/onnx_real.py" "$tch" $name >verdict || cat verdict >&2
+        error=$(grep -oP ': error \K\S+' verdict)
+        row $name "$error"
+    done
 }
 
 "$suite"
