@@ -6,6 +6,8 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
 export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
 export OMPI_MCA_orte_execute_quiet=1 OMPI_MCA_oob_tcp_if_include=lo
+# With epoll, mpirun's libevent now and then adds a warning to stderr as a rank ends.
+export EVENT_NOEPOLL=1
 
 # launch STATUS ARGUMENT...: runs mpirun, and leaves $output, $lines and $stderr.
 launch() {
