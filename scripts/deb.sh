@@ -24,8 +24,9 @@ linked_packages() (
 )
 
 opened_packages() {
-    local library file
-    for library in $("$scripts/opened.sh" "$tree/usr/bin/tch"); do
+    local libraries library file
+    libraries=$("$scripts/opened.sh" "$tree/usr/bin/tch")
+    for library in $libraries; do
         file=$(realpath "$library") # its package may know it under /lib or under /usr/lib
         dpkg-query --search "*${file#/usr}" | sed -n '1s/:.*//p'
     done | sort -u | paste -sd , | sed 's/,/, /g'

@@ -77,8 +77,7 @@ stripped_size() {
 
 # cross ARGUMENT...: make, for aarch64 in $FOLDER.
 cross() {
-    make -s -C "$ROOT" BUILD="$(realpath --relative-base="$ROOT" "$BUILT")" CC=$CROSS-gcc \
-        MOBILE="$FOLDER" "$@"
+    job CC=$CROSS-gcc MOBILE="$FOLDER" "$@"
 }
 
 @test "it needs only libc and libm, and exports only names of tch.h" {
